@@ -69,12 +69,12 @@ def row_hashes(X: Any) -> Any:
         np.cumsum(_bits(X.data) * weights[X.indices], out=sums[1:])
         return _mixed(np.diff(sums[X.indptr]))
     step = max(1, _BLOCK_CELLS // X.shape[1])
-    blocks = [_bits(X[start : start + step]) @ weights for start in range(0, len(X), step)]
+    blocks = [np.einsum("ij,j", _bits(X[at : at + step]), weights) for at in range(0, len(X), step)]
     return _mixed(np.concatenate(blocks))
 
 
 def _bits(values: Any) -> Any:
-    return np.asarray(values, np.float32).view(np.uint32).astype(np.uint64)
+    return np.asarray(values, np.float32).view(np.uint32)
 
 
 def _mixed(values: Any) -> Any:

@@ -76,6 +76,8 @@ def decimal_mark(cells: pa.Table) -> str | None:
 def read_numbers(cells: pa.ChunkedArray, spelling: Spelling) -> Reading:
     if pa.types.is_duration(cells.type):
         return Reading(cells.to_pandas().dt.total_seconds().to_numpy())
+    if pa.types.is_float32(cells.type):  # as features are, so widening would only cost time
+        return Reading(cells.to_numpy())
     if not is_text(cells):
         if _is_number(cells.type):
             return Reading(cells.cast(pa.float64(), safe=False).to_numpy())
