@@ -31,7 +31,7 @@ _REGISTERS = 4
 
 def coverage(state: State, count: int, random: Generator, pool: Pool) -> Indices:
     """Rows that bring many doubtful rows near to a label."""
-    view = view_of(state, VIEW_ROWS)
+    view = np.sort(state.shuffled[state.is_open[state.shuffled]][:VIEW_ROWS])
     reach = state.reach.update(view, state.covered, pool)
     even = weights = np.ones(len(view))
     belief = 0.0
@@ -58,11 +58,6 @@ def coverage(state: State, count: int, random: Generator, pool: Pool) -> Indices
             picks = np.concatenate([picks, latest])
             report(STAGE, len(picks), count)
     return picks
-
-
-def view_of(state: State, size: int) -> Indices:
-    """A random sample of the open rows, which changes little from one query to the next."""
-    return np.sort(state.shuffled[state.is_open[state.shuffled]][:size])
 
 
 def _exploring_share(weights: Floats) -> float:

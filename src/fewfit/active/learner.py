@@ -102,7 +102,7 @@ class ActiveLearner:
             n_voters=n_voters,
             seed=self._seed,
         )
-        self._state = new_state(X) if source is None else Spread(source, new_state)
+        self._state = new_state(X) if source is None else Spread(source, new_state, self._seed)
 
     def query(self, n: int = 1) -> Indices:
         """`n` distinct rows that are neither labelled nor skipped, or as many as are left.

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from fewfit.active.coverage import VIEW_ROWS, coverage, view_of
+from fewfit.active.coverage import VIEW_ROWS, coverage
 from fewfit.active.farthest import farthest_rows, traverse_shortlist
 from fewfit.active.nominees import Known, Nominees, nominate
 from fewfit.active.state import State
 from fewfit.active.strategies import SHORTLIST_PER_PICK, STRATEGIES
+from fewfit.active.tracker import Memory
 from fewfit.active.uncertainty import doubts, most_uncertain
 from fewfit.compute import parts
 from fewfit.compute.duplicates import distinct_rows
@@ -34,8 +35,9 @@ _DOUBTFUL = {"margin": 1, "uncertain_farthest_first": SHORTLIST_PER_PICK}
 class Spread:
     """Knows which rows are covered, and nothing of the others."""
 
-    def __init__(self, source: RowSource, new_state: Callable[[Matrix], State]) -> None:
+    def __init__(self, source: RowSource, new_state: Callable[[Matrix], State], seed: int) -> None:
         self.n, self._source, self._new_state = int(source.starts[-1]), source, new_state
+        self._seed = seed
         self.covered: Indices = np.empty(0, np.int64)
         self.classes: dict[Any, None] = {}
         self._labels: dict[int, Any] = {}
@@ -91,7 +93,7 @@ class Spread:
 
     def _coverage(self, count: int, random: Generator, pool: Pool) -> Indices:
         known, share = self.known(), max(VIEW_ROWS, count) / (self.n - len(self.covered))
-        view = Nominees.joined(self._nominees(known, partial(_view, share)))
+        view = Nominees.joined(self._nominees(known, _measured, share))
         chosen = coverage(known.around(view.X, view.memory), count, random, pool)
         # Picks repeat a covered row only once the view is spent, and the pool may hold more.
         X = np.concatenate([known.X, view.X[chosen]])
@@ -137,8 +139,8 @@ class Spread:
         leading = (squared > limit[0]) | ((squared == limit[0]) & (-rows >= limit[1]))
         return Nominees(rows[leading], everyone.X[leading], {}), squared[leading], limit
 
-    def _nominees(self, known: Known, rule: Rule) -> Iterable[Nominees]:
-        pass_ = partial(_nominate, known, rule)
+    def _nominees(self, known: Known, rule: Rule, share: float = 1.0) -> Iterable[Nominees]:
+        pass_ = partial(_nominate, known, rule, share, self._seed)
         offers, kept = self._source.scan_keeping(pass_, self._kept, "Scanning for candidates")
         yield from offers
         self._kept = kept  # only now, so that a pass that failed leaves nothing behind
@@ -161,25 +163,35 @@ def _features_of(shortlist: Indices, state: State, rows: Indices) -> Matrix:
     return state.features(np.searchsorted(shortlist, rows))
 
 
-def _nominate(known: Known, rule: Rule, part: Part, memory: Any) -> tuple[Nominees, Any]:
-    """One partition's pass: its candidates, and the state of its rows."""
-    state = known.around(part.features(np.arange(part.n)), memory)
-    state.is_open[parts.within(known.rows, part.first, part.n)] = False
-    state.shuffled = np.random.default_rng([state.seed, part.number]).permutation(part.n)
-    rows = np.flatnonzero(state.is_open)
-    if len(rows):
+def _nominate(
+    known: Known, rule: Rule, share: float, seed: int, part: Part, memory: dict[str, Memory] | None
+) -> tuple[Nominees, dict[str, Memory]]:
+    """One partition's pass over a share of its rows: its candidates, and those rows' state."""
+    covered = parts.within(known.rows, part.first, part.n)
+    own = np.arange(part.n)
+    if share < 1:
+        shuffled = np.random.default_rng([seed, part.number]).permutation(part.n)
+        shuffled = shuffled[~np.isin(shuffled, covered)]
+        own = np.sort(shuffled[: math.ceil(share * len(shuffled))])
+    memory = {name: lines.among(own) for name, lines in (memory or {}).items()}
+    state = known.around(part.features(own), memory)
+    state.is_open[: len(own)] = ~np.isin(own, covered)
+    chosen = np.flatnonzero(state.is_open)
+    if len(chosen):
         with workers(1) as pool:
-            rows = np.sort(rule(state, pool))
-    offer = nominate(state, rows, part.n)
-    return offer._replace(rows=rows + part.first), state.memory(np.arange(part.n), part.n)
+            chosen = np.sort(rule(state, pool))
+    offer = nominate(state, chosen, len(own))._replace(rows=part.first + own[chosen])
+    memory = state.memory(np.arange(len(own)), len(own))
+    return offer, {name: lines.of(own) for name, lines in memory.items()}
 
 
-def _view(share: float, state: State, pool: Pool) -> Indices:
-    view = view_of(state, math.ceil(share * np.count_nonzero(state.is_open)))
-    state.reach.update(view, state.covered, pool)
+def _measured(state: State, pool: Pool) -> Indices:
+    """All open rows, with what `coverage` needs to know of them worked out."""
+    rows = np.flatnonzero(state.is_open)
+    state.reach.update(rows, state.covered, pool)
     if state.has_two_classes() and state.estimator is None:
-        doubts(state, view, pool)
-    return view
+        doubts(state, rows, pool)
+    return rows
 
 
 def _farthest(count: int, state: State, pool: Pool) -> Indices:

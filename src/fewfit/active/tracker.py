@@ -23,6 +23,16 @@ class Memory(NamedTuple):
     squared: NDArray[np.float64]
     ids: NDArray[np.int32]
 
+    def of(self, rows: Indices) -> "Memory":
+        """By row, where it was by place among `rows`."""
+        return self._replace(places=rows[self.places].astype(np.int32))
+
+    def among(self, rows: Indices) -> "Memory":
+        """The inverse of `of`, for rising `rows`. The lines of other rows are dropped."""
+        kept = np.isin(self.places, rows)
+        places = np.searchsorted(rows, self.places[kept]).astype(np.int32)
+        return Memory(places, self.seen[kept], self.squared[kept], self.ids[kept])
+
 
 @dataclass
 class Tracker:
