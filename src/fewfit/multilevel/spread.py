@@ -8,7 +8,7 @@ rows have the negative places, and a sample of size s has the places from 0 to s
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ from fewfit.svm.calibration import own_pairs
 from fewfit.svm.decision import Expansion, in_chunks
 
 _FULL_SENDERS = 32  # past so many partitions, each sends only a share of its coarse nodes
+_LEAST_GRAPH_SHARE = 0.2  # of the usual rows, which such a partition still coarsens
 _ANCHORS_SHARE = 0.1  # of the limit on a level
 _PROBE_ROWS = 512
 
@@ -57,8 +58,10 @@ class _Order(NamedTuple):
             start = (self.seed + stride * int(self.before[part.number, code])) % n
             yield rows, (start + stride * rng.permutation(len(rows))) % n - self.held[code]
 
-    def features(self, part: Part, rows: Indices) -> Matrix:
-        return self.scaler.apply(part.features(rows))
+    def features(self, part: Part, groups: Sequence[Indices]) -> list[Matrix]:
+        """The scaled features of each group of rows, in one read."""
+        X = self.scaler.apply(part.features(np.concatenate(groups)))
+        return np.split(X, np.cumsum([len(rows) for rows in groups[:-1]]))
 
 
 class SpreadLadder:
@@ -86,7 +89,7 @@ class SpreadLadder:
 
         share = min(1.0, _FULL_SENDERS / len(counts))
         probe = _PROBE_ROWS // len(totals) + 1
-        coarsen = partial(_coarsen, self._order, coarsening, size, math.ceil(size * share), probe)
+        coarsen = partial(_coarsen, self._order, coarsening, size, share, probe)
         by_class = zip(*source.scan(coarsen, "Coarsening"), strict=True)
         self._coarsest, self._held, probes = [], [], []
         for sent, stream in zip(by_class, rng.spawn(len(totals)), strict=True):
@@ -178,24 +181,28 @@ def _coarsened(
 
 
 def _coarsen(
-    order: _Order, coarsening: Coarsening, size: int, most: int, probe: int, part: Part
+    order: _Order, coarsening: Coarsening, size: int, share: float, probe: int, part: Part
 ) -> list[tuple[Nodes, Nodes, Nodes]]:
-    """For each class: at most `most` coarse nodes, the validation rows, and a few to measure."""
-    rng, sent = np.random.default_rng([order.seed, part.number, 1]), []
-
-    def read(rows: Indices) -> Nodes:
-        return Nodes(order.features(part, rows), np.ones(len(rows)))
-
+    """For each class: its `share` of `size` coarse nodes, the validation rows, and a probe."""
+    rng = np.random.default_rng([order.seed, part.number, 1])
+    thinning = max(share, _LEAST_GRAPH_SHARE)
+    groups, totals = [], []
     for rows, places in order.places(part):
         training = rng.permutation(rows[places >= 0])
-        nodes = read(training[: sample_sizes(len(training), ladder.GRAPH_ROWS)[-1]])
-        if len(training):
+        sample = training[: sample_sizes(len(training), thinning * ladder.GRAPH_ROWS)[-1]]
+        groups += [sample, rows[places < 0], rows[(places >= 0) & (places < probe)]]
+        totals.append(len(training))
+    read = [Nodes(X, np.ones(len(X))) for X in order.features(part, groups)]
+
+    sent = []
+    for nodes, held, some, total in zip(read[::3], read[1::3], read[2::3], totals, strict=True):
+        if total:
             with workers(1) as pool:
-                nodes = _coarsened(nodes, coarsening, size, rng, pool)
-            kept = rng.permutation(len(nodes.weights))[:most]
+                nodes = _coarsened(nodes, coarsening, math.ceil(thinning * size), rng, pool)
+            kept = rng.permutation(len(nodes.weights))[: math.ceil(share * size)]
             weights = nodes.weights[kept]
-            nodes = Nodes(nodes.X[kept], weights * (len(training) / weights.sum()))
-        sent.append((nodes, read(rows[places < 0]), read(rows[(places >= 0) & (places < probe)])))
+            nodes = Nodes(nodes.X[kept], weights * (total / weights.sum()))
+        sent.append((nodes, held, some))
     return sent
 
 
@@ -210,14 +217,16 @@ def _near_margin(
 ) -> list[tuple[Matrix, Matrix]]:
     """For each class: its anchors, and the rest of its sample that is near any of its margins."""
     own, signs = own_pairs(len(sizes))
-    sent = []
+    samples, marks, sent = [], [], []
 
     def margins(code: int, pool: Pool, X: Matrix) -> Floats:
         return (model.decide(X, True, pool)[:, own[code]] * signs[code]).min(axis=1)
 
     for code, (rows, places) in enumerate(order.places(part)):
         sampled = (places >= 0) & (places < sizes[code])
-        X, is_anchor = order.features(part, rows[sampled]), places[sampled] < anchors[code]
+        samples.append(rows[sampled])
+        marks.append(places[sampled] < anchors[code])
+    for code, (X, is_anchor) in enumerate(zip(order.features(part, samples), marks, strict=True)):
         is_near = ~is_anchor
         if is_near.any():
             with workers(1) as pool:
