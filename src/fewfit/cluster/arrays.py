@@ -7,16 +7,17 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.task_spec import TaskRef
 from distributed import get_client
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
-from fewfit.cluster.tasks import Source, run
+from fewfit.cluster.tasks import DaskSource, Graph, run
 from fewfit.compute.parts import Part
 from fewfit.compute.rows import Indices, Matrix
 
 
-class DaskArray(Source):
+class DaskArray(DaskSource):
     """Chunks are computed anew in each pass, unless the array was persisted."""
 
     def __init__(self, X: Any, y: Any = None) -> None:
@@ -33,16 +34,19 @@ class DaskArray(Source):
         filled = np.flatnonzero(X.chunks[0])
         starts = np.cumsum([0, *np.array(X.chunks[0])[filled]])
         super().__init__(client, starts, X.shape[1], partial(_read, starts))
-        self._X = X.to_delayed()[filled, 0]
-        self._y = None if y is None else _labels_like(y, X).to_delayed()[filled]
+        features, self._X = _chunks(X, filled)
+        self._y: list[TaskRef]
+        self._labels, self._y = ({}, []) if y is None else _chunks(_labels_like(y, X), filled)
+        self.graph = features | self._labels
 
     def inputs(self, number: int) -> tuple[Any, ...]:
-        return self._X[number], None if self._y is None else self._y[number]
+        return self._X[number], self._y[number] if self._y else None
 
     def count_labels(self) -> list[tuple[NDArray[Any], Indices]]:
-        if self._y is None:
+        if not self._y:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        return list(run(self.client, _count, [(block,) for block in self._y], "Counting labels"))
+        chunks = [(chunk,) for chunk in self._y]
+        return list(run(self.client, _count, chunks, "Counting labels", self._labels))
 
     @staticmethod
     def mapped(function: Callable[[Matrix], NDArray[Any]], X: Any) -> Any:
@@ -56,6 +60,12 @@ class DaskArray(Source):
             chunks=(X.chunks[0], *((width,) for width in nothing.shape[1:])),
             meta=nothing,
         )
+
+
+def _chunks(array: Any, numbers: Indices) -> tuple[Graph, list[TaskRef]]:
+    """The tasks that compute an array, and references to these chunks of its rows."""
+    chunks = array.to_delayed().ravel()[numbers]
+    return dict(chunks[0].dask), [TaskRef(chunk.key) for chunk in chunks]
 
 
 def _in_rows(X: Any) -> Any:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from fewfit.cluster.folder import Folder, FolderTable, check_listed, with_decimal_mark
 from fewfit.cluster.survey import survey, without_gaps
-from fewfit.cluster.tasks import Source
+from fewfit.cluster.tasks import DaskSource
 from fewfit.compute import parts
 from fewfit.compute.parts import Part
 from fewfit.compute.rows import Indices, Matrix
@@ -96,7 +96,7 @@ class _Encoded:
         return self.features.encoder.transform(self.table)
 
 
-class FolderSource(Source):
+class FolderSource(DaskSource):
     """The partitions that have rows to offer. `counts` has those of each partition and class."""
 
     def __init__(
@@ -157,9 +157,16 @@ class FolderDataset:
     def picked(self) -> bool:
         return self.sample.picked
 
-    @cached_property
+    @property
     def n_labelled(self) -> int:
-        return int(self.census(self.labeller().read, len(self.sample.labels.classes)).sum())
+        return int(self._counts.sum())
+
+    def counts(self, positive: str | None) -> Indices:
+        """The rows of each partition and class, or of the rest and `positive`."""
+        if positive is None:
+            return self._counts
+        own = self._counts[:, self.sample.labels.classes.index(positive)]
+        return np.column_stack([self._counts.sum(axis=1) - own, own])
 
     def labeller(self, positive: str | None = None) -> Labeller:
         sample, listed = self.sample, self.sample.listed
@@ -167,12 +174,16 @@ class FolderDataset:
         codes, classes = sample.labels
         return Labeller(column, classes, self.sample_rows[listed], codes[listed], positive)
 
-    def each(self, function: Callable[[Folder, int], Any], stage: str) -> list[Any]:
-        return list(self.table.folder.each(self.table.client, function, stage))
+    def each_labelled(self, function: Callable[[Folder, int], Any], stage: str) -> list[Any]:
+        """`function` of each partition that may have labels."""
+        return list(self.table.folder.each(self.table.client, function, stage, self._labelled))
 
     def census(self, labels: Callable[[Folder, int], Indices], n_classes: int) -> Indices:
-        """The rows of each partition and class."""
-        return np.array(self.each(partial(_count, labels, n_classes), "Counting labels"))
+        """For each partition and class, the rows that `labels` gives that code."""
+        counts = np.zeros((len(self.table.folder.pieces), n_classes), np.int64)
+        found = self.each_labelled(partial(_count, labels, n_classes), "Counting labels")
+        counts[self._labelled] = np.reshape(found, (len(found), n_classes))
+        return counts
 
     def encoding(self, unseen: Any = ()) -> tuple[Any, Matrix]:
         """An encoder, and the features to fit a scaler to, from the sample less rows `unseen`."""
@@ -190,9 +201,21 @@ class FolderDataset:
     def covered(self) -> tuple[Indices, Indices, Indices]:
         """The labelled rows, their codes, and the rows that batches list without a label."""
         parts.check_covered(self.n_labelled, self.table.folder.width)
-        found = self.each(partial(_labelled, self.labeller()), "Reading labels")
-        rows, codes = map(np.concatenate, zip(*found, strict=True))
+        found = self.each_labelled(partial(_read_labels, self.labeller()), "Reading labels")
+        rows, codes = np.hstack([np.empty((2, 0), np.int64), *found])
         return rows, codes, self.sample_rows[self.sample.covered()[2]]
+
+    @cached_property
+    def _labelled(self) -> list[int]:
+        """The partitions that may have labels. If a column has any, the sample shows that."""
+        folder, sample = self.table.folder, self.sample
+        if sample.has_target and sample.n_labelled:
+            return list(range(len(folder.pieces)))
+        return parts.holders(folder.starts, self.sample_rows[sample.labels.rows])
+
+    @cached_property
+    def _counts(self) -> Indices:
+        return self.census(self.labeller().read, len(self.sample.labels.classes))
 
 
 def _count(
@@ -202,7 +225,8 @@ def _count(
     return np.bincount(codes[codes != UNLABELLED], minlength=n_classes)
 
 
-def _labelled(labeller: Labeller, folder: Folder, number: int) -> tuple[Indices, Indices]:
+def _read_labels(labeller: Labeller, folder: Folder, number: int) -> Indices:
+    """A line of labelled rows, and a line of their codes."""
     codes = labeller.read(folder, number)
     rows = np.flatnonzero(codes != UNLABELLED)
-    return folder.starts[number] + rows, codes[rows]
+    return np.array([folder.starts[number] + rows, codes[rows]])

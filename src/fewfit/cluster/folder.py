@@ -79,9 +79,10 @@ class Folder:
             cells = reader.read_row_groups(groups, stored if as_named else None, use_threads=False)
         if cells.num_rows != n:
             raise ValueError(f"{path.name} changed while it was being read; run the job again.")
-        cells = _tidied(cells, path, keys).select(names)
-        if names:
-            cells = cells.cast(pa.schema(map(self.schema.field, names)), safe=False)
+        if keys or not cells.schema.equals(self.schema):
+            cells = _tidied(cells, path, keys).select(names)
+            if names:
+                cells = cells.cast(pa.schema(map(self.schema.field, names)), safe=False)
         return self.table(cells, int(self.starts[number]))
 
     def table(self, cells: pa.Table, first_row: int = 0) -> Table:
@@ -196,14 +197,15 @@ def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
     """Columns may come in any order, and in types that widen to one, as int32 and float64 do."""
     first, common = next(iter(schemas.items()))
     for name, schema in schemas.items():
+        if schema.equals(common):
+            continue
         for has, lacks in ((first, name), (name, first)):
-            if extra := [c for c in schemas[has].names if c not in schemas[lacks].names]:
+            if extra := [c for c in schemas[has].names if schemas[lacks].get_field_index(c) < 0]:
                 raise ValueError(
                     f"The parts' columns differ: {has} has {listing(extra)} and {lacks} has not; "
                     "give all parts the same columns."
                 )
-        if not schema.equals(common):
-            common = pa.schema(_widest(field, schema.field(field.name), name) for field in common)
+        common = pa.schema(_widest(field, schema.field(field.name), name) for field in common)
     return common.remove_metadata()
 
 

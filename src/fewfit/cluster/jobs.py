@@ -38,7 +38,7 @@ from fewfit.tables import UNLABELLED, collecting_notices
 def train_model(dataset: FolderDataset, recipe: Recipe) -> TableModel:
     """Encode and scale from a sample of all rows, and fit to the labelled ones."""
     classes, labeller = _training_labels(dataset, recipe)
-    counts = dataset.census(labeller.read, len(classes))
+    counts = dataset.counts(labeller.positive)
     encoder, sample = dataset.encoding()
     scaler, client = Scaler().fit(sample), dataset.table.client
     features = Features(dataset.table.folder, encoder, None, labeller.read)
@@ -81,7 +81,7 @@ def cross_validate(
 ) -> Iterator[Fold]:
     """Repeated stratified k-fold. Neither the encoding nor the scaling sees a test row."""
     classes, labeller = _training_labels(dataset, recipe)
-    counts = dataset.census(labeller.read, len(classes))
+    counts = dataset.counts(labeller.positive)
     check_folds(classes, counts.sum(axis=0), folds)
     before = (np.cumsum(counts.T) - counts.T.ravel()).reshape(counts.T.shape).T
     dataset = replace(dataset, sample=with_columns_settled(dataset.sample))
@@ -132,7 +132,7 @@ def _run_fold(
 ) -> Fold:
     start, client, test = time.perf_counter(), dataset.table.client, partial(split.labels, True)
     test_counts = dataset.census(test, len(classes))
-    unseen = dataset.each(partial(_among, test, dataset.sample_rows), "Splitting")
+    unseen = dataset.each_labelled(partial(_among, test, dataset.sample_rows), "Splitting")
     encoder, sample = dataset.encoding(np.concatenate(unseen))
     features = Features(dataset.table.folder, encoder, Scaler().fit(sample), test)
     training = features._replace(labels=partial(split.labels, False))

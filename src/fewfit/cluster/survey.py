@@ -4,6 +4,7 @@ Random rows would miss a rare category or class, or take a column of rare events
 So the sample also has *witnesses*: the first rows to show each such thing.
 """
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -18,15 +19,18 @@ from fewfit.tables import MAX_CLASSES, Table, distinct, is_text
 
 Rows = tuple[Indices, pa.Table]
 
+_HELD_PARTITIONS = 32  # whose witnesses wait to be thinned together
+
 
 def survey(client: Client, folder: Folder, wanted: Indices, target: str) -> tuple[Indices, Table]:
     """The rows `wanted` and the witnesses: their numbers, rising, and their cells."""
-    asked, seen = [], (wanted[:0], folder.schema.empty_table())
+    asked, seen = [], []
     for own, witnesses in folder.each(client, partial(_survey, wanted, target), "Surveying"):
         asked.append(own)
-        rows, cells = _joined([seen, witnesses])
-        seen = _at(rows, cells, _witnesses(cells, target))
-    rows, cells = _joined([*asked, seen])
+        seen.append(witnesses)
+        if len(seen) > _HELD_PARTITIONS:
+            seen = [_earliest(seen, target)]
+    rows, cells = _joined([*asked, _earliest(seen, target)])
     rows, cells = _at(rows, cells, np.unique(rows, return_index=True)[1])
     return rows, folder.table(cells)
 
@@ -48,27 +52,30 @@ def _survey(wanted: Indices, target: str, folder: Folder, number: int) -> tuple[
     return _at(rows, cells, own), _at(rows, cells, _witnesses(cells, target))
 
 
+def _earliest(witnesses: list[Rows], target: str) -> Rows:
+    rows, cells = _joined(witnesses)
+    return _at(rows, cells, _witnesses(cells, target))
+
+
 def _witnesses(cells: pa.Table, target: str) -> Indices:
     """Where each column first is missing, first has a value, and first has another."""
     found = []
     for name, column in zip(cells.column_names, cells.columns, strict=True):
         if name == target or is_text(column) or pa.types.is_dictionary(column.type):
-            found += np.unique(distinct(column)[1], return_index=True)[1][
-                : MAX_CLASSES + 2
-            ].tolist()
+            firsts = np.unique(distinct(column)[1], return_index=True)[1]
+            found += firsts[: MAX_CLASSES + 2].tolist()
             continue
         missing = pc.is_null(column, nan_is_null=True)
-        found += [pc.index(missing, True).as_py(), first := pc.index(missing, False).as_py()]
+        found += [_first(missing), first := _first(pc.invert(missing))]
         if first >= 0 and not pa.types.is_nested(column.type):
-            found.append(_first_unlike(column, missing, first))
+            with suppress(pa.ArrowNotImplementedError):  # a type that Arrow cannot compare
+                found.append(_first(pc.and_not(pc.not_equal(column, column[first]), missing)))
     return np.setdiff1d(found, [-1]).astype(np.int64)
 
 
-def _first_unlike(column: pa.ChunkedArray, missing: pa.ChunkedArray, first: int) -> int:
-    try:
-        return pc.index(pc.and_not(pc.not_equal(column, column[first]), missing), True).as_py()
-    except pa.ArrowNotImplementedError:  # a type that Arrow cannot compare
-        return -1
+def _first(flags: pa.ChunkedArray) -> int:
+    """Where the first true one is, or -1. `any` is many times quicker than a search in vain."""
+    return pc.index(flags, True).as_py() if pc.any(flags).as_py() else -1
 
 
 def _at(rows: Indices, cells: pa.Table, places: Indices) -> Rows:

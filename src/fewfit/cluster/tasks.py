@@ -9,14 +9,15 @@ import pickle
 import uuid
 import warnings
 from abc import ABC, abstractmethod
+from collections import ChainMap, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
 import cloudpickle
-import dask
+from dask.task_spec import Task, TaskRef
 from distributed import Client, Future, KilledWorker, as_completed
 from numpy.typing import NDArray
 
@@ -27,16 +28,27 @@ from fewfit.compute.scaling import sampled_rows
 from fewfit.compute.threads import Item, Pool, thread_count, workers
 from fewfit.tables import collecting_notices, notify
 
+Graph = dict[Any, Any]
+
+_FETCHED_TOGETHER = 16
+
 
 def run(
-    client: Client, function: Callable[..., Result], arguments: Iterable[Sequence[Any]], stage: str
+    client: Client,
+    function: Callable[..., Result],
+    arguments: Iterable[Sequence[Any]],
+    stage: str,
+    inputs: Graph | None = None,
 ) -> Iterator[Result]:
-    """`function(*each)` for each of `arguments`, which may hold Dask's own objects, in order."""
-    return _results(_submit(client, _share(client, partial(_noting, function)), arguments), stage)
+    """`function(*each)` for each of `arguments`, in order. They may refer to `inputs`' tasks."""
+    calls = _calls(client, partial(_noting, function), arguments)
+    return _results(_start(client, [calls], inputs)[0], stage)
 
 
-class Source(ABC):
+class DaskSource(ABC):
     """What the row sources share. `read(number, *inputs(number))` gives a partition."""
+
+    graph: Graph | None = None  # the tasks that `inputs` refers to
 
     def __init__(
         self, client: Client, starts: Indices, n_features: int, read: Callable[..., Part]
@@ -51,16 +63,16 @@ class Source(ABC):
     ) -> Iterator[Result]:
         numbers = range(len(self.starts) - 1) if only is None else only
         arguments = [(number, *self.inputs(number)) for number in numbers]
-        return run(self.client, partial(_visit, self._read, function), arguments, stage)
+        return run(self.client, partial(_visit, self._read, function), arguments, stage, self.graph)
 
     def scan_keeping(
         self, function: Callable[[Part, Any], tuple[Result, Any]], kept: Any, stage: str
     ) -> tuple[Iterator[Result], Any]:
         memories = kept or [None] * (len(self.starts) - 1)
         arguments = [(memory, at, *self.inputs(at)) for at, memory in enumerate(memories)]
-        visit = _share(self.client, partial(_visit_keeping, self._read, function))
-        pairs = _submit(self.client, visit, arguments)
-        sent, staying = (self.client.map(operator.itemgetter(at), pairs) for at in (0, 1))
+        pairs = _calls(self.client, partial(_visit_keeping, self._read, function), arguments)
+        halves = [_graph(operator.getitem, [(TaskRef(key), at) for key in pairs]) for at in (0, 1)]
+        sent, staying = _start(self.client, halves, (self.graph or {}) | pairs)
         return _results(sent, stage), staying
 
     def scaling_sample(self) -> Matrix:
@@ -97,37 +109,64 @@ class ClusterPool(Pool):
         return list(run(self._client, partial(_task, function), arguments, "Training"))
 
 
-def _share(client: Client, value: Any) -> Future:
+@contextmanager
+def _sending() -> Iterator[None]:
+    """Dask advises scattering large data, but scattered data is lost with its worker."""
     with warnings.catch_warnings():
-        # Dask advises scattering so much data, but scattered data is lost with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+def _share(client: Client, value: Any) -> Future:
+    with _sending():
         return client.submit(pickle.loads, cloudpickle.dumps(value), pure=False)
 
 
-def _submit(client: Client, function: Future, arguments: Iterable[Sequence[Any]]) -> list[Future]:
-    name, call = f"fewfit-{uuid.uuid4().hex}", dask.delayed(operator.call)
-    tasks = [call(function, *each, dask_key_name=(name, at)) for at, each in enumerate(arguments)]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return client.compute(tasks)
+def _graph(function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> Graph:
+    name = f"fewfit-{uuid.uuid4().hex}"
+    return {(name, at): Task((name, at), function, *each) for at, each in enumerate(arguments)}
+
+
+def _calls(
+    client: Client, function: Callable[..., Any], arguments: Iterable[Sequence[Any]]
+) -> Graph:
+    """Tasks that share one copy of `function`, which may hold much data."""
+    shared = _share(client, function)
+    return _graph(operator.call, [(shared, *each) for each in arguments])
+
+
+def _start(client: Client, wanted: list[Graph], inputs: Graph | None) -> list[list[Future]]:
+    """The futures of each of `wanted`. They go as one plain graph: the scheduler's time on a
+    `dask.delayed` for each task grows with the square of their number."""
+    graph = dict(ChainMap(*wanted, inputs or {}))
+    with _sending():
+        return client.get(graph, [list(tasks) for tasks in wanted], sync=False)
 
 
 def _results(futures: list[Future], stage: str) -> Iterator[Any]:
-    """Each result is fetched in its turn and then let go. A failure is raised out of turn."""
-    total, waiting = len(futures), futures[::-1]
-    completions = as_completed(futures, loop=futures[0].client.loop) if futures else ()
+    """Results are fetched in their turn and then let go. A failure is raised out of turn."""
+    if not futures:
+        return
+    client, total, done, waiting = futures[0].client, len(futures), 0, deque(futures)
+    completions = as_completed(futures, loop=client.loop)
     del futures
     report(stage, 0, total)
     try:
-        for done, future in enumerate(completions, 1):
-            if future.status in ("error", "cancelled"):
-                future.result()
-            report(stage, done, total)
-            while waiting and (waiting[-1].done() or done == total):
-                result, notices = waiting.pop().result()
-                for notice in notices:
-                    notify(notice)
-                yield result
+        for finished in completions.batches():
+            for future in finished:
+                if future.status in ("error", "cancelled"):
+                    future.result()
+                if (done := done + 1) < total:
+                    report(stage, done, total)
+            while waiting and (waiting[0].done() or done == total):
+                turn = [waiting.popleft()]
+                while waiting and waiting[0].done() and len(turn) < _FETCHED_TOGETHER:
+                    turn.append(waiting.popleft())
+                for result, notices in client.gather(turn):
+                    for notice in notices:
+                        notify(notice)
+                    yield result
+        report(stage, total, total)
     except KilledWorker:
         raise OSError(
             "Worker after worker died on the same task, most likely for lack of memory; "
