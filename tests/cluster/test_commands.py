@@ -1,0 +1,109 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fewfit.cli import main
+
+
+def test_pick_gives_the_batch_of_one_machine(run, write_folder, save_folder):
+    frame = write_folder(24_000)
+    truth = frame.label.copy()
+    save_folder(frame.assign(label=truth.where(frame.index % 4000 == 0)))
+    pick = "-n 20 --strategy farthest_first"
+    first = run(f"pick parts {pick}")
+    assert first == run(f"pick whole.parquet {pick}", on=None)
+    batch = pd.read_csv(io.StringIO(first))
+    batch.assign(label=[*truth[batch.row[:15]], *[""] * 5]).to_csv("batch.csv", index=False)
+    second = run(f"pick parts batch.csv {pick}")
+    assert second == run(f"pick whole.parquet batch.csv {pick}", on=None) != first
+    pd.read_csv("batch.csv")[["tag", "label"]].to_csv("by_id.csv", index=False)
+    assert run(f"pick parts by_id.csv --id tag {pick}") == second
+    report = json.loads(run("train parts batch.csv -o model --json"))
+    assert (report["rows"], report["labelled"], report["picked"]) == (24_000, 21, True)
+    pd.DataFrame({"row": [8000], "label": ["other"]}).to_csv("clash.csv", index=False)
+    assert "Row 8000 is" in run("train parts clash.csv -o model", status=2)
+
+
+def test_train_then_predict_a_part_for_each_partition(run, capsys, write_folder):
+    frame = write_folder(24_000)
+    there = json.loads(run("train parts -o model --positive out --id tag --json"))
+    here = json.loads(run("train whole.parquet -o other --positive out --id tag --json", on=None))
+    for key in ("columns", "classes", "features", "labelled"):
+        assert there[key] == here[key]
+    run("predict model parts -o out --probabilities")
+    files = sorted(Path("out").iterdir())
+    assert [file.name for file in files] == [f"part-0000{at}.csv" for at in range(3)]
+    predicted = pd.concat(map(pd.read_csv, files), ignore_index=True)
+    alone = run("predict model whole.parquet --probabilities", on=None)
+    pd.testing.assert_frame_equal(predicted, pd.read_csv(io.StringIO(alone)), atol=2e-3)
+    assert np.mean((predicted.prediction == "out") == (frame.label == "out")) > 0.9
+    assert "exists" in run("predict model parts -o out", status=2)
+    main(["evaluate", "model", "whole.parquet"])
+    assert "trained on 100%" in capsys.readouterr().err
+
+
+def test_cv_tests_each_row_once_a_repeat(run, write_folder):
+    frame = write_folder()
+    report = json.loads(run("cv parts --folds 4 --repeats 1 --effort fast --json"))
+    assert {name: own["rows"] for name, own in report["per_class"].items()} == dict(
+        frame.label.value_counts()
+    )
+    assert report["gmean"] > 0.9
+
+
+def test_folders_named_for_a_column_row_groups_and_vectors(run, monkeypatch, rings):
+    monkeypatch.setattr("fewfit.cluster.folder.PARTITION_VALUES", 600)
+    X, y = rings(1000)
+    frame = pd.DataFrame({"vector": list(X), "label": y})
+    frame.to_parquet("parts", partition_cols=["label"], row_group_size=100)
+    Path("parts/_SUCCESS").touch()
+    assert json.loads(run("train parts -o model --json"))["classes"] == ["0", "1"]
+    run("predict model parts -o out")
+    predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())))
+    assert len(list(Path("out").iterdir())) > 4
+    assert predicted.row.tolist() == list(range(1000))
+    assert np.mean(predicted.prediction == np.sort(y)) > 0.9
+
+
+def test_a_notice_on_a_worker_reaches_the_user(run, client, capsys, write_folder, save_folder):
+    frame = write_folder(300)
+    run("train parts -o model")
+    save_folder(frame.assign(a=frame.a.where(frame.index != 250, np.inf)))
+    main(["predict", "model", "parts", "-o", "out", "--scheduler", client.scheduler.address])
+    assert "in row 250" in capsys.readouterr().err
+
+
+def test_columns_may_differ_in_order_and_width(run, write_folder):
+    frame = write_folder(300)
+    before = run("pick parts -n 5 --target class")
+    assert len(before.splitlines()) == 6
+    frame[100:200].iloc[:, ::-1].astype({"alarm": "int8"}).to_parquet("parts/part-9.parquet")
+    assert run("pick parts -n 5 --target class") == before
+
+
+@pytest.mark.parametrize("local", [False, True], ids=["address", "local"])
+def test_a_command_in_a_process_that_has_no_other_client(run, client, write_folder, local):
+    write_folder(300)
+    line = "pick parts -n 3 --target class --ignore label --ignore serial --ignore tag"
+    scheduler = "local" if local else client.scheduler.address
+    command = [sys.executable, "-m", "fewfit", *line.split(), "--scheduler", scheduler]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, run(line)), done.stderr
+    assert len(done.stdout.splitlines()) == 4
+    assert not [said for said in done.stderr.splitlines() if not said.startswith("Compiling")]
+
+
+def test_a_folder_without_labels_takes_them_from_a_batch(run, write_folder, save_folder):
+    frame = write_folder(900)
+    save_folder(frame.drop(columns="label"))
+    frame.label[:250].rename_axis("row").to_csv("batch.csv")
+    pick = "batch.csv -n 5 --strategy farthest_first"
+    assert run(f"pick parts {pick}") == run(f"pick whole.parquet {pick}", on=None)
+    assert json.loads(run("train parts batch.csv -o model --json"))["labelled"] == 250
+    assert json.loads(run("cv parts batch.csv --repeats 1 --json"))["rows"] == 250
