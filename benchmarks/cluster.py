@@ -26,7 +26,8 @@ from fewfit.compute.progress import listening
 
 WORKER_MEMORY = 750_000_000
 FEATURES, FILE_ROWS, FILES = 128, 32_768, 270
-PASSES = ("Surveying", "Scanning", "Encoding", "Coarsening", "Reading", "Predicting")
+PARTITIONS = (8, 128)
+PASSES = ("Surveying", "Counting", "Scanning", "Encoding", "Coarsening", "Reading", "Predicting")
 MB = 1e6
 
 
@@ -77,18 +78,16 @@ def command(line):
 
 
 def jobs(data, output):
-    """All the data is predicted by the model of some of it, so that a row costs the same."""
-    model = data.with_name("some" if data.name == "all" else data.name)
     pick = f"pick {data} -n 100 --target few --ignore label"
     return {
         "pick": pick,
         "pick, farthest_first": f"{pick} --strategy farthest_first",
-        "train": f"train {data} -o {data}.model --ignore few --json",
-        "predict": f"predict {model}.model {data} -o {output}/predictions",
+        "train": f"train {data} -o {output}/model --ignore few --json",
+        "predict": f"predict {output}/model {data} -o {output}/predictions",
     }
 
 
-def run_jobs(scratch, folders, n_workers):
+def run_jobs(scratch, n_workers):
     """Each job's figures, on a fresh cluster. The commands run in a process of their own."""
     with (
         local_cluster(n_workers=n_workers, memory_limit=WORKER_MEMORY) as cluster,
@@ -96,10 +95,8 @@ def run_jobs(scratch, folders, n_workers):
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as shell,
     ):
         workers = set(client.nthreads())
-        for folder in ("warm-up", *folders):
+        for folder in ("warm-up", "data"):
             for name, line in jobs(scratch / folder, tempfile.mkdtemp(dir=scratch)).items():
-                if folder == "all" and "farthest" in name:
-                    continue
                 client.run(forget_peak)
                 forget_peak()
                 before = loopback_bytes()
@@ -108,53 +105,50 @@ def run_jobs(scratch, folders, n_workers):
                 moved = loopback_bytes() - before
                 assert set(client.nthreads()) == workers, "a worker ran out of memory"
                 peaks = [own, peak_memory(), *client.run(peak_memory).values()]
-                if folder != "warm-up":
-                    yield folder, name, *figures, peaks, moved
+                if folder == "data":
+                    yield name, *figures, peaks, moved
 
 
 def scale(options):
-    """All the data on two workers, and some of it on one worker and on two."""
-    n_files = {"all": FILES // 18 if options.quick else FILES, "warm-up": 2}
-    n_files["some"] = max(2, n_files["all"] // 15)
+    """The commands on one worker and on two."""
+    n_files = FILES // 15 if options.quick else FILES
+    size = n_files * FILE_ROWS * FEATURES * 4
     with tempfile.TemporaryDirectory() as name:
         scratch, alone = Path(name), {}
-        for folder, count in n_files.items():
-            write_data(scratch / folder, count)
+        write_data(scratch / "data", n_files)
+        write_data(scratch / "warm-up", 2)
         os.sync()
-        size = n_files["all"] * FILE_ROWS * FEATURES * 4
-        print(f"{size / MB:,.0f} MB, {size / (2 * WORKER_MEMORY):.2f}× two workers' limit\n")
+        print(f"{n_files * FILE_ROWS:,} rows, {size / MB:,.0f} MB: ", end="")
+        print(f"{size / (2 * WORKER_MEMORY):.2f}× the limit of two workers\n")
         header(
-            *("job", "rows", "workers", "seconds", "passes", "in passes, s", "their speed-up"),
-            *("peak MB: driver", "scheduler", "workers", "MB moved"),
+            *("job", "workers", "seconds", "passes", "in passes, s", "their speed-up"),
+            *("driver, MB", "scheduler, MB", "workers, MB", "moved, MB"),
         )
-        for n_workers, folders in ((1, ["some"]), (2, ["some", "all"])):
-            for job in run_jobs(scratch, folders, n_workers):
-                folder, name, text, seconds, n_passes, passing, peaks, moved = job
-                speed_up = alone.setdefault((folder, name), passing) / passing
+        for n_workers in (1, 2):
+            for job, text, seconds, n_passes, passing, peaks, moved in run_jobs(scratch, n_workers):
+                speed_up = f"{alone.setdefault(job, passing) / passing:.2f}×" * (n_workers > 1)
                 driver, scheduler, *workers = (f"{peak / MB:.0f}" for peak in peaks)
                 row(
-                    *(name, f"{n_files[folder] * FILE_ROWS:,}", n_workers, f"{seconds:.1f}"),
-                    *(n_passes, f"{passing:.1f}", "" if speed_up == 1 else f"{speed_up:.2f}×"),
+                    *(job, n_workers, f"{seconds:.1f}", n_passes, f"{passing:.1f}", speed_up),
                     *(driver, scheduler, ", ".join(workers), f"{moved / MB:.0f}"),
                 )
-                if name == "train":
-                    level = json.loads(text)["levels"][-1]
-        print(f"\nThe last level of training: {level}")
+                if job == "train":
+                    level = next(each for each in json.loads(text)["levels"] if each["chosen"])
+        print(f"\nThe model's level: {level}")
 
 
 def forest(options):
-    """G-mean over the folds, with the training rows in 8 partitions."""
-    header("task", "one machine", "cluster", "difference")
+    """G-mean over the folds, and its difference with the training rows in partitions."""
+    header("task", "one machine", *(f"{n_parts} partitions" for n_parts in PARTITIONS))
     with local_cluster(n_workers=2) as cluster, Client(cluster):
         for name in ("Forest 3", "Forest 5", "Forest 7"):
-            scores = []
-            for X, y, X_test, y_test in svm_tasks.folds(
-                options.data, name, 1 if options.quick else 5
-            ):
-                models = [MultilevelSVC(random_state=0).fit(rows, y) for rows in (X, spread(X))]
+            scores, n_folds = [], 1 if options.quick else 5
+            for X, y, X_test, y_test in svm_tasks.folds(options.data, name, n_folds):
+                pools = [X, *(spread(X, n_parts) for n_parts in PARTITIONS)]
+                models = [MultilevelSVC(random_state=0).fit(rows, y) for rows in pools]
                 scores.append([svm_tasks.gmean(y_test, model.predict(X_test)) for model in models])
-            here, there = np.mean(scores, axis=0)
-            row(name, f"{here:.4f}", f"{there:.4f}", f"{there - here:+.4f}")
+            here, *there = np.mean(scores, axis=0)
+            row(name, f"{here:.4f}", *(f"{score:.4f} ({score - here:+.4f})" for score in there))
 
 
 def coverage(options):
@@ -180,8 +174,8 @@ def coverage(options):
             )
 
 
-def spread(X):
-    return da.from_array(X, chunks=(-(-len(X) // 8), -1), name=False).persist()
+def spread(X, n_parts=8):
+    return da.from_array(X, chunks=(-(-len(X) // n_parts), -1), name=False).persist()
 
 
 def taught(X, y, seed):
