@@ -16,10 +16,20 @@ def reference():
     root = group.context_class(
         group, info_name="fewfit", terminal_width=100, **group.context_settings
     )
-    sections = []
+    sections, shared = [], {}
     for name, command in group.commands.items():
         text = command.get_help(command.context_class(command, info_name=name, parent=root))
-        sections.append(f"\n## {name}\n\n```text\n{text}\n```\n")
+        own, *groups = re.split(r"\n\n(?=(?!Arguments|Options)\w[\w ]*:\n)", text)
+        headings = [lines.partition(":")[0] for lines in groups]
+        for heading, lines in zip(headings, groups, strict=True):
+            assert shared.setdefault(heading, lines) == lines
+        links = ", ".join(f"[{each}](#{each.lower().replace(' ', '-')})" for each in headings)
+        sections.append(f"\n## {name}\n\n```text\n{own}\n```\n")
+        sections.append(f"\nMore options: {links}.\n" if links else "")
+    sections.append("\n## Shared options\n")
+    for heading, lines in shared.items():
+        options = lines.partition("\n")[2]
+        sections.append(f"\n### {heading}\n\n```text\n{options}\n```\n")
     return "".join(sections)
 
 

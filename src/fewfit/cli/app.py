@@ -14,6 +14,7 @@ from fewfit.cli.demo import demo
 from fewfit.cli.embed import embed
 from fewfit.cli.evaluate import evaluate
 from fewfit.cli.export import export
+from fewfit.cli.help import SectionedCommand
 from fewfit.cli.label import label
 from fewfit.cli.options import grouped
 from fewfit.cli.pick import pick
@@ -30,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (demo, label, pick, train, predict, evaluate, cv, simulate, embed, export):
-    app.command()(grouped(command))
+    app.command(cls=SectionedCommand)(grouped(command))
 
 
 def _print_version(asked: bool) -> None:

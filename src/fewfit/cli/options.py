@@ -32,6 +32,11 @@ Scheduler = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 
+# Options that --help lists under a heading of their own.
+_reading = functools.partial(Option, rich_help_panel="Reading DATA")
+_column = functools.partial(Option, rich_help_panel="Choosing columns")
+_training = functools.partial(Option, rich_help_panel="Training")
+
 
 def _known_encoding(name: str) -> str:
     try:
@@ -46,34 +51,36 @@ class FileOptions:
 
     id: Annotated[
         str | None,
-        Option("--id", metavar="COL", help="A column that names each row. Not a feature."),
+        _reading("--id", metavar="COL", help="A column that names each row. Not a feature."),
     ] = None
     text: Annotated[
-        str | None, Option(metavar="COL", help="Embed this column of texts; use no other.")
+        str | None, _reading(metavar="COL", help="Embed this column of texts; use no other.")
     ] = None
     embedding: Annotated[
         str | None,
-        Option(metavar="NAME", help="The pretrained model: a name on Hugging Face, or a folder."),
+        _reading(metavar="NAME", help="The pretrained model: a name on Hugging Face, or a folder."),
     ] = None
     vectors: Annotated[
-        Path | None, Option(metavar="FILE", help="A .npy file with the features of DATA's rows.")
+        Path | None, _reading(metavar="FILE", help="A .npy file with the features of DATA's rows.")
     ] = None
     header: Annotated[
         bool | None,
-        Option("--header/--no-header", help="Whether DATA names its columns. Detected by default."),
+        _reading(
+            "--header/--no-header", help="Whether DATA names its columns. Detected by default."
+        ),
     ] = None
     separator: Annotated[
-        str | None, Option(metavar="CHAR", help="What separates cells. Detected by default.")
+        str | None, _reading(metavar="CHAR", help="What separates cells. Detected by default.")
     ] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    sheet: Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")] = None
     encoding: Annotated[
-        str, Option(metavar="NAME", callback=_known_encoding, help="The text encoding of DATA.")
+        str, _reading(metavar="NAME", callback=_known_encoding, help="The text encoding of DATA.")
     ] = "utf-8"
     decimal: Annotated[
-        Literal[".", ","] | None, Option(help="The decimal mark, where 1,234 leaves it open.")
+        Literal[".", ","] | None, _reading(help="The decimal mark, where 1,234 leaves it open.")
     ] = None
     dates: Annotated[
-        Literal["day-first", "month-first"] | None, Option(help="How to read 03/04/2024.")
+        Literal["day-first", "month-first"] | None, _reading(help="How to read 03/04/2024.")
     ] = None
 
 
@@ -82,14 +89,14 @@ class ColumnOptions:
     """Which columns are the label and the features."""
 
     target: Annotated[
-        str, Option(metavar="COL", help="The label column: a name, or a position from 0.")
+        str, _column(metavar="COL", help="The label column: a name, or a position from 0.")
     ] = "label"
     ignore: Annotated[
-        list[str] | None, Option(metavar="COL", help="Leave a column out. Can be repeated.")
+        list[str] | None, _column(metavar="COL", help="Leave a column out. Can be repeated.")
     ] = None
     keep: Annotated[
         list[str] | None,
-        Option(metavar="COL", help="Use a column that looks like an ID or text. Can be repeated."),
+        _column(metavar="COL", help="Use a column that looks like an ID or text. Can be repeated."),
     ] = None
 
 
@@ -98,21 +105,22 @@ class TrainOptions:
     """The fields of `fewfit.models.Recipe`."""
 
     method: Annotated[
-        Literal["svm", "knn"], Option(help="A tuned kernel SVM, or nearest neighbours.")
+        Literal["svm", "knn"], _training(help="A tuned kernel SVM, or nearest neighbours.")
     ] = "svm"
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="Train this class against all the rest.")
+        str | None, _training(metavar="CLASS", help="Train this class against all the rest.")
     ] = None
     effort: Annotated[
         Literal["auto", "fast", "full"],
-        Option(help="SVM: refine while it helps, not at all, or to the exact SVM."),
+        _training(help="SVM: refine while it helps, not at all, or to the exact SVM."),
     ] = "auto"
     scoring: Annotated[
         str,
-        Option(metavar="NAME", help="SVM: what to tune for; gmean or any scikit-learn scorer."),
+        _training(metavar="NAME", help="SVM: what to tune for; gmean or any scikit-learn scorer."),
     ] = "balanced_accuracy"
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="SVM: stop then, with the best model so far.")
+        float | None,
+        _training(metavar="SECONDS", help="SVM: stop then, with the best model so far."),
     ] = None
     seed: Seed = 0
 
