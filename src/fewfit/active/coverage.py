@@ -11,7 +11,7 @@ from numpy.random import Generator
 from fewfit.active.farthest import STAGE, traverse
 from fewfit.active.state import State
 from fewfit.active.uncertainty import doubts, trust
-from fewfit.compute.jit import inline, kernel
+from fewfit.compute.jit import inner, kernel
 from fewfit.compute.nearest import Found, Sources
 from fewfit.compute.progress import report
 from fewfit.compute.rows import Floats, Indices
@@ -91,7 +91,7 @@ def _pick(between: Floats, distances: Floats, weights: Floats, own: Floats, coun
     return _greedy(between, *np.array([distances, weights, own], np.float32), count)
 
 
-@inline
+@inner
 def _gain(between: Floats, candidate: int, distances: Floats, weights: Floats) -> float:
     """Σᵢ uᵢ · max(0, dᵢ - ‖xᵢ - candidate‖)."""
     zero = sums = splat(0, load(weights, 0, _REGISTERS))

@@ -1,11 +1,11 @@
 """Draws learning curves."""
 
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from fewfit.active.strategies import STRATEGIES
+from fewfit.compute.extras import require_extra
 from fewfit.compute.rows import Floats, Indices
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -23,8 +23,7 @@ def check_drawable(path: str | PathLike[str]) -> None:
         raise ValueError(
             f"Cannot draw {path.name!r}: create the folder {str(path.parent)!r} first."
         )
-    if find_spec("matplotlib") is None:
-        raise ValueError("Drawing needs Matplotlib; run: pip install matplotlib")
+    require_extra("plot", "Drawing")
 
 
 def save_curves(labels: Indices, accuracy: dict[str, Floats], path: str | PathLike[str]) -> None:

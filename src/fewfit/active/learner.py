@@ -15,12 +15,12 @@ from fewfit.active.spread import Spread
 from fewfit.active.state import State
 from fewfit.active.strategies import STRATEGIES
 from fewfit.compute import parts
+from fewfit.compute.checks import check_choice, check_count, draw_seed
 from fewfit.compute.nearest import Found
 from fewfit.compute.progress import report
 from fewfit.compute.rows import Indices
 from fewfit.compute.scaling import Scale
 from fewfit.compute.threads import thread_count, workers
-from fewfit.neighbors.checks import check_choice, check_count, draw_seed
 from fewfit.neighbors.space import METRICS, fit_scaler, from_squared
 from fewfit.neighbors.tuning import INDEXES, open_index
 

@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from fewfit.active.tracker import Memory, Tracker
+from fewfit.compute.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.rows import Indices, Matrix
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import Pool
 from fewfit.neighbors.space import to_space
-
-UNLABELLED = -1
 
 
 class State:

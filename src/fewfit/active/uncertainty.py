@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from fewfit.active.state import UNLABELLED, State
+from fewfit.active.state import State
+from fewfit.compute.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.rows import Floats, Indices
 from fewfit.compute.threads import Pool

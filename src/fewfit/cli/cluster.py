@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewfit import models
-from fewfit.cli.files import read_labels, with_labels
+from fewfit.cli.files import read_label_file, with_labels
 from fewfit.cli.options import ColumnOptions, FileOptions, TrainOptions
 from fewfit.cli.sources import open_source, read_options
 from fewfit.labelling import Source, is_store
-from fewfit.tables import Batch, Dataset
+from fewfit.tables import Batch, Dataset, check_folder
 
 
 class Opened(NamedTuple):
@@ -66,8 +66,7 @@ def predict_parts(
     """Write a part of the output for each partition of DATA, and return how many predictions."""
     if output is None:
         raise ValueError("On a cluster, each partition has its own output; give -o a new folder.")
-    if not output.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {output.parent}; create it first.")
+    check_folder(output)
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise ValueError(f"{output} exists; on a cluster, give -o a new or empty folder.")
     from fewfit import cluster
@@ -93,4 +92,4 @@ def _batches(paths: Sequence[Path], dataset: Dataset) -> list[Batch]:
         raise ValueError(
             f"{stores[0].name} is the label store of one file; with --scheduler, give batches."
         )
-    return [read_labels(path, Source(dataset, dataset.table)) for path in paths]
+    return [read_label_file(path, Source(dataset, dataset.table)) for path in paths]

@@ -7,7 +7,7 @@ from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
 from fewfit.labelling import Source, is_export, is_store, read_export, read_store
 from fewfit.models import TableModel, load
-from fewfit.tables import Batch, Dataset, holds_labels, match_batch, read_batch
+from fewfit.tables import Batch, Dataset, check_folder, holds_labels, match_batch, read_batch
 
 
 def open_dataset(
@@ -22,10 +22,12 @@ def open_dataset(
 
 
 def with_labels(source: Source, label_files: Sequence[Path] | None) -> Dataset:
-    return source.dataset.with_batches([read_labels(path, source) for path in label_files or ()])
+    return source.dataset.with_batches(
+        [read_label_file(path, source) for path in label_files or ()]
+    )
 
 
-def read_labels(path: Path, source: Source) -> Batch:
+def read_label_file(path: Path, source: Source) -> Batch:
     dataset = source.dataset
     rows_by = dataset.table, dataset.target, dataset.id_column
     if is_store(path):
@@ -51,8 +53,7 @@ def check_output(path: Path | None, inputs: Iterable[Path | None], target: str =
         return
     if path.is_dir():
         raise ValueError(f"{path} is a folder; give -o the name of a file.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent}; create it first.")
+    check_folder(path)
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise ValueError(f"{path} is an input of this command; give -o another name.")
     if is_store(path) or is_export(path, annotated=True):

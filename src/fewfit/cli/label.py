@@ -1,5 +1,4 @@
 from contextlib import ExitStack, closing, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +6,7 @@ from typer import Option
 
 from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed
 from fewfit.cli.terminal import say, working
+from fewfit.compute.extras import require_extra
 
 
 def label(
@@ -34,10 +34,7 @@ def label(
     Each label is saved at once in DATA.labels.sqlite, which the other commands take as LABELS.
     Run it again to carry on.
     """
-    if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise ValueError(
-            "The page needs the 'page' extra; run pip install \".[page]\" in your clone of fewfit."
-        )
+    require_extra("page", "The page")
     import threading
     import webbrowser
 

@@ -1,17 +1,15 @@
 """The same jobs on a Dask cluster: row sources for Dask arrays and for folders of Parquet files."""
 
-from importlib.util import find_spec
+# ruff: noqa: E402 (the check must come before Dask is imported)
+from fewfit.compute.extras import require_extra
 
-if not (find_spec("dask") and find_spec("distributed")):
-    raise ValueError(
-        "A cluster needs the 'cluster' extra; "
-        'run pip install ".[cluster]" in your clone of fewfit.'
-    )
+require_extra("cluster", "A cluster")
 
 from fewfit.cluster import jobs
 from fewfit.cluster.arrays import DaskArray
 from fewfit.cluster.connection import connect
 from fewfit.cluster.dataset import FolderDataset
-from fewfit.cluster.folder import Folder, FolderTable
+from fewfit.cluster.folder import Folder
+from fewfit.cluster.table import FolderTable
 
 __all__ = ["DaskArray", "Folder", "FolderDataset", "FolderTable", "connect", "jobs"]

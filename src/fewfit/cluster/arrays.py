@@ -12,7 +12,9 @@ from distributed import get_client
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
-from fewfit.cluster.tasks import DaskSource, Graph, run
+from fewfit.cluster.source import DaskSource
+from fewfit.cluster.tasks import Graph, run
+from fewfit.compute.checks import FLOAT_MATRIX
 from fewfit.compute.parts import Part
 from fewfit.compute.rows import Indices, Matrix
 
@@ -102,7 +104,7 @@ def _labels_like(y: Any, X: Any) -> Any:
 
 
 def _read(starts: Indices, number: int, X: Any, y: Any) -> Part:
-    X = check_array(X, dtype=[np.float64, np.float32], input_name="X")
+    X = check_array(X, dtype=FLOAT_MATRIX["dtype"], input_name="X")
     return Part(number, int(starts[number]), len(X), X.__getitem__, y)
 
 

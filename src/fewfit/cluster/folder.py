@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from distributed import Client
 from pyarrow import parquet
 
 from fewfit.cluster.tasks import run
-from fewfit.compute import parts
 from fewfit.compute.parts import Result
 from fewfit.compute.rows import Indices
 from fewfit.tables import ReadOptions, Table, listing, parquet_files, spelling_of, tidy_parquet
@@ -98,57 +96,6 @@ class Folder:
         """`function(self, number)` for each partition, on the workers."""
         numbers = range(len(self.pieces)) if only is None else only
         return run(client, partial(function, self), [(number,) for number in numbers], stage)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FolderTable(Table):
-    """What batches are matched to and written from. `cells` has the columns, but no rows."""
-
-    folder: Folder
-    client: Client
-
-    @classmethod
-    def of(cls, folder: Folder, client: Client) -> Self:
-        return cls(folder.schema.empty_table(), folder.name, folder=folder, client=client)
-
-    def __len__(self) -> int:
-        return int(self.folder.starts[-1])
-
-    def take(self, rows: Any) -> Table:  # type: ignore[override]
-        wanted, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-        check_listed(len(wanted), self.folder)
-        holders = parts.holders(self.folder.starts, wanted)
-        found = self.folder.each(self.client, partial(_take, wanted), "Reading rows", holders)
-        cells = pa.concat_tables([self.folder.schema.empty_table(), *found])
-        return self.folder.table(cells.select(self.columns).take(places))
-
-    def ids(self, column: str, sought: Sequence[str], rows: Sequence[int]) -> dict[int, str]:
-        search = partial(_ids, column, sought, np.array(rows, np.int64))
-        found = self.folder.each(self.client, search, "Looking up IDs")
-        return {row: text for ids in found for row, text in ids.items()}
-
-
-def check_listed(n: int, folder: Folder) -> None:
-    if n > (limit := parts.gathering_limit(folder.width)):
-        raise ValueError(
-            f"On a cluster, batches may list up to {limit:,} rows of {folder.name}, not {n:,}; "
-            "put so many labels in a column of the data."
-        )
-
-
-def _take(rows: Indices, folder: Folder, number: int) -> pa.Table:
-    table = folder.read(number)
-    return table.cells.take(parts.within(rows, table.first_row, len(table)))
-
-
-def _ids(
-    column: str, sought: Sequence[str], rows: Indices, folder: Folder, number: int
-) -> dict[int, str]:
-    table = folder.read(number, [column])
-    texts = pc.utf8_trim_whitespace(table.text(column).fill_null(""))
-    named = np.flatnonzero(pc.is_in(texts, pa.array(sought, texts.type)))
-    own = np.union1d(named, parts.within(rows, table.first_row, len(table)))
-    return dict(zip((own + table.first_row).tolist(), texts.take(own).to_pylist(), strict=True))
 
 
 def _opened(path: Path) -> parquet.ParquetFile:

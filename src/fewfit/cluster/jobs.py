@@ -1,6 +1,5 @@
 """Training, cross-validation and prediction on a folder, as `fewfit.models` does them on a file."""
 
-import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -13,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Client
 
-from fewfit.cluster.dataset import Features, FolderDataset, FolderSource, Labeller
+from fewfit.cluster.dataset import FolderDataset, Labeller
+from fewfit.cluster.features import Features, FolderSource
 from fewfit.cluster.folder import Folder
 from fewfit.compute import parts
-from fewfit.compute.labels import class_members
+from fewfit.compute.labels import UNLABELLED, class_members
 from fewfit.compute.parts import Part
 from fewfit.compute.progress import report
 from fewfit.compute.rows import Indices
@@ -32,7 +32,7 @@ from fewfit.models import (
     with_columns_settled,
     write_predictions,
 )
-from fewfit.tables import UNLABELLED, collecting_notices
+from fewfit.tables import collecting_notices, draft_of
 
 
 def train_model(dataset: FolderDataset, recipe: Recipe) -> TableModel:
@@ -103,7 +103,7 @@ def predict(
 ) -> int:
     """Write a CSV file for each partition into the new folder `output`, and count the lines."""
     output = output.resolve()
-    draft = output.with_name(f".{output.name[:100]}.{secrets.token_hex(4)}.tmp")
+    draft = draft_of(output)
     draft.mkdir()
     try:
         write = partial(_write_part, model, draft, id_column, probabilities)

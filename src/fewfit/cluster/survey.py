@@ -14,8 +14,9 @@ from distributed import Client
 
 from fewfit.cluster.folder import Folder
 from fewfit.compute import parts
+from fewfit.compute.labels import MAX_CLASSES
 from fewfit.compute.rows import Indices
-from fewfit.tables import MAX_CLASSES, Table, distinct, is_text
+from fewfit.tables import Table, distinct, is_text
 
 Rows = tuple[Indices, pa.Table]
 

@@ -38,8 +38,3 @@ def inner(function: Function) -> Function:
 def summing(function: Function) -> Function:
     """Compile a function whose sums may be taken in any order, which lets them vectorise."""
     return _compile(function, fastmath={"reassoc", "contract"})
-
-
-def inline(function: Function) -> Function:
-    """Compile a small helper into each kernel that calls it."""
-    return _compile(function, inline="always")

@@ -16,8 +16,6 @@ RBF, LINEAR, POLY, SIGMOID = range(4)
 
 PADDING = 2 * REGISTER_BYTES  # elements: a multiple of every panel's width
 _VALUE_COST = 10  # one kernel value, beyond its dot product, in multiply-adds
-_SMALLEST_TASK = 4e6  # multiply-adds worth waking a thread for
-_LARGEST_TASK = 1e9  # multiply-adds between two chances for Ctrl-C
 
 
 class Kernel(NamedTuple):
@@ -79,10 +77,7 @@ def value_cost(rows: Rows) -> float:
 
 
 def _step(n: int, sources: Rows, pool: Pool) -> int:
-    """Rows to a task. It may follow the thread count: no row's result depends on another's."""
-    per_row = max(sources.n, 16) * value_cost(sources)
-    step = min(max(n / pool.size, _SMALLEST_TASK / per_row), _LARGEST_TASK / per_row)
-    return math.ceil(step / PADDING) * PADDING
+    return pool.step(n, max(sources.n, 16) * value_cost(sources), PADDING)
 
 
 @leaf

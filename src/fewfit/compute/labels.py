@@ -9,6 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fewfit.compute.rows import Floats, Indices
 
+UNLABELLED = -1  # the code of a row that has no label
+MAX_CLASSES = 1_000
 _MANY_LABELS, _NEARLY_ALL_DISTINCT = 200, 0.8
 
 

@@ -32,8 +32,7 @@ from fewfit.compute.tiles import NARROW, Panel, multiply, new_panel, pack
 
 NO_GROUPS: Indices = np.empty(0, np.int64)
 
-_SMALLEST_TASK = 4e6  # multiply-adds worth waking a thread for
-_LARGEST_TASK = 4e9  # multiply-adds between two chances for Ctrl-C
+_TASKS_A_THREAD = 12  # screening makes their times uneven
 _TASK_VALUES = 1 << 20  # query values that one task copies
 _CACHED_VALUES = 1 << 20  # source values that stay in cache while the queries go by
 _SCREENED_TOGETHER = 8
@@ -118,7 +117,7 @@ class Sources:
         def span(start: int, stop: int) -> None:
             _distances(queries, self._points, start, stop, self._slack, out)
 
-        pool.spans(span, self.n, max(512, int(_SMALLEST_TASK / (n_queries * self.cost))))
+        pool.spans(span, self.n, pool.step(self.n, n_queries * self.cost, 512, _TASKS_A_THREAD))
         return out
 
     def squared_distances_from(self, position: int) -> NDArray[np.float64]:
@@ -142,10 +141,9 @@ def stored_like(sources: Rows, Q: Matrix) -> Rows:
 
 def task_rows(n: int, like: Matrix, cost: float, pool: Pool) -> int:
     """How many of `n` queries, each like a row of `like` and worth `cost`, make one task."""
-    values = like.size / max(like.shape[0], 1)
-    step = max(n / (12 * pool.size), _SMALLEST_TASK / cost)
-    step = min(step, _LARGEST_TASK / cost, _TASK_VALUES / max(values, 1))
-    return math.ceil(step / _WIDEST_PANEL) * _WIDEST_PANEL
+    values = max(like.size / max(like.shape[0], 1), 1)
+    most = math.ceil(_TASK_VALUES / values / _WIDEST_PANEL) * _WIDEST_PANEL
+    return min(pool.step(n, cost, _WIDEST_PANEL, _TASKS_A_THREAD), most)
 
 
 @inner

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewfit.compute.checks import FLOAT_MATRIX
 from fewfit.compute.rows import Floats, Indices, Matrix
 
 Scale = Literal["auto"] | bool
@@ -65,7 +66,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Matrix:
         """The scaled features: float32 stays float32, and all else becomes float64."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False)
+        X = validate_data(self, X, reset=False, **FLOAT_MATRIX)
         return self.apply(X)
 
     def apply(self, X: Matrix) -> Matrix:

@@ -177,12 +177,6 @@ def largest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def smallest(_: Any, vector: Any) -> Any:
-    """The smallest lane."""
-    return _emit(vector.dtype(vector), lambda builder, lanes: _fold(builder, lanes, _minimum))
-
-
-@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
     return _emit(

@@ -1,9 +1,9 @@
 """The thread pool that runs compiled kernels.
 
 A pool lives for one call, so nothing survives a `fork` and concurrent fits share no state.
-Work is cut up by the caller, never by the thread count, so results do not depend on it.
 """
 
+import math
 import numbers
 import os
 import threading
@@ -19,6 +19,9 @@ from joblib.parallel import get_active_backend
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SMALLEST_TASK = 4e6  # multiply-adds worth waking a thread for
+_LARGEST_TASK = 4e9  # multiply-adds between two chances for Ctrl-C
 
 
 class _Abandoned(BaseException):
@@ -92,6 +95,15 @@ class Pool:
         if self._failure:
             raise self._failure
         return results
+
+    def step(self, n: int, cost: float, multiple: int, tasks_a_thread: int = 1) -> int:
+        """How many of `n` rows, each worth `cost` multiply-adds, should make one task.
+
+        It follows the thread count, so no row's result may depend on the others in its task.
+        """
+        rounds = max(tasks_a_thread, math.ceil(n * cost / _LARGEST_TASK / self.size))
+        step = max(n / (rounds * self.size), _SMALLEST_TASK / cost)
+        return math.ceil(step / multiple) * multiple
 
     def spans(self, function: Callable[[int, int], Result], n: int, step: int) -> list[Result]:
         """`function(start, stop)` over range(n) cut into pieces of `step`."""

@@ -4,10 +4,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from fewfit.compute.extras import require_extra
 from fewfit.compute.progress import report
 from fewfit.embedding.cache import content_key
 from fewfit.embedding.images import inside, list_images, open_image
-from fewfit.embedding.pretrained import require_extra
 
 FILE = "file"
 """The column that names each image."""
@@ -19,7 +19,7 @@ _NAMED_SKIPS = 20
 class ImageFolder:
     def __init__(self, path: Path) -> None:
         files = list_images(path)
-        require_extra(["PIL"])
+        require_extra("embed", "A folder of images", "PIL")
         self.path = path
         self.keys: dict[str, bytes] = {}
         """A digest of each file's content, by its path in the folder."""

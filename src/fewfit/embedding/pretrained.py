@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
+
+from fewfit.compute.extras import require_extra
 
 Kind = Literal["text", "image"]
 
@@ -35,17 +35,9 @@ class Pretrained:
         return Path(self.name).is_absolute()
 
 
-def require_extra(modules: Sequence[str] = ("sentence_transformers", "platformdirs")) -> None:
-    if not all(map(find_spec, modules)):
-        raise ValueError(
-            "Texts and images need the 'embed' extra; "
-            'run pip install ".[embed]" in your clone of fewfit.'
-        )
-
-
 def find_model(kind: Kind, name: str | Path | None = None) -> Pretrained:
     """Pin `name`, a folder or a name on the Hub, to the version that is there now."""
-    require_extra()
+    require_extra("embed", "Embedding")
     name = name or DEFAULT_MODELS[kind]
     folder = Path(name).expanduser()
     if folder.is_dir():
@@ -55,7 +47,7 @@ def find_model(kind: Kind, name: str | Path | None = None) -> Pretrained:
 
 def find_again(model: Pretrained, moved_to: str | None = None) -> Pretrained:
     """The model that made some vectors before, checked to be unchanged."""
-    require_extra()
+    require_extra("embed", "Embedding")
     if moved_to is None and not model.is_folder:
         return model
     if moved_to is None and not Path(model.name).is_dir():

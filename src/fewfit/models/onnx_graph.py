@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fewfit.compute.extras import require_extra
 from fewfit.models.portable import PortableSVM
 
 _OPSET, _IR_VERSION = 17, 8
@@ -36,12 +37,9 @@ class _Graph:
 
 def onnx_bytes(model: PortableSVM) -> bytes:
     """A graph from `features`, unscaled, to `label` (text) and `votes` (for each class)."""
-    try:
-        import onnx
-    except ImportError:
-        raise ValueError(
-            "Exporting to ONNX needs fewfit's onnx extra; run: pip install onnx"
-        ) from None
+    require_extra("onnx", "Exporting to ONNX")
+    import onnx
+
     n_vectors, width = model.svc.support_vectors_.shape
     n_classes = len(model.labels)
     if 8 * n_vectors * (width + n_classes) > _LARGEST_BYTES:

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.compute import labels, parts
+from fewfit.compute.checks import FLOAT_MATRIX, check_choice, draw_seed
 from fewfit.compute.progress import report
 from fewfit.compute.rows import Floats, Indices
 from fewfit.compute.scaling import Scale, Scaler
@@ -23,13 +23,7 @@ from fewfit.multilevel.ladder import GRAPH_ROWS, Data, Ladder
 from fewfit.multilevel.refinement import REFINEMENTS
 from fewfit.multilevel.scoring import Judge, Scoring, check_scoring, treats_classes_equally
 from fewfit.multilevel.tuning import Plan, Tuned, solve_in_full, tune
-from fewfit.svm.svc import FEATURES, SVC, adopt
-
-_CHOICES = {
-    "effort": ("fast", "auto", "full"),
-    "coarsening": tuple(COARSENINGS),
-    "refinement": REFINEMENTS,
-}
+from fewfit.svm.svc import SVC, adopt
 
 
 class MultilevelSVC(ClassifierMixin, BaseEstimator):
@@ -110,7 +104,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
             if counts.sum() > GRAPH_ROWS:
                 return self._fit_spread(source, classes, counts, plan)
             X, y = spread.gather(source)
-        X, y = validate_data(self, X, y, **FEATURES)
+        X, y = validate_data(self, X, y, **FLOAT_MATRIX)
         classes, codes = labels.encode_labels(y)
         weights = labels.check_weights(sample_weight, codes)
         class_weight = self._class_weight(classes, np.bincount(codes, weights))
@@ -172,14 +166,14 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         return self
 
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        return np.random.default_rng(draw_seed(self.random_state))
 
     def _ask(self, method: str, X: Any) -> Any:
         check_is_fitted(self, "svc_")
         if parts.is_lazy(X):
             # A copy, so that fitting again does not change answers that are yet to be computed.
             return parts.lazily(getattr(copy.copy(self), method), X)
-        scaled = self.scaler_.apply(validate_data(self, X, reset=False, **FEATURES))
+        scaled = self.scaler_.apply(validate_data(self, X, reset=False, **FLOAT_MATRIX))
         return getattr(self.svc_, method)(scaled)
 
     def _check_for_cluster(self, sample_weight: Any) -> None:
@@ -199,9 +193,9 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
             )
 
     def _check_parameters(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {choices}, got {getattr(self, name)!r}.")
+        check_choice("effort", self.effort, ("fast", "auto", "full"))
+        check_choice("coarsening", self.coarsening, COARSENINGS)
+        check_choice("refinement", self.refinement, REFINEMENTS)
         check_scoring(self.scoring)
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):

@@ -2,66 +2,36 @@
 
 The coarsest level is merged from the partitions' own. The finer ones are nested random samples, as
 on one machine, but of each only the rows near the coarser model's margin are sent up, with a few
-*anchors* from anywhere. A row's *place* is its rank in a random order of its class: validation
-rows have the negative places, and a sample of size s has the places from 0 to s - 1.
+*anchors* from anywhere.
 """
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.compute.kernels import RBF, Kernel
-from fewfit.compute.labels import class_members, encode_labels
+from fewfit.compute.labels import encode_labels
 from fewfit.compute.parts import Part, RowSource, gathering_limit
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix
+from fewfit.compute.rows import Indices, Layout, Matrix
 from fewfit.compute.scaling import Scaler
-from fewfit.compute.threads import Pool, workers
+from fewfit.compute.threads import Pool
 from fewfit.multilevel import ladder
 from fewfit.multilevel.coarsening import Coarsening
 from fewfit.multilevel.hierarchy import Hierarchy, Nodes, merge_copies, sample_sizes
 from fewfit.multilevel.level import Level, Trial, Unsent
-from fewfit.multilevel.refinement import ANCHOR_STRIDE, FEW_NODES, SLACK
+from fewfit.multilevel.partition import Order, coarsen, coarsened, near_margin
+from fewfit.multilevel.refinement import ANCHOR_STRIDE, FEW_NODES
 from fewfit.multilevel.scoring import Judge
-from fewfit.svm.calibration import own_pairs
-from fewfit.svm.decision import Expansion, in_chunks
+from fewfit.svm.decision import Expansion
 
 _FULL_SENDERS = 32  # past so many partitions, each sends only a share of its coarse nodes
-_LEAST_GRAPH_SHARE = 0.2  # of the usual rows, which such a partition still coarsens
 _ANCHORS_SHARE = 0.1  # of the limit on a level
 _PROBE_ROWS = 512
-
-
-class _Order(NamedTuple):
-    """All that a partition needs to work out its rows' places, and to scale them."""
-
-    classes: NDArray[Any]
-    totals: list[int]
-    before: Indices  # for each partition and class, its rows in earlier partitions
-    held: Indices
-    seed: int
-    scaler: Scaler
-
-    def places(self, part: Part) -> Iterable[tuple[Indices, Indices]]:
-        """For each class, the partition's rows and their places.
-
-        A stride of about n/φ deals the places evenly among the partitions, and a shuffle within.
-        """
-        rng = np.random.default_rng([self.seed, part.number])
-        members = class_members(np.searchsorted(self.classes, part.y), len(self.classes))
-        for code, (rows, n) in enumerate(zip(members, self.totals, strict=True)):
-            stride = next(k for k in range(int(n * 0.618034), n) if math.gcd(k, n) == 1)
-            start = (self.seed + stride * int(self.before[part.number, code])) % n
-            yield rows, (start + stride * rng.permutation(len(rows))) % n - self.held[code]
-
-    def features(self, part: Part, groups: Sequence[Indices]) -> list[Matrix]:
-        """The scaled features of each group of rows, in one read."""
-        X = self.scaler.apply(part.features(np.concatenate(groups)))
-        return np.split(X, np.cumsum([len(rows) for rows in groups[:-1]]))
 
 
 class SpreadLadder:
@@ -83,18 +53,18 @@ class SpreadLadder:
         held = np.array(ladder.validation_sizes(totals, sum(totals)))
         size = ladder.coarsest_size(sum(totals), len(totals))
         before, seed = np.cumsum(counts, axis=0) - counts, int(rng.integers(2**31))
-        self._order = _Order(judge.classes, totals, before, held, seed, scaler)
+        self._order = Order(judge.classes, totals, before, held, seed, scaler)
         # Nested samples go down to a few times the coarsest level.
         self._sizes = [sample_sizes(int(n), 5 * size) for n in totals - held]
 
         share = min(1.0, _FULL_SENDERS / len(counts))
         probe = _PROBE_ROWS // len(totals) + 1
-        coarsen = partial(_coarsen, self._order, coarsening, size, share, probe)
-        by_class = zip(*source.scan(coarsen, "Coarsening"), strict=True)
+        scan = partial(coarsen, self._order, coarsening, size, share, probe)
+        by_class = zip(*source.scan(scan, "Coarsening"), strict=True)
         self._coarsest, self._held, probes = [], [], []
         for sent, stream in zip(by_class, rng.spawn(len(totals)), strict=True):
             coarse, held_out, some = (_stacked(nodes) for nodes in zip(*sent, strict=True))
-            self._coarsest.append(_coarsened(coarse, coarsening, size, stream, pool))
+            self._coarsest.append(coarsened(coarse, coarsening, size, stream, pool))
             self._held.append(held_out)
             probes.append(some.X)
         X = rng.permutation(np.vstack(probes))[:_PROBE_ROWS]
@@ -113,7 +83,7 @@ class SpreadLadder:
         limit = gathering_limit(self._source.n_features)
         most_anchors = math.ceil(_ANCHORS_SHARE * limit / len(sizes))
         anchors = np.minimum(np.maximum(sizes // ANCHOR_STRIDE, FEW_NODES // 2), most_anchors)
-        scan = partial(_near_margin, self._order, _expansion(model), sizes, anchors)
+        scan = partial(near_margin, self._order, _expansion(model), sizes, anchors)
         sent, n_sent = [], 0
         for blocks in self._source.scan(scan, "Scanning for rows near the margin"):
             sent.append(blocks)
@@ -171,66 +141,7 @@ def _stacked(parts: Iterable[Nodes]) -> Nodes:
     return Nodes(np.concatenate(blocks), np.concatenate(weights))
 
 
-def _coarsened(
-    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: Pool
-) -> Nodes:
-    rows = rng.permutation(len(nodes.weights))
-    hierarchy = Hierarchy(nodes.X.__getitem__, rows, nodes.weights, ladder.GRAPH_ROWS)
-    hierarchy.coarsen(coarsening, size, rng, pool)
-    return hierarchy.nodes(len(hierarchy.sizes) - 1)
-
-
-def _coarsen(
-    order: _Order, coarsening: Coarsening, size: int, share: float, probe: int, part: Part
-) -> list[tuple[Nodes, Nodes, Nodes]]:
-    """For each class: its `share` of `size` coarse nodes, the validation rows, and a probe."""
-    rng = np.random.default_rng([order.seed, part.number, 1])
-    thinning = max(share, _LEAST_GRAPH_SHARE)
-    groups, totals = [], []
-    for rows, places in order.places(part):
-        training = rng.permutation(rows[places >= 0])
-        sample = training[: sample_sizes(len(training), thinning * ladder.GRAPH_ROWS)[-1]]
-        groups += [sample, rows[places < 0], rows[(places >= 0) & (places < probe)]]
-        totals.append(len(training))
-    read = [Nodes(X, np.ones(len(X))) for X in order.features(part, groups)]
-
-    sent = []
-    for nodes, held, some, total in zip(read[::3], read[1::3], read[2::3], totals, strict=True):
-        if total:
-            with workers(1) as pool:
-                nodes = _coarsened(nodes, coarsening, math.ceil(thinning * size), rng, pool)
-            kept = rng.permutation(len(nodes.weights))[: math.ceil(share * size)]
-            weights = nodes.weights[kept]
-            nodes = Nodes(nodes.X[kept], weights * (total / weights.sum()))
-        sent.append((nodes, held, some))
-    return sent
-
-
 def _expansion(trial: Trial) -> Expansion:
     machines = trial.machines
     vectors, weights = trial.level.X[machines.support], machines.weights[machines.support]
     return Expansion(Kernel(RBF, trial.gamma), vectors.astype(float), weights, machines.intercepts)
-
-
-def _near_margin(
-    order: _Order, model: Expansion, sizes: Indices, anchors: Indices, part: Part
-) -> list[tuple[Matrix, Matrix]]:
-    """For each class: its anchors, and the rest of its sample that is near any of its margins."""
-    own, signs = own_pairs(len(sizes))
-    samples, marks, sent = [], [], []
-
-    def margins(code: int, pool: Pool, X: Matrix) -> Floats:
-        return (model.decide(X, True, pool)[:, own[code]] * signs[code]).min(axis=1)
-
-    for code, (rows, places) in enumerate(order.places(part)):
-        sampled = (places >= 0) & (places < sizes[code])
-        samples.append(rows[sampled])
-        marks.append(places[sampled] < anchors[code])
-    for code, (X, is_anchor) in enumerate(zip(order.features(part, samples), marks, strict=True)):
-        is_near = ~is_anchor
-        if is_near.any():
-            with workers(1) as pool:
-                values = in_chunks(partial(margins, code, pool), X, len(model.intercepts), pool)
-            is_near &= values < 1 + SLACK
-        sent.append((X[is_anchor], X[is_near]))
-    return sent

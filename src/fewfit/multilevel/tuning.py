@@ -131,9 +131,7 @@ def _begin(ladder: Levels, level: Level, allowance: float, plan: Plan, pool: Poo
         level.cross_validate()
     limits = Limits(_TRIAL_TOL, work=allowance / 4)
     bound, gamma = first_guess(ladder.squared_distance)
-    if (
-        level.folds.all()
-    ):  # nothing is held out, and a row or two a class suit a nearly linear model
+    if level.folds.all():  # nothing is held out, and so few rows suit a nearly linear model
         bound, gamma = bound + 5, gamma - 3
     search = Search(level, (bound, gamma), limits, plan.deadline, pool)
     search.sweep()

@@ -7,18 +7,17 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import validate_data
 
+from fewfit.compute.checks import (
+    FLOAT_MATRIX,
+    check_choice,
+    check_count,
+    draw_seed,
+)
 from fewfit.compute.labels import encode_labels
 from fewfit.compute.parts import refuse_lazy
 from fewfit.compute.rows import Floats
 from fewfit.compute.scaling import Scale
 from fewfit.compute.threads import workers
-from fewfit.neighbors.checks import (
-    FLOAT_MATRIX,
-    check_choice,
-    check_count,
-    checked_queries,
-    draw_seed,
-)
 from fewfit.neighbors.indexed import IndexedEstimator
 from fewfit.neighbors.space import METRICS, fit_scaler, to_space
 from fewfit.neighbors.tuning import INDEXES, open_index
@@ -86,7 +85,7 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the vote. Tied classes differ by 1e-9 at most, the nearer ahead."""
-        X = checked_queries(self, X)
+        X = self._checked(X)
         k = min(self.n_neighbors, len(self.codes_))
         voters = self.codes_[self._nearest(to_space(X, self.scaler_, self.metric), k).ids]
         queries = np.arange(len(voters))

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fewfit.compute.checks import FLOAT_MATRIX
 from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.parts import refuse_lazy
 from fewfit.compute.rows import Matrix
 from fewfit.compute.threads import Pool, workers
 from fewfit.neighbors.buckets import HashTables
@@ -26,6 +30,24 @@ class IndexedEstimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_index"}
+
+    def _checked(self, Q: Any) -> Matrix:
+        """`Q` as a float matrix with the fitted columns.
+
+        A plain, valid array skips scikit-learn's checks, which take longer than a hashed search.
+        """
+        if (
+            type(Q) is np.ndarray
+            and Q.dtype in FLOAT_MATRIX["dtype"]
+            and Q.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and 0 < len(Q) <= 64
+            and not hasattr(self, "feature_names_in_")
+            and np.isfinite(Q).all()
+        ):
+            return Q
+        refuse_lazy(Q, type(self).__name__)
+        check_is_fitted(self)
+        return validate_data(self, Q, reset=False, **FLOAT_MATRIX)
 
     def _keep(self, rows: Matrix, index: Sources | HashTables) -> None:
         self.rows_, self._index = rows, index

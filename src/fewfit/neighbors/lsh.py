@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from fewfit.compute.checks import FLOAT_MATRIX, check_count, draw_seed
 from fewfit.compute.parts import refuse_lazy
 from fewfit.compute.rows import Floats, Indices
 from fewfit.compute.threads import workers
 from fewfit.neighbors.buckets import HashTables
-from fewfit.neighbors.checks import FLOAT_MATRIX, check_count, checked_queries, draw_seed
 from fewfit.neighbors.indexed import IndexedEstimator
 from fewfit.neighbors.tuning import DEFAULT_RECALL, tuned_tables
 
@@ -66,7 +66,7 @@ class LSHIndex(IndexedEstimator):
         """
         if not hasattr(self, "rows_"):
             return self.fit(X)
-        X, held = checked_queries(self, X), self.rows_
+        X, held = self._checked(X), self.rows_
         if sparse.issparse(held):
             rows = sparse.vstack([held, sparse.csr_array(X)], format="csr", dtype=held.dtype)
         else:
@@ -83,7 +83,7 @@ class LSHIndex(IndexedEstimator):
 
     def kneighbors(self, X: Any, n_neighbors: int = 1) -> tuple[Floats, Indices]:
         """Distances and positions of `n_neighbors` distinct rows for each query, nearest first."""
-        X = checked_queries(self, X)
+        X = self._checked(X)
         check_count("n_neighbors", n_neighbors)
         if n_neighbors > self.rows_.shape[0]:
             raise ValueError(

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.compute.jit import kernel
+from fewfit.compute.labels import MAX_CLASSES
 from fewfit.compute.progress import listening, report
 from fewfit.compute.rows import Floats, Indices, Matrix
 from fewfit.compute.threads import Pool
@@ -21,7 +22,6 @@ from fewfit.svm.selection import survey
 from fewfit.svm.smo import smo
 from fewfit.svm.solver import STEP_COST, Limits, Problem, Solution, initial_state, solve
 
-_MOST_CLASSES = 1000
 _SMALL_PROBLEM = 600  # rows: solved whole, on a stored block
 _BATCH_SPAN = 400  # positions: small problems whose classes start this close share a block
 _STEPS_PER_CALL = 300_000  # keeps a batch interruptible
@@ -43,9 +43,9 @@ class Machines(NamedTuple):
 
 def pair_problems(members: Sequence[Indices], bounds: Floats) -> list[Problem]:
     """The problem of each pair, from each class's positions and each position's bound."""
-    if len(members) > _MOST_CLASSES:
+    if len(members) > MAX_CLASSES:
         raise ValueError(
-            f"An SVM takes at most {_MOST_CLASSES} classes, got {len(members)}; use k-NN instead."
+            f"An SVM takes at most {MAX_CLASSES} classes, got {len(members)}; use k-NN instead."
         )
     sides = [(positions, bounds[positions]) for positions in members]
     return [

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.compute import labels
+from fewfit.compute.checks import FLOAT_MATRIX, check_choice, draw_seed
 from fewfit.compute.kernels import KINDS, Kernel
 from fewfit.compute.parts import refuse_lazy
 from fewfit.compute.rows import Floats, Indices, Matrix
@@ -26,8 +27,6 @@ from fewfit.svm import calibration, pairs
 from fewfit.svm.decision import Expansion, Plane, from_libsvm, in_chunks, to_libsvm
 from fewfit.svm.solver import Limits
 from fewfit.svm.training import train
-
-FEATURES: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 # Kept outside the estimators, so that predicting changes none and pickles stay small.
 _PREPARED: WeakKeyDictionary["SVC", tuple[Floats, Any, Expansion | Plane]] = WeakKeyDictionary()
@@ -106,7 +105,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         """Solve the SVM of each pair of classes. A row's bound is C times its weights."""
         self._check_parameters()
         refuse_lazy(X, "SVC")
-        X, y = validate_data(self, X, y, order="C", **FEATURES)
+        X, y = validate_data(self, X, y, order="C", **FLOAT_MATRIX)
         if self.kernel == "precomputed":
             if sparse.issparse(X) or X.shape[0] != X.shape[1]:
                 raise ValueError("A precomputed kernel must be a square array, and not sparse.")
@@ -183,12 +182,8 @@ class SVC(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "A callable kernel is not supported: pass its matrix with kernel='precomputed'."
             )
-        if self.kernel not in (*KINDS, "precomputed"):
-            raise ValueError(
-                f"kernel must be one of {(*KINDS, 'precomputed')}, got {self.kernel!r}."
-            )
-        if self.decision_function_shape not in ("ovr", "ovo"):
-            raise ValueError("decision_function_shape must be 'ovr' or 'ovo'.")
+        check_choice("kernel", self.kernel, (*KINDS, "precomputed"))
+        check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         for name in ("C", "tol"):
@@ -205,7 +200,7 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _check_features(self, X: Any) -> Matrix:
         check_is_fitted(self, "support_")
         refuse_lazy(X, "SVC")
-        return validate_data(self, X, reset=False, order="C", **FEATURES)
+        return validate_data(self, X, reset=False, order="C", **FLOAT_MATRIX)
 
     def _resolve_gamma(self, X: Matrix) -> float:
         if self.gamma != "scale":
@@ -226,7 +221,7 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def _calibrate(self, X: Matrix, codes: Indices, weights: Floats, pool: Pool) -> float:
         """The sigmoid's slope, from 5-fold cross-validation. Leaves the last fold's model."""
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         counted = np.flatnonzero(weights)
         folds = np.full(len(codes), -1)
         folds[counted] = labels.stratified_folds(codes[counted], 5, rng)

@@ -14,10 +14,9 @@ from fewfit.tables.columns import Column
 from fewfit.tables.dataset import Dataset
 from fewfit.tables.encoder import MatrixEncoder, TableEncoder
 from fewfit.tables.formats import parquet_files, tidy_parquet
-from fewfit.tables.labels import UNLABELLED, Labels, match_class, read_labels, tidy_label
-from fewfit.tables.limits import MAX_CLASSES
+from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.output import atomic, csv_output, inert
+from fewfit.tables.output import atomic, check_folder, csv_output, draft_of, inert
 from fewfit.tables.reading import read_table, read_vectors, spelling_of, stream_table
 from fewfit.tables.table import (
     Notice,
@@ -30,10 +29,8 @@ from fewfit.tables.table import (
 )
 
 __all__ = [
-    "MAX_CLASSES",
     "PREDICTION",
     "ROW",
-    "UNLABELLED",
     "Batch",
     "Column",
     "Dataset",
@@ -44,9 +41,11 @@ __all__ = [
     "Table",
     "TableEncoder",
     "atomic",
+    "check_folder",
     "collecting_notices",
     "csv_output",
     "distinct",
+    "draft_of",
     "holds_labels",
     "inert",
     "is_text",

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.compute.labels import UNLABELLED
 from fewfit.tables.batches import Batch
 from fewfit.tables.encoder import MatrixEncoder, TableEncoder
 from fewfit.tables.labels import (
-    UNLABELLED,
     Labels,
     label_key,
     match_class,

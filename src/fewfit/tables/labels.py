@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fewfit.tables.limits import MAX_CLASSES
+from fewfit.compute.labels import MAX_CLASSES, UNLABELLED
 from fewfit.tables.spelling import PLAIN_NUMBER, canonical
 from fewfit.tables.table import distinct, listing, notify
 
-UNLABELLED = -1
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200
 

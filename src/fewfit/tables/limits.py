@@ -2,7 +2,6 @@
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_INDEX = 10_000_000
-MAX_CLASSES = 1_000
 MAX_CATEGORIES = 100_000
 # Of a column's categories, only the commonest get a feature each.
 ENCODED_CATEGORIES = 500

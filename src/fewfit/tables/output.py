@@ -16,6 +16,16 @@ _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _HARMLESS = re.compile(r"[+-] ?[\d.,]+(e[+-]?\d+)?%?|[+-]+|[=@]", re.IGNORECASE)
 
 
+def check_folder(output: Path) -> None:
+    if not output.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {output.parent}; create it first.")
+
+
+def draft_of(output: Path) -> Path:
+    """A hidden, unused name beside `output`, under which to write it."""
+    return output.with_name(f".{output.name[:100]}.{secrets.token_hex(4)}.tmp")
+
+
 @contextmanager
 def atomic(path: Path, encoding: str | None = None) -> Iterator[IO[Any]]:
     """A file that takes the place of `path` once it is whole. Binary, unless given an encoding."""
@@ -25,9 +35,8 @@ def atomic(path: Path, encoding: str | None = None) -> Iterator[IO[Any]]:
             yield file
         return
     path = path.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent}; create it first.")
-    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
+    check_folder(path)
+    draft = draft_of(path)
     try:
         with draft.open("x" + mode, encoding=encoding, newline=newline) as file:
             if path.exists():

@@ -1,4 +1,4 @@
-"""Checks of the arguments that the neighbour searches and the learner share."""
+"""Checks of the arguments that the public classes share."""
 
 import numbers
 from collections.abc import Collection
@@ -6,10 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
-
-from fewfit.compute.parts import refuse_lazy
-from fewfit.compute.rows import Matrix
 
 FLOAT_MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
@@ -29,22 +25,3 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def checked_queries(estimator: Any, Q: Any) -> Matrix:
-    """`Q` as a float matrix with the estimator's columns.
-
-    A plain, valid array skips scikit-learn's checks, which take longer than a hashed search.
-    """
-    if (
-        type(Q) is np.ndarray
-        and Q.dtype in FLOAT_MATRIX["dtype"]
-        and Q.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-        and 0 < len(Q) <= 64
-        and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(Q).all()
-    ):
-        return Q
-    refuse_lazy(Q, type(estimator).__name__)
-    check_is_fitted(estimator)
-    return validate_data(estimator, Q, reset=False, **FLOAT_MATRIX)
