@@ -14,8 +14,9 @@ from fewfit.compute.threads import Pool
 from fewfit.multilevel.hierarchy import Nodes
 from fewfit.multilevel.scoring import Judge, Verdict
 from fewfit.svm.gram import EPSILON, Computed, scrambled
-from fewfit.svm.pairs import Machines, pair_problems, solve_pairs
-from fewfit.svm.solver import Limits, Problem
+from fewfit.svm.pairs import Machines, solve_pairs
+from fewfit.svm.problems import Problems, pair_problems
+from fewfit.svm.solver import Limits
 
 FOLDS = 5
 _SCORING_COST = 2e4  # multiply-adds that judging one held-out node is worth
@@ -82,7 +83,7 @@ class Level:
         unsent = self._unsent_weights * self.judge.class_weight * self._levelling(self.folds != 0)
         return typical_mass(self.codes, self.masses_without(0), self._unsent_counts, unsent)
 
-    def pair_problems(self, masses: Floats) -> list[Problem]:
+    def pair_problems(self, masses: Floats) -> Problems:
         """Each pair's problem at C = 1, on the nodes that have mass."""
         members = class_members(self.codes, len(self._totals))
         return pair_problems([nodes[masses[nodes] > 0] for nodes in members], masses)
@@ -111,20 +112,17 @@ class Level:
         )
 
     def train(
-        self, C: float, gamma: float, problems: Sequence[Problem], limits: Limits, pool: Pool
+        self, C: float, gamma: float, problems: Problems, limits: Limits, pool: Pool
     ) -> Machines:
-        scaled = [Problem(positions, bounds * C, start) for positions, bounds, start in problems]
-        return solve_pairs(self.gram(gamma), self.rows.n, scaled, limits, pool)
+        return solve_pairs(self.gram(gamma), self.rows.n, problems.scaled(C), limits, pool)
 
     def attempt(self, C: float, gamma: float, limits: Limits, pool: Pool) -> Trial:
         """Train on each fold's remainder, and judge the held-out nodes together."""
         models, decisions, held, work = [], [], [], 0.0
         gram = self.gram(gamma)
         for fold, problems in self.problems.items():
-            machines, nodes = (
-                self.train(C, gamma, problems, limits, pool),
-                np.flatnonzero(self.folds == fold),
-            )
+            machines = self.train(C, gamma, problems, limits, pool)
+            nodes = np.flatnonzero(self.folds == fold)
             support = machines.support[scrambled(len(machines.support))]
             vectors, weights = gram.rows.take(support), machines.weights[support]
             sums = times_matrix(gram.function, gram.rows, nodes, vectors, weights, pool)

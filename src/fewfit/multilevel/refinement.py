@@ -10,6 +10,7 @@ from fewfit.compute.rows import Floats, Indices
 from fewfit.compute.threads import Pool
 from fewfit.multilevel.hierarchy import Hierarchy
 from fewfit.multilevel.level import Level, Trial, support_by_pair
+from fewfit.svm.problems import Problems
 from fewfit.svm.solver import Problem
 
 REFINEMENTS = ("margin", "support_vectors")
@@ -19,24 +20,26 @@ SLACK = 0.1  # beyond the margin, for how far the boundary may move
 ANCHOR_STRIDE = 8  # one in so many far nodes stays, so that no region is left empty
 
 
-def near_margin(level: Level, coarse: Trial, pool: Pool) -> list[Problem]:
+def near_margin(level: Level, coarse: Trial, pool: Pool) -> Problems:
     """The level's problems, less most of the nodes that the coarse model gets clearly right."""
-    problems = level.problems[0].copy()
+    problems = []
     for pair, (support, beta) in enumerate(support_by_pair(coarse.machines)):
-        if len(problems[pair].positions) > FEW_NODES:
-            margins = _margins(level, problems[pair], coarse, pair, support, beta, pool)
+        problem = level.problems[0][pair]
+        if len(problem.positions) > FEW_NODES:
+            margins = _margins(level, problem, coarse, pair, support, beta, pool)
             kept = margins < 1 + SLACK
             if level.anchors is None:
                 kept[::ANCHOR_STRIDE] = True
             else:
-                kept |= level.anchors[problems[pair].positions]
-            problems[pair] = _part(problems[pair], kept)
-    return problems
+                kept |= level.anchors[problem.positions]
+            problem = _part(problem, kept)
+        problems.append(problem)
+    return Problems.of(problems)
 
 
 def children_of_support(
     level: Level, coarse: Trial, steps: Sequence[tuple[Hierarchy, int, int]]
-) -> list[Problem]:
+) -> Problems:
     """KaSVM's rule: only what descends from a support vector. `steps` has each class's depths."""
     marks = np.zeros(coarse.level.rows.n)
     marks[coarse.machines.support] = 1
@@ -48,7 +51,7 @@ def children_of_support(
     return level.pair_problems(level.masses_without(0) * used)
 
 
-def readmit(trial: Trial, returning: NDArray[np.bool_], pool: Pool) -> list[Problem]:
+def readmit(trial: Trial, returning: NDArray[np.bool_], pool: Pool) -> Problems:
     """The trial's problems, warm, with those `returning` nodes that fall inside its margin."""
     level, problems = trial.level, []
     wider = level.pair_problems(level.masses * (returning | (level.folds != 0)))
@@ -63,7 +66,7 @@ def readmit(trial: Trial, returning: NDArray[np.bool_], pool: Pool) -> list[Prob
         start = np.zeros(len(problem.positions))
         start[np.searchsorted(problem.positions, support)] = beta
         problems.append(problem._replace(start=start))
-    return problems
+    return Problems.of(problems)
 
 
 def _part(problem: Problem, kept: NDArray[np.bool_]) -> Problem:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from fewfit.compute.rows import Floats, Indices
-from fewfit.svm import calibration, pairs
+from fewfit.svm import calibration, votes
 
 Scoring = str | Callable[..., float]
 
@@ -94,7 +94,7 @@ class Judge:
         n_effective = importance.sum() ** 2 / (importance**2).sum()
         noise = float(np.sqrt((smooth * (1 - smooth) + 1 / n_effective) / n_effective))
         if self.scoring in _FROM_RECALLS:
-            score = summarise(pairs.winners(decisions + shifts, n_classes) == codes)
+            score = summarise(votes.winners(decisions + shifts, n_classes) == codes)
             return Verdict(score, (score + 3 * smooth) / 4, noise, slope, shifts)
         model = _Decided(self.classes, slope)
         weighted = (
@@ -113,11 +113,11 @@ class _Decided(ClassifierMixin, BaseEstimator):
         self.slope = slope
 
     def predict(self, decisions: Floats) -> NDArray[Any]:
-        return self.classes[pairs.winners(decisions, len(self.classes))]
+        return self.classes[votes.winners(decisions, len(self.classes))]
 
     def decision_function(self, decisions: Floats) -> Floats:
-        return pairs.class_scores(decisions, len(self.classes))
+        return votes.class_scores(decisions, len(self.classes))
 
     def predict_proba(self, decisions: Floats) -> Floats:
-        predicted = pairs.winners(decisions, len(self.classes))
+        predicted = votes.winners(decisions, len(self.classes))
         return calibration.probabilities(self.slope * decisions, predicted, len(self.classes))

@@ -239,12 +239,9 @@ def _finish(
 
 
 def _record(trial: Trial, seconds: float) -> dict[str, Any]:
-    trained = np.zeros(trial.level.rows.n, bool)
-    for problem in trial.level.problems[0]:
-        trained[problem.positions] = True
     return {
         "size": trial.level.size,
-        "trained": int(trained.sum()),
+        "trained": int(np.count_nonzero(np.bincount(trial.level.problems[0].positions))),
         "support_vectors": len(trial.machines.support),
         "C": trial.C,
         "gamma": trial.gamma,

@@ -23,8 +23,9 @@ from fewfit.compute.kernels import KINDS, Kernel
 from fewfit.compute.parts import refuse_lazy
 from fewfit.compute.rows import Floats, Indices, Matrix
 from fewfit.compute.threads import Pool, workers
-from fewfit.svm import calibration, pairs
+from fewfit.svm import calibration, votes
 from fewfit.svm.decision import Expansion, Plane, from_libsvm, in_chunks, to_libsvm
+from fewfit.svm.pairs import Machines
 from fewfit.svm.solver import Limits
 from fewfit.svm.training import train
 
@@ -135,7 +136,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         X, n_classes = self._check_features(X), len(self.classes_)
         if self.decision_function_shape == "ovo" and n_classes > 2:
             return self._decide(X, lambda values: values)
-        return self._decide(X, lambda values: pairs.class_scores(values, n_classes))
+        return self._decide(X, lambda values: votes.class_scores(values, n_classes))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that wins the most pairs."""
@@ -214,7 +215,7 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _kernel(self) -> Kernel:
         return Kernel(KINDS.index(self.kernel), self.gamma_, float(self.coef0), int(self.degree))
 
-    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: Pool) -> pairs.Machines:
+    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: Pool) -> Machines:
         limits = Limits(float(self.tol), None if self.max_iter == -1 else int(self.max_iter))
         function = None if self.kernel == "precomputed" else self._kernel()
         return train(function, X, codes, weights * min(self.C, 1e300), limits, pool)
@@ -235,9 +236,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         repeated = np.repeat(weights, own.shape[1])
         return calibration.fit_sigmoid(margins.ravel(), np.zeros(margins.size), repeated)[0]
 
-    def _adopt(
-        self, machines: pairs.Machines, X: Matrix, codes: Indices, slope: float | None
-    ) -> None:
+    def _adopt(self, machines: Machines, X: Matrix, codes: Indices, slope: float | None) -> None:
         """Set the fitted attributes, in scikit-learn's layout, from machines on the rows of X."""
         n_classes, support = len(self.classes_), machines.support
         support = support[np.argsort(codes[support], kind="stable")]
@@ -262,8 +261,8 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def _winners(self, values: Floats) -> Indices:
         if self.break_ties and len(self.classes_) > 2:
-            return pairs.class_scores(values, len(self.classes_)).argmax(axis=1)
-        return pairs.winners(values, len(self.classes_))
+            return votes.class_scores(values, len(self.classes_)).argmax(axis=1)
+        return votes.winners(values, len(self.classes_))
 
     def _decide(
         self,
@@ -302,7 +301,7 @@ class SVC(ClassifierMixin, BaseEstimator):
 
 def adopt(
     svc: SVC,
-    machines: pairs.Machines,
+    machines: Machines,
     X: Matrix,
     codes: Indices,
     classes: NDArray[Any],

@@ -9,7 +9,8 @@ from fewfit.compute.labels import class_members
 from fewfit.compute.rows import Floats, Indices, Layout, Matrix, Rows
 from fewfit.compute.threads import Pool
 from fewfit.svm.gram import EPSILON, Computed, Gram, Rounded, Stored
-from fewfit.svm.pairs import Machines, pair_problems, solve_pairs
+from fewfit.svm.pairs import Machines, solve_pairs
+from fewfit.svm.problems import pair_problems
 from fewfit.svm.solver import Limits
 
 _FEW_ROWS = 600  # float64 costs nothing worth saving, and repeats are not worth finding
