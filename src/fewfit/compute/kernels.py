@@ -30,7 +30,8 @@ class Kernel(NamedTuple):
 def block(function: Kernel, rows: Rows, pool: Pool) -> Floats:
     """The kernel matrix of `rows`, with zeros that pad each line to a multiple of PADDING."""
     out = np.empty((rows.n, rows.n + -rows.n % PADDING), rows.values.dtype)
-    step = _step(rows.n, rows, pool)
+    # The first columns are the longest, so several tasks for each thread even them out.
+    step = pool.step(rows.n, rows.n * value_cost(rows) + 1, PADDING, tasks_a_thread=4)
     pool.spans(lambda start, stop: _block(function, rows, start, stop, out), rows.n, step)
     out[:, rows.n :] = 0
     return out
@@ -107,18 +108,23 @@ def _fill_tile(function: Kernel, panel: Panel, sources: Rows, start: int, stop: 
 
 @kernel
 def _block(function: Kernel, rows: Rows, first: int, last: int, out: Floats) -> None:
+    """Columns `first` to `last` from the diagonal down, and their mirror image."""
     positions = np.arange(first, last)
     panel, n = new_panel(rows, positions), len(rows.offsets)
     tile, width = panel.tile, panel.width
     for column in range(first, last, width):
         pack(panel, rows, positions[column - first : column - first + width])
-        for start in range(0, n, panel.height):
+        for start in range(column, n, panel.height):
             stop = min(start + panel.height, n)
             _fill_tile(function, panel, rows, start, stop)
             for row in range(start, stop):
                 for lane in range(0, width, lanes(tile, NARROW)):
                     values = load(tile, (row - start) * width + lane, NARROW)
                     store(out, row * out.shape[1] + column + lane, values)
+            for lane in range(min(width, n - column)):
+                line = out[column + lane, start:stop]
+                for at in range(np.uint64(stop - start)):
+                    line[at] = tile[at * np.uint64(width) + np.uint64(lane)]
 
 
 @kernel

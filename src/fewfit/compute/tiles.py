@@ -3,7 +3,7 @@
 The few rows are transposed into a *panel*, one row a SIMD lane. Each value of the many is then
 broadcast and multiplied with a whole line of the panel, so no sum ever crosses lanes, a zero of
 a sparse row costs nothing, and a row's result does not depend on its neighbours in the batch.
-Both tiles keep eight registers of sums, enough to hide the latency of two FMA units.
+Eight registers of sums just hide the latency of two FMA units; the dense tile has room for twelve.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from fewfit.compute.simd import fma, lanes, load, splat, store
 
 NARROW = 2  # registers across a dense panel; every panel's width is a multiple of this
 _WIDE = 8  # registers across a sparse panel
+_DEPTH = 6  # rows that meet a dense panel at once
 _TILE_BYTES = 16 * 1024  # half of the smallest L1 cache in use
 
 
@@ -44,6 +45,7 @@ def new_panel(rows: Rows, positions: Indices) -> Panel:
         width, n_slots = lanes(rows.values, _WIDE), rows.n_features
         n_lines = 1 + min(rows.n_features, width * longest)
     height = _TILE_BYTES // (width * rows.values.itemsize)
+    height -= 0 if rows.is_sparse else height % _DEPTH
     used = np.empty(n_lines + 1, np.int32)
     used[0] = -1
     lines, tile = np.zeros(n_lines * width, dtype), np.empty(height * width, dtype)
@@ -101,20 +103,27 @@ def multiply(panel: Panel, rows: Rows, start: int, stop: int) -> None:
         return
     base, width = load(panel.offsets, 0, NARROW), lanes(values, NARROW)
     n_features = np.uint64(rows.n_features)
-    for row in range(start, stop, 4):
-        # Past the end the last row is done again: the tile's height is a multiple of four.
-        a, b = np.uint64(row), np.uint64(min(row + 1, stop - 1))
-        c, d = np.uint64(min(row + 2, stop - 1)), np.uint64(min(row + 3, stop - 1))
+    last = np.uint64(stop - 1)
+    for row in range(np.uint64(start), np.uint64(stop), np.uint64(_DEPTH)):
+        # Past the end the last row is done again: the tile's height is a multiple of the depth.
+        a, b, c = row, min(row + np.uint64(1), last), min(row + np.uint64(2), last)
+        d, e = min(row + np.uint64(3), last), min(row + np.uint64(4), last)
+        f = min(row + np.uint64(5), last)
         sum_a, sum_b = base + splat(offsets[a], base), base + splat(offsets[b], base)
         sum_c, sum_d = base + splat(offsets[c], base), base + splat(offsets[d], base)
+        sum_e, sum_f = base + splat(offsets[e], base), base + splat(offsets[f], base)
         for column in range(n_features):
             narrow = load(lines, np.int64(column) * width, NARROW)
             sum_a = fma(splat(values[a * n_features + column], base), narrow, sum_a)
             sum_b = fma(splat(values[b * n_features + column], base), narrow, sum_b)
             sum_c = fma(splat(values[c * n_features + column], base), narrow, sum_c)
             sum_d = fma(splat(values[d * n_features + column], base), narrow, sum_d)
-        at = (row - start) * width
+            sum_e = fma(splat(values[e * n_features + column], base), narrow, sum_e)
+            sum_f = fma(splat(values[f * n_features + column], base), narrow, sum_f)
+        at = (np.int64(row) - start) * width
         store(tile, at, sum_a)
         store(tile, at + width, sum_b)
         store(tile, at + 2 * width, sum_c)
         store(tile, at + 3 * width, sum_d)
+        store(tile, at + 4 * width, sum_e)
+        store(tile, at + 5 * width, sum_f)
