@@ -16,11 +16,14 @@ if not find_spec("distributed") and not os.environ.get("CI"):
 
 @pytest.fixture(scope="module")
 def client():
+    import dask
     from distributed import Client
 
     from fewfit.cluster.connection import local_cluster
 
-    with local_cluster(n_workers=2) as cluster, Client(cluster) as client:
+    # Dask retires for good a worker that is down again 15 s after it was first killed.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, local_cluster(n_workers=2) as cluster, Client(cluster) as client:
         yield client
 
 

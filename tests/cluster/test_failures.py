@@ -27,7 +27,7 @@ def killing(client):
         with listening(kill):
             yield
         assert killed[0] not in client.nthreads()
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=60)
 
     return killing
 

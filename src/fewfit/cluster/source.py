@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 import cloudpickle
-from distributed import Client, Future
+from dask.task_spec import TaskRef
+from distributed import Client
 from numpy.typing import NDArray
 
 from fewfit.cluster.tasks import Graph, run, run_keeping, share
@@ -41,7 +42,7 @@ class DaskSource(ABC):
     def scan_keeping(
         self, function: Callable[[Part, Any], tuple[Result, Any]], kept: Any, stage: str
     ) -> tuple[Iterator[Result], Any]:
-        memories = kept or [None] * (len(self.starts) - 1)
+        memories = [TaskRef(each.key) for each in kept] if kept else [None] * (len(self.starts) - 1)
         arguments = [(memory, at, *self.inputs(at)) for at, memory in enumerate(memories)]
         visit = partial(_visit_keeping, self._read, function)
         return run_keeping(self.client, visit, arguments, stage, self.graph)
@@ -63,7 +64,7 @@ class ClusterPool(Pool):
         super().__init__(size)
         self._client = client
         self._shared: Any = None
-        self._future: Future | None = None
+        self._future: Any = None
 
     def tasks(
         self,
@@ -76,7 +77,7 @@ class ClusterPool(Pool):
             return super().tasks(function, shared, items, each_alone)
         if shared is not self._shared:  # a level is sent once for all its trials
             self._shared, self._future = shared, share(self._client, shared)
-        arguments = [(self._future, cloudpickle.dumps(item)) for item in items]
+        arguments = [(TaskRef(self._future.key), cloudpickle.dumps(item)) for item in items]
         return list(run(self._client, partial(_task, function), arguments, "Training"))
 
 

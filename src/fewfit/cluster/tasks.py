@@ -35,9 +35,12 @@ def run(
     stage: str,
     inputs: Graph | None = None,
 ) -> Iterator[Result]:
-    """`function(*each)` for each of `arguments`, in order. They may refer to `inputs`' tasks."""
-    calls = _calls(client, partial(_noting, function), arguments)
-    return _results(_start(client, [calls], inputs)[0], stage)
+    """`function(*each)` for each of `arguments`, in order.
+
+    An argument may be a `TaskRef`: to a task of `inputs`, or to a future that the caller holds.
+    """
+    loading, calls = _calls(partial(_noting, function), arguments)
+    return _results(_start(client, [calls], (inputs or {}) | loading)[0], stage)
 
 
 def run_keeping(
@@ -48,9 +51,9 @@ def run_keeping(
     inputs: Graph | None = None,
 ) -> tuple[Iterator[Result], list[Future]]:
     """`run` for a function of two results, of which the second stays on its worker."""
-    pairs = _calls(client, partial(_noting_first, function), arguments)
+    loading, pairs = _calls(partial(_noting_first, function), arguments)
     halves = [_graph(operator.getitem, [(TaskRef(key), at) for key in pairs]) for at in (0, 1)]
-    sent, staying = _start(client, halves, (inputs or {}) | pairs)
+    sent, staying = _start(client, halves, (inputs or {}) | loading | pairs)
     return _results(sent, stage), staying
 
 
@@ -73,18 +76,17 @@ def _graph(function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> 
     return {(name, at): Task((name, at), function, *each) for at, each in enumerate(arguments)}
 
 
-def _calls(
-    client: Client, function: Callable[..., Any], arguments: Iterable[Sequence[Any]]
-) -> Graph:
-    """Tasks that share one copy of `function`, which may hold much data."""
-    shared = share(client, function)
-    return _graph(operator.call, [(shared, *each) for each in arguments])
+def _calls(function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> tuple[Graph, Graph]:
+    """A task that loads `function`, which may hold much data, and the tasks that call it."""
+    loading = _graph(pickle.loads, [(cloudpickle.dumps(function),)])
+    loaded = TaskRef(next(iter(loading)))
+    return loading, _graph(operator.call, [(loaded, *each) for each in arguments])
 
 
-def _start(client: Client, wanted: list[Graph], inputs: Graph | None) -> list[list[Future]]:
+def _start(client: Client, wanted: list[Graph], inputs: Graph) -> list[list[Future]]:
     """The futures of each of `wanted`. They go as one plain graph: the scheduler's time on a
     `dask.delayed` for each task grows with the square of their number."""
-    graph = dict(ChainMap(*wanted, inputs or {}))
+    graph = dict(ChainMap(*wanted, inputs))
     with _sending():
         return client.get(graph, [list(tasks) for tasks in wanted], sync=False)
 
