@@ -63,6 +63,7 @@ def test_folders_named_for_a_column_row_groups_and_vectors(run, monkeypatch, rin
     frame = pd.DataFrame({"vector": list(X), "label": y})
     frame.to_parquet("parts", partition_cols=["label"], row_group_size=100)
     Path("parts/_SUCCESS").touch()
+    assert "--scheduler local" in run("train parts -o model", on=None, status=2)
     assert json.loads(run("train parts -o model --json"))["classes"] == ["0", "1"]
     run("predict model parts -o out")
     predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())))

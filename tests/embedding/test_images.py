@@ -17,7 +17,7 @@ def test_images_are_found_in_any_case_and_depth_but_not_when_hidden(tmp_path):
 
 def test_a_folder_without_images_is_refused(tmp_path):
     with pytest.raises(ValueError, match="holds no images"):
-        list_images(tmp_path)
+        ImageFolder(tmp_path)
 
 
 def test_a_link_may_not_leave_the_folder(tmp_path):

@@ -9,10 +9,26 @@ import pyarrow as pa
 
 from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.compute.progress import report
-from fewfit.embedding import FILE, ImageFolder, Kind, embed_images, find_again, find_model
+from fewfit.embedding import (
+    FILE,
+    ImageFolder,
+    Kind,
+    embed_images,
+    find_again,
+    find_model,
+    list_images,
+)
 from fewfit.labelling import Source
 from fewfit.models import EmbeddingEncoder, TableModel
-from fewfit.tables import Dataset, ReadOptions, Table, read_table, read_vectors, stream_table
+from fewfit.tables import (
+    Dataset,
+    ReadOptions,
+    Table,
+    parquet_files,
+    read_table,
+    read_vectors,
+    stream_table,
+)
 
 
 def open_source(
@@ -80,7 +96,7 @@ def _open_images(
     """The images with their vectors, the same with their digests, and what embedded them."""
     if file.text:
         raise ValueError(f"{folder} is a folder, which is read as images; give --text a table.")
-    if any(folder.glob("*.parquet")):
+    if any(folder.glob("*.parquet")) or (parquet_files(folder) and not list_images(folder)):
         raise ValueError(
             f"{folder} holds Parquet files; pick, train, cv and predict read such a folder "
             "with --scheduler local, or with the address of a Dask scheduler."

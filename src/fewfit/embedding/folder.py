@@ -18,7 +18,8 @@ _NAMED_SKIPS = 20
 
 class ImageFolder:
     def __init__(self, path: Path) -> None:
-        files = list_images(path)
+        if not (files := list_images(path)):
+            raise ValueError(f"{path} holds no images: name a folder of JPEG, PNG or WebP files.")
         require_extra("embed", "A folder of images", "PIL")
         self.path = path
         self.keys: dict[str, bytes] = {}

@@ -16,14 +16,11 @@ _SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jpeg", ".jpg", ".png", ".tif", 
 def list_images(folder: Path) -> list[str]:
     """Paths relative to `folder`, with forward slashes, sorted. Hidden files are left out."""
     paths = (path.relative_to(folder) for path in folder.rglob("*") if _is_file(path))
-    files = sorted(
+    return sorted(
         path.as_posix()
         for path in paths
         if path.suffix.lower() in _SUFFIXES and not any(p.startswith(".") for p in path.parts)
     )
-    if not files:
-        raise ValueError(f"{folder} holds no images: name a folder of JPEG, PNG or WebP files.")
-    return files
 
 
 def _is_file(path: Path) -> bool:
