@@ -10,6 +10,7 @@ from fewfit.compute.progress import report
 LETTER = Path(__file__).parent / "data" / "letter.parquet"
 _CREDIT = "Letter Recognition, by David Slate; UCI Machine Learning Repository, CC BY 4.0."
 _TRAINING_ROWS = 16_000  # the data set's customary split
+_WARM_UP_ROWS = 2_000  # a first fit, so that the timed one does not include compiling
 _BATCH = 25
 _BUDGETS = (100, 200, 400)
 
@@ -71,6 +72,7 @@ def _show_tuning(split: tuple[Any, ...], seed: int) -> None:
     X, y, X_test, y_test = split
     print(f"2. Reveal all {len(X):,} labels, and tune an SVM, coarse to fine.\n", flush=True)
     with working():
+        MultilevelSVC("fast").fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS])
         start = time.perf_counter()
         model = MultilevelSVC(scoring="accuracy", random_state=seed).fit(X, y)
         seconds = time.perf_counter() - start
