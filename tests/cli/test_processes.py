@@ -51,7 +51,10 @@ def test_a_new_process_predicts_alike_and_a_full_disk_leaves_the_old_file(fewfit
 
 
 @posix_only
-def test_ctrl_c_stops_a_long_fit_and_leaves_no_file(fewfit):
+@pytest.mark.parametrize(
+    "line", ["train x.npy y.npy --effort full -o model", "pick x.npy -n 150000 -o batch.csv"]
+)
+def test_ctrl_c_stops_long_work_and_leaves_no_file(fewfit, line):
     random = np.random.default_rng(0)
     np.save("x.npy", random.normal(size=(200_000, 20)).astype(np.float32))
     np.save("y.npy", random.integers(2, size=200_000))
@@ -60,7 +63,7 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_no_file(fewfit):
         "from fewfit.compute.progress import listening\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "with listening(lambda stage, *_: print(stage, flush=True)):\n"
-        "    sys.exit(main(['train', 'x.npy', 'y.npy', '--effort', 'full', '-o', 'model']))"
+        f"    sys.exit(main({line.split()}))"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
