@@ -66,7 +66,7 @@ def test_coverage_is_as_accurate_and_keeps_its_state_on_the_workers(client, ring
         assert len(learner._state.covered) == 400
         scores.append(np.mean(learner.predict(X_test) == y_test))
     assert scores[1] > scores[0] - 0.02
-    kept = client.gather(learner._state._kept)
+    kept = [memory for (memory,) in client.gather(learner._state._kept.futures)]
     assert [set(memory) for memory in kept] == [{"reach", "_rivals"}] * 4
     assert max(memory["reach"].seen.max() for memory in kept) == 300
 
@@ -91,5 +91,7 @@ def test_coverage_measures_only_its_view_and_what_it_kept_changes_no_pick(
         for learner in (warm, cold):
             learner.teach(rows, y[rows])
     assert warm.query(30).tolist() == cold.query(30).tolist()
-    measured = sum(len(memory["reach"].places) for memory in client.gather(warm._state._kept))
+    measured = sum(
+        len(memory["reach"].places) for (memory,) in client.gather(warm._state._kept.futures)
+    )
     assert 500 <= measured < 510

@@ -42,10 +42,9 @@ class DaskSource(ABC):
     def scan_keeping(
         self, function: Callable[[Part, Any], tuple[Result, Any]], kept: Any, stage: str
     ) -> tuple[Iterator[Result], Any]:
-        memories = [TaskRef(each.key) for each in kept] if kept else [None] * (len(self.starts) - 1)
-        arguments = [(memory, at, *self.inputs(at)) for at, memory in enumerate(memories)]
+        arguments = [(number, *self.inputs(number)) for number in range(len(self.starts) - 1)]
         visit = partial(_visit_keeping, self._read, function)
-        return run_keeping(self.client, visit, arguments, stage, self.graph)
+        return run_keeping(self.client, visit, arguments, kept, stage, self.graph)
 
     def scaling_sample(self) -> Matrix:
         return take(self, sampled_rows(int(self.starts[-1])), "Measuring columns")
