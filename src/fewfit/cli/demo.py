@@ -72,7 +72,7 @@ def _show_tuning(split: tuple[Any, ...], seed: int) -> None:
     X, y, X_test, y_test = split
     print(f"2. Reveal all {len(X):,} labels, and tune an SVM, coarse to fine.\n", flush=True)
     with working():
-        MultilevelSVC("fast").fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS])
+        MultilevelSVC(random_state=seed).fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS] % 3)
         start = time.perf_counter()
         model = MultilevelSVC(scoring="accuracy", random_state=seed).fit(X, y)
         seconds = time.perf_counter() - start
