@@ -24,7 +24,7 @@ from fewfit.cli import main
 from fewfit.cluster.connection import local_cluster
 from fewfit.compute.progress import listening
 
-WORKER_MEMORY = 750_000_000
+MEMORY = 1_500_000_000  # of all workers together, however many
 FEATURES, FILE_ROWS, FILES = 128, 32_768, 270
 PARTITIONS = (8, 128)
 PASSES = ("Surveying", "Counting", "Scanning", "Encoding", "Coarsening", "Reading", "Predicting")
@@ -90,7 +90,7 @@ def jobs(data, output):
 def run_jobs(scratch, n_workers):
     """Each job's figures, on a fresh cluster. The commands run in a process of their own."""
     with (
-        local_cluster(n_workers=n_workers, memory_limit=WORKER_MEMORY) as cluster,
+        local_cluster(n_workers=n_workers, memory_limit=MEMORY // n_workers) as cluster,
         Client(cluster) as client,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as shell,
     ):
@@ -119,7 +119,7 @@ def scale(options):
         write_data(scratch / "warm-up", 2)
         os.sync()
         print(f"{n_files * FILE_ROWS:,} rows, {size / MB:,.0f} MB: ", end="")
-        print(f"{size / (2 * WORKER_MEMORY):.2f}× the limit of two workers\n")
+        print(f"{size / MEMORY:.2f}× the workers' limit\n")
         header(
             *("job", "workers", "seconds", "passes", "in passes, s", "their speed-up"),
             *("driver, MB", "scheduler, MB", "workers, MB", "moved, MB"),
