@@ -8,7 +8,9 @@ import os
 import tempfile
 import time
 import warnings
+from collections import defaultdict, namedtuple
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import dask.array as da
@@ -28,7 +30,10 @@ MEMORY = 1_500_000_000  # of all workers together, however many
 FEATURES, FILE_ROWS, FILES = 128, 32_768, 270
 PARTITIONS = (8, 128)
 PASSES = ("Surveying", "Counting", "Scanning", "Encoding", "Coarsening", "Reading", "Predicting")
+ROUNDS = 3  # `predict` takes longer than all the rest, and runs in the first only
 MB = 1e6
+
+Run = namedtuple("Run", "output seconds n_passes passing peaks moved control")
 
 
 def write_data(folder, n_files):
@@ -87,7 +92,13 @@ def jobs(data, output):
     }
 
 
-def run_jobs(scratch, n_workers):
+def multiply():
+    """Seconds for work that involves neither fewfit nor another process."""
+    square = np.ones((512, 512), np.float32)
+    return timed(lambda: sum((square @ square)[0, 0] for _ in range(1_500)))[1]
+
+
+def run_jobs(scratch, n_workers, skipped):
     """Each job's figures, on a fresh cluster. The commands run in a process of their own."""
     with (
         local_cluster(n_workers=n_workers, memory_limit=MEMORY // n_workers) as cluster,
@@ -97,6 +108,10 @@ def run_jobs(scratch, n_workers):
         workers = set(client.nthreads())
         for folder in ("warm-up", "data"):
             for name, line in jobs(scratch / folder, tempfile.mkdtemp(dir=scratch)).items():
+                if name in skipped:
+                    continue
+                for file in (scratch / folder).iterdir():
+                    file.read_bytes()  # into the page cache
                 client.run(forget_peak)
                 forget_peak()
                 before = loopback_bytes()
@@ -106,35 +121,51 @@ def run_jobs(scratch, n_workers):
                 assert set(client.nthreads()) == workers, "a worker ran out of memory"
                 peaks = [own, peak_memory(), *client.run(peak_memory).values()]
                 if folder == "data":
-                    yield name, *figures, peaks, moved
+                    each = [client.submit(multiply, workers=[at], pure=False) for at in workers]
+                    control = sum(1 / seconds for seconds in client.gather(each))
+                    yield name, Run(*figures, peaks, moved, control)
 
 
 def scale(options):
     """The commands on one worker and on two."""
-    n_files = FILES // 15 if options.quick else FILES
+    n_files, runs = FILES // 15 if options.quick else FILES, defaultdict(list)
     size = n_files * FILE_ROWS * FEATURES * 4
+    print(f"{n_files * FILE_ROWS:,} rows, {size / MB:,.0f} MB: ", end="")
+    print(f"{size / MEMORY:.2f}× the workers' limit\n")
     with tempfile.TemporaryDirectory() as name:
-        scratch, alone = Path(name), {}
+        scratch = Path(name)
         write_data(scratch / "data", n_files)
         write_data(scratch / "warm-up", 2)
         os.sync()
-        print(f"{n_files * FILE_ROWS:,} rows, {size / MB:,.0f} MB: ", end="")
-        print(f"{size / MEMORY:.2f}× the workers' limit\n")
-        header(
-            *("job", "workers", "seconds", "passes", "in passes, s", "their speed-up"),
-            *("driver, MB", "scheduler, MB", "workers, MB", "moved, MB"),
+        for turn, n_workers in product(range(1 if options.quick else ROUNDS), (1, 2)):
+            for job, run in run_jobs(scratch, n_workers, skipped=["predict"] if turn else []):
+                runs[job, n_workers].append(run)
+    print_runs(runs)
+
+
+def print_runs(runs):
+    """Of each job, the run with the median time in passes; then the speed-ups of each round."""
+    header(
+        *("job", "workers", "seconds", "passes", "in passes, s"),
+        *("driver, MB", "scheduler, MB", "workers, MB", "moved, MB"),
+    )
+    for (job, n_workers), own in sorted(runs.items()):
+        run = sorted(own, key=lambda run: run.passing)[len(own) // 2]
+        driver, scheduler, *workers = (f"{peak / MB:.0f}" for peak in run.peaks)
+        row(
+            *(job, n_workers, f"{run.seconds:.1f}", run.n_passes, f"{run.passing:.1f}"),
+            *(driver, scheduler, ", ".join(workers), f"{run.moved / MB:.0f}"),
         )
-        for n_workers in (1, 2):
-            for job, text, seconds, n_passes, passing, peaks, moved in run_jobs(scratch, n_workers):
-                speed_up = f"{alone.setdefault(job, passing) / passing:.2f}×" * (n_workers > 1)
-                driver, scheduler, *workers = (f"{peak / MB:.0f}" for peak in peaks)
-                row(
-                    *(job, n_workers, f"{seconds:.1f}", n_passes, f"{passing:.1f}", speed_up),
-                    *(driver, scheduler, ", ".join(workers), f"{moved / MB:.0f}"),
-                )
-                if job == "train":
-                    level = next(each for each in json.loads(text)["levels"] if each["chosen"])
-        print(f"\nThe model's level: {level}")
+    print()
+    header("job", "speed-up in passes", "each round", "matrix products")
+    for job in sorted({job for job, _ in runs}):
+        pairs = list(zip(runs[job, 1], runs[job, 2], strict=True))
+        gains = [one.passing / two.passing for one, two in pairs]
+        control = np.median([two.control / one.control for one, two in pairs])
+        rounds = ", ".join(f"{gain:.2f}" for gain in gains)
+        row(job, f"{np.median(gains):.2f}×", rounds, f"{control:.2f}×")
+    levels = json.loads(runs["train", 1][0].output)["levels"]
+    print(f"\nThe model's level: {next(level for level in levels if level['chosen'])}")
 
 
 def forest(options):
