@@ -20,7 +20,7 @@ from distributed import Client
 from pyarrow import parquet
 
 from benchmarks import svm_tasks
-from benchmarks.common import header, load, row, run_tables, timed
+from benchmarks.common import header, load, peak_memory, row, run_tables, timed
 from fewfit import ActiveLearner, MultilevelSVC
 from fewfit.cli import main
 from fewfit.cluster.connection import local_cluster
@@ -48,12 +48,6 @@ def write_data(folder, n_files):
         columns["few"] = pa.array(blobs % 2, mask=np.arange(FILE_ROWS) > 0)
         path = folder / f"part-{number}.parquet"
         parquet.write_table(pa.table(columns), path, compression=None, use_dictionary=False)
-
-
-def peak_memory():
-    """This process's, from Linux."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
 
 
 def forget_peak():

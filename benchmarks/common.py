@@ -1,4 +1,4 @@
-"""What the benchmarks share: arguments, data, timing and Markdown tables."""
+"""What the benchmarks share: arguments, data, timing, memory and Markdown tables."""
 
 import argparse
 import time
@@ -28,6 +28,12 @@ def timed(function, *args, **kwargs):
     """The function's result, and the seconds it took."""
     start = time.perf_counter()
     return function(*args, **kwargs), time.perf_counter() - start
+
+
+def peak_memory():
+    """This process's, in bytes, from Linux."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
 
 
 def geometric_mean(values):

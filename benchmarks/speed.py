@@ -1,7 +1,6 @@
 """MultilevelSVC beside a grid search, gradient boosting, cheap SVMs, and itself on fewer rows."""
 
 import multiprocessing
-import re
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -15,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import geometric_mean, header, row, run_tables
+from benchmarks.common import geometric_mean, header, peak_memory, row, run_tables
 from benchmarks.svm_tasks import cell, folds, measure, warm_up
 from fewfit import MultilevelSVC
 
@@ -86,8 +85,7 @@ def fit_alone(path):
     """G-mean, seconds and peak megabytes (Linux only) of a process that holds only this data."""
     warm_up()
     result = measure(MultilevelSVC(random_state=0), *np.load(path).values())
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return *result, int(peak[1]) * 1024 / 1e6
+    return *result, peak_memory() / 1e6
 
 
 def growth(options):
