@@ -24,7 +24,7 @@ from benchmarks.common import header, load, peak_memory, row, run_tables, timed
 from fewfit import ActiveLearner, MultilevelSVC
 from fewfit.cli import main
 from fewfit.cluster.connection import local_cluster
-from fewfit.compute.progress import listening
+from fewfit.common.progress import listening
 
 MEMORY = 1_500_000_000  # of all workers together, however many
 FEATURES, FILE_ROWS, FILES = 128, 32_768, 270

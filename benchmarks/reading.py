@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.common import arguments, header, row, timed
-from fewfit.tables import Dataset, read_table
+from fewfit.tables import Dataset, open_table
 
 FEWFIT = [sys.executable, "-m", "fewfit"]
 # A child's peak memory starts at its parent's, so a small process starts the measured one.
@@ -27,7 +27,7 @@ def run(*command, **environment):
 
 
 def read_and_encode(path):
-    return Dataset.of(read_table(path)).features()
+    return Dataset.of(open_table(path)).features()
 
 
 def median_seconds(functions, rounds):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fewfit.active import ActiveLearner, simulate
     from fewfit.embedding import embed
-    from fewfit.models import load, save
     from fewfit.multilevel import MultilevelSVC
     from fewfit.neighbors import KNNClassifier, LSHIndex
+    from fewfit.storage import load, save
     from fewfit.svm import SVC
     from fewfit.tables import TableEncoder
 
@@ -39,8 +39,8 @@ _HOMES = {
     "MultilevelSVC": "multilevel",
     "TableEncoder": "tables",
     "embed": "embedding",
-    "load": "models",
-    "save": "models",
+    "load": "storage",
+    "save": "storage",
     "simulate": "active",
 }
 

@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 
 from fewfit import SVC, ActiveLearner
 from fewfit.active.tracker import Tracker
-from fewfit.compute.progress import listening
+from fewfit.common.progress import listening
 from fewfit.compute.threads import workers
 
 

@@ -60,7 +60,7 @@ def test_ctrl_c_stops_long_work_and_leaves_no_file(fewfit, line):
     np.save("y.npy", random.integers(2, size=200_000))
     code = (
         "import signal, sys; from fewfit.cli import main\n"
-        "from fewfit.compute.progress import listening\n"
+        "from fewfit.common.progress import listening\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "with listening(lambda stage, *_: print(stage, flush=True)):\n"
         f"    sys.exit(main({line.split()}))"

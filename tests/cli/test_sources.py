@@ -14,7 +14,7 @@ from PIL import Image
 from fewfit import load
 from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
-from fewfit.labelling.resuming import resume
+from fewfit.label_files.resuming import resume
 
 FOODS = ["bread", "cheese", "apples", "soup", "pasta", "cake"]
 CITIES = ["Paris", "Rome", "Tokyo", "Lima", "Cairo", "Oslo"]

@@ -112,7 +112,7 @@ def test_a_folder_without_labels_takes_them_from_a_batch(run, write_folder, save
 
 def test_many_small_partitions_share_tasks_and_keep_their_order(run, monkeypatch, write_folder):
     monkeypatch.setattr("fewfit.cluster.tasks._TASKS_A_THREAD", 1)
-    monkeypatch.setattr("fewfit.active.spread._FARTHEST_ROWS", 1)  # so that picking takes passes
+    monkeypatch.setattr("fewfit.active.distributed._FARTHEST_ROWS", 1)  # picking takes passes
     frame = write_folder(1100, n_files=11)
     pick = "-n 60 --target class --strategy farthest_first"
     assert run(f"pick parts {pick}") == run(f"pick whole.parquet {pick}", on=None)

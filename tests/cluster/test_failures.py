@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fewfit import ActiveLearner, MultilevelSVC
-from fewfit.compute.progress import listening
+from fewfit.common.progress import listening
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_picks_are_those_of_one_machine(options, rings, spread, both):
 
 
 def test_farthest_first_stays_exact_among_ties_and_copies(monkeypatch, both):
-    monkeypatch.setattr("fewfit.active.spread._FARTHEST_ROWS", 1)
+    monkeypatch.setattr("fewfit.active.distributed._FARTHEST_ROWS", 1)
     X = np.random.default_rng(0).integers(0, 3, (200, 3)).astype(float)
     here, there = both(X, strategy="farthest_first", scale=False)
     assert there.query(40).tolist() == here.query(40).tolist()
@@ -48,7 +48,7 @@ def test_farthest_first_stays_exact_among_ties_and_copies(monkeypatch, both):
 
 
 def test_the_most_uncertain_rows_survive_being_cut_down_on_the_way(monkeypatch, rings, both):
-    monkeypatch.setattr("fewfit.active.spread.VIEW_ROWS", 10)
+    monkeypatch.setattr("fewfit.active.distributed.VIEW_ROWS", 10)
     X, y = rings(2000)
     here, there = both(X, strategy="margin")
     for learner in (here, there):
@@ -72,7 +72,7 @@ def test_coverage_is_as_accurate_and_keeps_its_state_on_the_workers(client, ring
 
 
 def test_coverage_finds_a_distinct_row_that_its_view_lacks(monkeypatch, spread):
-    monkeypatch.setattr("fewfit.active.spread.VIEW_ROWS", 8)
+    monkeypatch.setattr("fewfit.active.distributed.VIEW_ROWS", 8)
     X = np.zeros((4000, 2))
     X[1234] = 1
     rows = ActiveLearner(spread(X), random_state=0).query(3)
@@ -83,7 +83,7 @@ def test_coverage_finds_a_distinct_row_that_its_view_lacks(monkeypatch, spread):
 def test_coverage_measures_only_its_view_and_what_it_kept_changes_no_pick(
     client, monkeypatch, rings, spread
 ):
-    monkeypatch.setattr("fewfit.active.spread.VIEW_ROWS", 500)
+    monkeypatch.setattr("fewfit.active.distributed.VIEW_ROWS", 500)
     X, y = rings(4000)
     warm, cold = (ActiveLearner(spread(X), random_state=0) for _ in range(2))
     for _ in range(3):

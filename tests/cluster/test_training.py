@@ -4,7 +4,7 @@ import pytest
 
 import fewfit
 from fewfit import SVC, ActiveLearner, KNNClassifier, LSHIndex, MultilevelSVC, TableEncoder
-from fewfit.compute import parts
+from fewfit.compute import partitions
 
 
 @pytest.mark.parametrize(("n_classes", "effort"), [(2, "auto"), (2, "fast"), (3, "auto")])
@@ -46,7 +46,7 @@ def test_a_class_of_one_row_and_an_empty_chunk(client, rings):
 
 
 def test_refinement_stops_at_the_limit_on_rows_near_the_margin(monkeypatch, rings, spread):
-    monkeypatch.setattr(parts, "_MOST_ROWS", 1500)
+    monkeypatch.setattr(partitions, "_MOST_ROWS", 1500)
     X, y = rings(60_000)
     with pytest.warns(UserWarning, match="Over 1,500 rows .* refinement stops"):
         model = MultilevelSVC(random_state=0).fit(spread(X), y)

@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from fewfit.compute import kernels, simd
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.kernels import KINDS, Kernel
-from fewfit.compute.rows import Layout
-from fewfit.compute.threads import Pool, workers
+from fewfit.compute.rows import RowFormat
+from fewfit.compute.threads import ThreadPool, workers
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -26,22 +26,22 @@ def test_products_match_scikit_learn(dtype, kind, seed):
         X, metric=KINDS[kind], filter_params=True, gamma=1 / d, coef0=0.5, degree=3
     )
     given = sparse.csr_array(X) if seed > 3 else X
-    rows = Layout.of(given, kind == kernels.RBF).rows(given, dtype)
+    rows = RowFormat.of(given, kind == kernels.RBF).rows(given, dtype)
     assert rows.is_sparse == (seed in (1, 4, 5))
 
     atol = 100 * np.finfo(dtype).eps * np.abs(K).max()
     targets, weights = rng.permutation(n)[:300], rng.normal(size=n)
     table = sparse.random_array((n, 5), density=0.3, format="csr", rng=rng)
-    assert_allclose(kernels.block(function, rows, Pool(1))[:, :n], K, atol=atol)
-    product = kernels.times_vector(function, rows, targets, rows, weights, Pool(1))
+    assert_allclose(kernels.block(function, rows, ThreadPool(1))[:, :n], K, atol=atol)
+    product = kernels.times_vector(function, rows, targets, rows, weights, ThreadPool(1))
     assert_allclose(product, K[targets] @ weights, atol=10 * atol)
-    product = kernels.times_matrix(function, rows, targets, rows, table, Pool(1))
+    product = kernels.times_matrix(function, rows, targets, rows, table, ThreadPool(1))
     assert_allclose(product, K[targets] @ table, atol=50 * atol)
 
 
 def test_threads_change_no_bit():
     X = np.random.default_rng(0).normal(size=(3000, 9))
-    rows, results = Layout.of(X).rows(X, np.float32), []
+    rows, results = RowFormat.of(X).rows(X, np.float32), []
     for n_jobs in (1, 2):
         with workers(n_jobs) as pool:
             everyone = np.arange(rows.n)

@@ -1,7 +1,7 @@
 import joblib
 import pytest
 
-from fewfit.compute.threads import Pool, thread_count, workers
+from fewfit.compute.threads import ThreadPool, thread_count, workers
 
 
 def test_thread_count_follows_n_jobs_and_the_allowance(monkeypatch):
@@ -26,7 +26,7 @@ def test_nested_maps_keep_their_order():
 
 
 def test_a_failure_stops_the_other_threads():
-    pool, started = Pool(3), []
+    pool, started = ThreadPool(3), []
 
     def task(item):
         started.append(item)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from fewfit import embed
-from fewfit.compute.progress import listening
+from fewfit.common.progress import listening
 from fewfit.embedding import find_model
 
 TEXTS = ["My card was stolen", "Someone took my bank card", "What a sunny day", " ", None]

@@ -10,7 +10,7 @@ import pytest
 
 from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
-from fewfit.labelling import store_beside
+from fewfit.label_files import store_beside
 from fewfit.labelling.opening import open_desk
 from fewfit.labelling.serving import address, create_server, listen
 

@@ -14,8 +14,8 @@ from playwright.sync_api import expect
 
 from fewfit import load
 from fewfit.cli import main
-from fewfit.labelling import store_beside
-from fewfit.labelling.store import LabelStore
+from fewfit.label_files import store_beside
+from fewfit.label_files.store import LabelStore
 
 
 @pytest.fixture

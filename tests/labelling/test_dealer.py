@@ -1,6 +1,6 @@
+from fewfit.label_files.store import Answer
 from fewfit.labelling import dealer as dealing
 from fewfit.labelling.dealer import HAND_SIZE, Dealer
-from fewfit.labelling.store import Answer
 
 
 def deal(dealer, tab, answers, claimed=()):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from fewfit.labelling import is_export, read_export
-from fewfit.tables import Notice
+from fewfit.common.messages import Notice
+from fewfit.label_files import is_export, read_export
 
 # Exported by Label Studio 1.23.2, from annotations that a script made through its API.
 EXPORT = Path(__file__).parents[1] / "fixtures" / "label-studio-export.json"

@@ -8,10 +8,11 @@ from sklearn.datasets import dump_svmlight_file
 
 from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
-from fewfit.labelling import read_store, store_beside
-from fewfit.labelling.digests import row_digests
-from fewfit.labelling.resuming import locate_rows, resume
-from fewfit.tables import Notice, read_table
+from fewfit.common.messages import Notice
+from fewfit.label_files import read_store, store_beside
+from fewfit.label_files.digests import row_digests
+from fewfit.label_files.resuming import locate_rows, resume
+from fewfit.tables import open_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINES = ["1,red", "2,blue", "3,red", "4,green", "5,blue"]
@@ -100,7 +101,7 @@ def test_a_matrix_row_has_a_digest_of_its_own_values(tmp_path, name):
             np.save(path, X)
         else:
             dump_svmlight_file(sparse.csr_matrix(X), np.zeros(len(X)), str(path))
-        return row_digests(read_table(path)).tolist()
+        return row_digests(open_table(path)).tolist()
 
     X = np.array([[1.0, 0, 0], [0, 1, 0], [0, 2, 0], [1, 0, 0], [0, 0, 5]])
     assert digests(X)[:3] == digests(X[:3])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fewfit.labelling.store import ConflictError, LabelStore
+from fewfit.label_files.store import ConflictError, LabelStore
 
 
 @pytest.fixture

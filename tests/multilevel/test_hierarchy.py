@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.neighbors import kneighbors_graph
 
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.coarsening import COARSENINGS
 from fewfit.multilevel.hierarchy import Hierarchy
 from fewfit.neighbors.graph import neighbor_graph
@@ -12,7 +12,7 @@ X = np.random.default_rng(0).normal(size=(3000, 4))
 
 
 def graph_of(X):
-    return neighbor_graph(X, 10, np.random.default_rng(0), Pool(1))
+    return neighbor_graph(X, 10, np.random.default_rng(0), ThreadPool(1))
 
 
 @pytest.mark.parametrize(("n", "least_recall"), [(800, 1.0), (3000, 0.93)])
@@ -48,7 +48,7 @@ def test_every_depth_has_the_classs_whole_weight(name, points):
     rng = np.random.default_rng(0)
     weights = rng.uniform(0.5, 2, len(points))
     hierarchy = Hierarchy(points.__getitem__, rng.permutation(len(points)), weights, 1000)
-    hierarchy.coarsen(COARSENINGS[name], 100, rng, Pool(1))
+    hierarchy.coarsen(COARSENINGS[name], 100, rng, ThreadPool(1))
     assert hierarchy.sizes == sorted(hierarchy.sizes, reverse=True)
     assert hierarchy.sizes[-1] <= 100
     for depth in range(len(hierarchy.sizes)):

@@ -144,7 +144,7 @@ def test_inside_scikit_learns_meta_estimators(model):
 
 ENDLESS_FIT = """
 import numpy as np, fewfit
-from fewfit.compute.progress import listening
+from fewfit.common.progress import listening
 rng = np.random.default_rng(0)
 with listening(lambda stage, *_: stage == "Solving" and print(flush=True)):
     fewfit.SVC(C=1000).fit(rng.normal(size=(300_000, 9)), rng.integers(0, 2, 300_000))

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from fewfit.tables import Dataset, ReadOptions, read_table
+from fewfit.tables import Dataset, ReadOptions, open_table
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def write(tmp_path):
 @pytest.fixture
 def dataset():
     def dataset(path, target="label", id_column=None, **options):
-        table = read_table(path, ReadOptions(expected=(target,), **options))
+        table = open_table(path, ReadOptions(expected=(target,), **options))
         return Dataset.of(table, target, id_column).with_batches([])
 
     return dataset

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewfit.tables import Batch, Notice, atomic, holds_labels, read_batch, write_batch
+from fewfit.common.messages import Notice
+from fewfit.tables import Batch, atomic, holds_labels, read_batch, write_batch
 from fewfit.tables.rewriting import same_cell
 
 pytestmark = pytest.mark.filterwarnings("error")

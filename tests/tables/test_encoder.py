@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from fewfit import TableEncoder
-from fewfit.tables import Notice
+from fewfit.common.messages import Notice
 
 pytestmark = pytest.mark.filterwarnings("error")
 

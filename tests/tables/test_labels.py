@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fewfit.tables import Notice
+from fewfit.common.messages import Notice
 
 pytestmark = pytest.mark.filterwarnings("error")
 

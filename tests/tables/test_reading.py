@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from fewfit.tables import Notice, ReadOptions, read_table, stream_table
+from fewfit.common.messages import Notice
+from fewfit.tables import ReadOptions, open_table, stream_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -139,12 +140,12 @@ def test_no_header(rows, write, dataset, assert_clean, target):
 
 def test_a_header_is_told_from_data_when_all_is_text_or_all_is_numbers(rows, write):
     words = [[row[0], row[4], row[5]] for row in rows]
-    assert len(read_table(write(words))) == 30
+    assert len(open_table(write(words))) == 30
     with pytest.warns(Notice, match="no header"):
-        assert len(read_table(write(words[1:]))) == 30
+        assert len(open_table(write(words[1:]))) == 30
     numbers = [[0, 1, 2], [5, 3, 9], [4, 4, 1]]
-    assert read_table(write(numbers)).columns == ["0", "1", "2"]
-    assert len(read_table(write(numbers), ReadOptions(header=False))) == 3
+    assert open_table(write(numbers)).columns == ["0", "1", "2"]
+    assert len(open_table(write(numbers), ReadOptions(header=False))) == 3
 
 
 def test_gzip_parquet_and_json(rows, write, dataset, assert_clean, tmp_path):
@@ -206,12 +207,12 @@ def test_npy_is_used_in_place(tmp_path, dataset):
 
 
 def test_tsv_with_unescaped_quotes_loses_no_row(write):
-    table = read_table(write('text\tlabel\n"Hello\ta\nthere\tb\nsay "hi"\ta\nbye\tb\n', "a.tsv"))
+    table = open_table(write('text\tlabel\n"Hello\ta\nthere\tb\nsay "hi"\ta\nbye\tb\n', "a.tsv"))
     assert table.text("text").to_pylist() == ['"Hello', "there", 'say "hi"', "bye"]
 
 
 def test_decimal_commas_are_not_taken_for_separators(write):
-    table = read_table(write("1,5;2,5;a\n2,5;3,5;b\n"), ReadOptions(header=False))
+    table = open_table(write("1,5;2,5;a\n2,5;3,5;b\n"), ReadOptions(header=False))
     assert table.text("column1").to_pylist() == ["2,5", "3,5"]
 
 
@@ -243,7 +244,7 @@ def test_parts_are_the_whole_file(write):
     assert [part.first_row for part in parts[1:]] == np.cumsum(list(map(len, parts)))[:-1].tolist()
     texts = [text for part in parts for text in part.text("text").to_pylist()]
     assert len(parts) > 1
-    assert texts == read_table(path).text("text").to_pylist()
+    assert texts == open_table(path).text("text").to_pylist()
     assert len(texts) == 30_000
 
 

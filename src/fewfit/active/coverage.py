@@ -11,12 +11,12 @@ from numpy.random import Generator
 from fewfit.active.farthest import STAGE, traverse
 from fewfit.active.state import State
 from fewfit.active.uncertainty import doubts, trust
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.progress import report
 from fewfit.compute.jit import inner, kernel
 from fewfit.compute.nearest import Found, Sources
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Floats, Indices
 from fewfit.compute.simd import fma, lanes, load, maximum, splat, total
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 
 VIEW_ROWS = 65_536  # open rows whose distances and doubts are kept up to date
 _SAMPLE_ROWS = 4096  # of those, the rows that one round's greedy sees
@@ -29,7 +29,7 @@ _BROAD_DOUBT = 0.5  # a share of the pool
 _REGISTERS = 4
 
 
-def coverage(state: State, count: int, random: Generator, pool: Pool) -> Indices:
+def coverage(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
     """Rows that bring many doubtful rows near to a label."""
     view = np.sort(state.shuffled[state.is_open[state.shuffled]][:VIEW_ROWS])
     reach = state.reach.update(view, state.covered, pool)

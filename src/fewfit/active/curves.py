@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.active.strategies import STRATEGIES
-from fewfit.compute.extras import require_extra
-from fewfit.compute.rows import Floats, Indices
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.extras import require_extra
 
 _FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

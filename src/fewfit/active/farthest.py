@@ -11,10 +11,10 @@ from numpy.random import Generator
 
 from fewfit.active.state import State
 from fewfit.active.tracker import Tracker
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.progress import report
 from fewfit.compute.nearest import Sources
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 
 STAGE = "Picking rows"
 
@@ -24,14 +24,14 @@ _FIRST_SOURCES = 32
 _SOURCES_GROWTH = 3
 
 
-def farthest_first(state: State, count: int, random: Generator, pool: Pool) -> Indices:
+def farthest_first(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
     """Always the row farthest from all covered and picked rows, from a random start if need be."""
     rows = np.flatnonzero(state.is_open)
     start = rows[:0] if len(state.covered) else random.choice(rows, 1)
     return traverse(state, rows, start, count, pool)
 
 
-def traverse(state: State, rows: Indices, picks: Indices, count: int, pool: Pool) -> Indices:
+def traverse(state: State, rows: Indices, picks: Indices, count: int, pool: ThreadPool) -> Indices:
     """`picks`, extended to `count` by farthest-first among `rows`, which are sorted."""
     reach = state.reach
     while len(picks) < count:
@@ -51,7 +51,7 @@ def traverse(state: State, rows: Indices, picks: Indices, count: int, pool: Pool
 
 
 def farthest_rows(
-    reach: Tracker, rows: Indices, sources: Indices, count: int, pool: Pool
+    reach: Tracker, rows: Indices, sources: Indices, count: int, pool: ThreadPool
 ) -> tuple[Indices, Floats]:
     """The `count` rows farthest from the sources, farthest first, and their squared distances.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewfit.compute.rows import Indices
+from fewfit.common.arrays import Indices
 
 
 def column_names(X: Any) -> list[Any]:

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from fewfit.active import minimax
+from fewfit.active.distributed import Spread
 from fewfit.active.farthest import STAGE, farthest_rows
 from fewfit.active.given import check_estimator, checked_labels, checked_rows, column_names
-from fewfit.active.spread import Spread
 from fewfit.active.state import State
 from fewfit.active.strategies import STRATEGIES
-from fewfit.compute import parts
-from fewfit.compute.checks import check_choice, check_count, draw_seed
+from fewfit.common.arrays import Indices
+from fewfit.common.checks import check_choice, check_count, draw_seed
+from fewfit.common.progress import report
+from fewfit.compute import partitions
 from fewfit.compute.nearest import Found
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Indices
 from fewfit.compute.scaling import Scale
 from fewfit.compute.threads import thread_count, workers
 from fewfit.neighbors.space import METRICS, fit_scaler, from_squared
@@ -79,7 +79,7 @@ class ActiveLearner:
         thread_count(n_jobs)
         self._columns = column_names(X)
         self._strategy, self._n_jobs = strategy, n_jobs
-        source = parts.as_source(X) if parts.is_spread(X) else None
+        source = partitions.as_source(X) if partitions.is_distributed(X) else None
         if source is None:
             X = check_array(X, accept_sparse="csr", input_name="X")
         if strategy == "minimax":
@@ -154,10 +154,10 @@ class ActiveLearner:
         state = self._state.covered_alone() if isinstance(self._state, Spread) else self._state
         if not len(state.taught):
             raise ValueError("There are no labels to predict from; call teach first.")
-        if parts.is_lazy(X) and isinstance(self._state, Spread):
+        if partitions.is_lazy(X) and isinstance(self._state, Spread):
             self._checked_like_pool(np.zeros((1, X.shape[-1])))
-            return parts.lazily(partial(_predict, state, self._n_jobs), X)
-        parts.refuse_lazy(X, "A learner whose pool is in this process")
+            return partitions.lazily(partial(_predict, state, self._n_jobs), X)
+        partitions.refuse_lazy(X, "A learner whose pool is in this process")
         return _predict(state, self._n_jobs, self._checked_like_pool(X))
 
     def _checked_like_pool(self, X: Any) -> Any:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from fewfit.active.farthest import STAGE
 from fewfit.active.state import State
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.progress import report
 from fewfit.compute.nearest import Sources
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 
 # Ties can take in every row, and each tied row is then measured against the whole pool.
 _MOST_ROWS = 20_000
@@ -32,7 +32,7 @@ def check_size(n: int) -> None:
         )
 
 
-def minimax(state: State, count: int, random: Generator, pool: Pool) -> Indices:
+def minimax(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
     """Ties, which are frequent, go to the row that leaves the smallest sum of distances."""
     everything = np.arange(state.n)
     squared = state.reach.update(everything, state.covered, pool).squared[:, 0]
@@ -46,7 +46,7 @@ def minimax(state: State, count: int, random: Generator, pool: Pool) -> Indices:
 
 class _Greedy:
     def __init__(
-        self, features: Matrix, squared: Floats, is_open: NDArray[np.bool_], pool: Pool
+        self, features: Matrix, squared: Floats, is_open: NDArray[np.bool_], pool: ThreadPool
     ) -> None:
         self._features, self._points = features, Sources(features)
         self._is_open, self._pool = is_open, pool

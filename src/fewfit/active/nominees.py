@@ -10,7 +10,7 @@ import numpy as np
 
 from fewfit.active.state import State
 from fewfit.active.tracker import Memory
-from fewfit.compute.rows import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices, Matrix
 
 
 class Known(NamedTuple):

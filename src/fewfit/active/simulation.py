@@ -13,11 +13,11 @@ from fewfit.active import minimax
 from fewfit.active.curves import save_curves
 from fewfit.active.learner import ActiveLearner
 from fewfit.active.strategies import STRATEGIES
-from fewfit.compute.checks import check_choice, check_count, draw_seed
-from fewfit.compute.labels import encode_labels
-from fewfit.compute.parts import refuse_lazy
-from fewfit.compute.progress import listening, report
-from fewfit.compute.rows import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.checks import check_choice, check_count, draw_seed
+from fewfit.common.labels import encode_labels
+from fewfit.common.progress import listening, report
+from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
 
 _TEST_SHARE, _MOST_TEST_ROWS = 0.25, 5000

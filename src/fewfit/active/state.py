@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from fewfit.active.tracker import Memory, Tracker
-from fewfit.compute.labels import UNLABELLED
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
-from fewfit.compute.rows import Indices, Matrix
 from fewfit.compute.scaling import Scaler
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors.space import to_space
 
 
@@ -78,11 +78,11 @@ class State:
         codes = self.codes[self.taught]
         return bool((codes != codes[:1]).any())
 
-    def voters(self, rows: Indices, pool: Pool) -> Found:
+    def voters(self, rows: Indices, pool: ThreadPool) -> Found:
         """Each row's `n_voters` nearest labelled rows."""
         return self._voters.update(rows, self.taught, pool)
 
-    def rivals(self, rows: Indices, pool: Pool) -> Found:
+    def rivals(self, rows: Indices, pool: ThreadPool) -> Found:
         """Each row's nearest labelled row, and the nearest of any other class."""
         return self._rivals.update(rows, self.taught, pool)
 

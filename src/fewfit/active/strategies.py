@@ -14,15 +14,17 @@ from fewfit.active.farthest import farthest_first, traverse
 from fewfit.active.minimax import minimax
 from fewfit.active.state import State
 from fewfit.active.uncertainty import most_uncertain
-from fewfit.compute.rows import Indices
-from fewfit.compute.threads import Pool
+from fewfit.common.arrays import Indices
+from fewfit.compute.threads import ThreadPool
 
-Strategy = Callable[[State, int, Generator, Pool], Indices]
+Strategy = Callable[[State, int, Generator, ThreadPool], Indices]
 
 SHORTLIST_PER_PICK = 5
 
 
-def uncertain_farthest_first(state: State, count: int, random: Generator, pool: Pool) -> Indices:
+def uncertain_farthest_first(
+    state: State, count: int, random: Generator, pool: ThreadPool
+) -> Indices:
     """Farthest-first among the most uncertain rows, or among all until two classes are known."""
     if not state.has_two_classes():
         return farthest_first(state, count, random, pool)
@@ -30,14 +32,14 @@ def uncertain_farthest_first(state: State, count: int, random: Generator, pool: 
     return traverse(state, rows, rows[:0], count, pool)
 
 
-def margin(state: State, count: int, random: Generator, pool: Pool) -> Indices:
+def margin(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
     """The most uncertain rows, or random ones until two classes are known."""
     if not state.has_two_classes():
         return at_random(state, count, random, pool)
     return most_uncertain(state, count, pool)
 
 
-def at_random(state: State, count: int, random: Generator, pool: Pool) -> Indices:
+def at_random(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
     return random.choice(np.flatnonzero(state.is_open), count, replace=False)
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Indices, Matrix
 from fewfit.compute.nearest import NO_GROUPS, Found, task_rows
-from fewfit.compute.rows import Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors.tuning import open_index
 
 _ROW_COST = 2000  # multiply-adds that fetching a row is worth
@@ -62,7 +62,7 @@ class Tracker:
     ) -> "Tracker":
         return cls(features, Found.empty(n, k), np.zeros(n, np.int32), groups, index, seed)
 
-    def update(self, rows: Indices, sources: Indices, pool: Pool) -> Found:
+    def update(self, rows: Indices, sources: Indices, pool: ThreadPool) -> Found:
         """The nearest sources of these distinct rows."""
         stale = rows[self.seen[rows] < len(sources)]
         # Rows about equally far behind go together, for at most twice their own work.
@@ -96,7 +96,7 @@ class Tracker:
         found = Found(self.found.squared.copy(), self.found.ids.copy())
         return replace(self, found=found, seen=self.seen.copy())
 
-    def search(self, rows: Indices, sources: Indices, found: Found, pool: Pool) -> None:
+    def search(self, rows: Indices, sources: Indices, found: Found, pool: ThreadPool) -> None:
         """Improve `found`, which has a line for each of `rows`. The tracker stays as it is."""
         ids = np.unique(sources)
         points = self.features(ids)

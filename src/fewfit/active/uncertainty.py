@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from fewfit.active.state import State
-from fewfit.compute.labels import UNLABELLED
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
-from fewfit.compute.rows import Floats, Indices
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 
 _TRUST_ROWS = 1024
 _ESTIMATOR_VALUES = 1 << 22  # feature values that an estimator scores at a time
 
 
-def most_uncertain(state: State, count: int, pool: Pool) -> Indices:
+def most_uncertain(state: State, count: int, pool: ThreadPool) -> Indices:
     """The open rows with the smallest gap between their two likeliest classes, smallest first."""
     rows = np.flatnonzero(state.is_open)
     gaps = _vote_gaps(state, rows, pool) if state.estimator is None else _score_gaps(state, rows)
@@ -25,7 +25,7 @@ def most_uncertain(state: State, count: int, pool: Pool) -> Indices:
     return rows[np.lexsort((-_distance_ratios(state, rows, pool), gaps))[:count]]
 
 
-def doubts(state: State, rows: Indices, pool: Pool) -> Floats:
+def doubts(state: State, rows: Indices, pool: ThreadPool) -> Floats:
     """From 0, for a row whose class is plain, to 1, for a row on the border."""
     if state.estimator is None:
         return _distance_ratios(state, rows, pool)
@@ -34,7 +34,7 @@ def doubts(state: State, rows: Indices, pool: Pool) -> Floats:
     return 1 - np.searchsorted(np.sort(gaps), gaps) / len(gaps)
 
 
-def trust(state: State, pool: Pool) -> float:
+def trust(state: State, pool: ThreadPool) -> float:
     """How well labelled rows foretell their neighbours: 0 at chance or worse, 1 without error."""
     labelled = state.labelled()
     rows = labelled[:: math.ceil(len(labelled) / _TRUST_ROWS)]
@@ -46,13 +46,13 @@ def trust(state: State, pool: Pool) -> float:
     return max(0.0, float(1 - error / chance_error))
 
 
-def _distance_ratios(state: State, rows: Indices, pool: Pool) -> Floats:
+def _distance_ratios(state: State, rows: Indices, pool: ThreadPool) -> Floats:
     """The distance to the nearest class over the distance to the second nearest."""
     nearest, second = state.rivals(rows, pool).squared.T
     return np.sqrt(np.divide(nearest, second, out=np.zeros(len(rows)), where=second > 0))
 
 
-def _vote_gaps(state: State, rows: Indices, pool: Pool) -> Floats:
+def _vote_gaps(state: State, rows: Indices, pool: ThreadPool) -> Floats:
     ids = state.voters(rows, pool).ids[:, : len(state.labelled())]
     voters = np.ascontiguousarray(state.codes[ids].T, np.int32)
     # Here and below, a line is a voter and a column is a row.

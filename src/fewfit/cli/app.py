@@ -22,6 +22,7 @@ from fewfit.cli.predict import predict
 from fewfit.cli.simulate import simulate
 from fewfit.cli.terminal import WarningPrinter, say
 from fewfit.cli.train import train
+from fewfit.common.messages import with_flags
 
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 1
 
@@ -66,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (ValueError, OSError, MemoryError, typer.TyperException) as error:
-        say("error: " + " ".join(_explain(error).split()))
+        say("error: " + " ".join(with_flags(_explain(error)).split()))
         return MISTAKE
     return status if isinstance(status, int) else 0
 

@@ -10,7 +10,7 @@ from fewfit import models
 from fewfit.cli.files import read_label_file, with_labels
 from fewfit.cli.options import ColumnOptions, FileOptions, TrainOptions
 from fewfit.cli.sources import open_source, read_options
-from fewfit.labelling import Source, is_store
+from fewfit.label_files import Source, is_store
 from fewfit.tables import Batch, Dataset, check_folder
 
 

@@ -34,8 +34,8 @@ def cv(
     Runs repeated stratified k-fold on the labelled rows, and prints means over the folds.
     """
     from fewfit.cli.cluster import opened
+    from fewfit.common.messages import notify
     from fewfit.models import Confusion, Recipe
-    from fewfit.tables import notify
 
     with working(), opened(data, labels, file, columns, scheduler, training) as (dataset, jobs, _):
         results = list(jobs.cross_validate(dataset, Recipe(**asdict(training)), folds, repeats))

@@ -5,7 +5,7 @@ from typing import Any
 from fewfit.cli.options import Seed
 from fewfit.cli.reports import print_levels
 from fewfit.cli.terminal import print_table, working
-from fewfit.compute.progress import report
+from fewfit.common.progress import report
 
 LETTER = Path(__file__).parent / "data" / "letter.parquet"
 _CREDIT = "Letter Recognition, by David Slate; UCI Machine Learning Repository, CC BY 4.0."
@@ -20,9 +20,9 @@ def demo(seed: Seed = 0) -> None:
 
     Picks rows to label, then tunes an SVM. Needs no network, and writes no file.
     """
-    from fewfit.tables import Dataset, read_table
+    from fewfit.tables import Dataset, open_table
 
-    dataset = Dataset.of(read_table(LETTER))
+    dataset = Dataset.of(open_table(LETTER))
     X, y = dataset.features(), dataset.labels.codes
     split = X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], X[_TRAINING_ROWS:], y[_TRAINING_ROWS:]
     print(f"Data: {_CREDIT}")

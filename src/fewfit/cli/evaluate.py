@@ -25,8 +25,8 @@ def evaluate(
     """
     from fewfit.cli.files import open_dataset, open_model
     from fewfit.cli.sources import with_embedding_options
+    from fewfit.common.messages import notify
     from fewfit.models import evaluate_model
-    from fewfit.tables import notify
 
     trained = with_embedding_options(open_model(model), file)
     with working():

@@ -18,7 +18,8 @@ def export(
     What the format cannot hold, such as the encoding of columns, goes in files beside it.
     """
     from fewfit.cli.files import check_output
-    from fewfit.models import export_model, load, side_files
+    from fewfit.export import export_model, side_files
+    from fewfit.storage import load
 
     check_output(output, [model])
     for path in side_files(output):

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
-from fewfit.labelling import Source, is_export, is_store, read_export, read_store
-from fewfit.models import TableModel, load
+from fewfit.label_files import Source, is_export, is_store, read_export, read_store
+from fewfit.models import TableModel
+from fewfit.storage import load
 from fewfit.tables import Batch, Dataset, check_folder, holds_labels, match_batch, read_batch
 
 

@@ -6,7 +6,7 @@ from typer import Option
 
 from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed
 from fewfit.cli.terminal import say, working
-from fewfit.compute.extras import require_extra
+from fewfit.common.extras import require_extra
 
 
 def label(
@@ -39,7 +39,7 @@ def label(
     import webbrowser
 
     from fewfit.cli.sources import open_source
-    from fewfit.labelling import store_beside
+    from fewfit.label_files import store_beside
     from fewfit.labelling.opening import open_desk
     from fewfit.labelling.serving import address, create_server, listen
 

@@ -37,7 +37,7 @@ def pick(
     from fewfit.active import STRATEGIES
     from fewfit.cli.cluster import opened
     from fewfit.cli.files import check_output
-    from fewfit.labelling import write_tasks
+    from fewfit.label_files import write_tasks
     from fewfit.models import new_learner
     from fewfit.tables import write_batch
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from fewfit.cli.options import ColumnOptions, FileOptions
-from fewfit.compute.progress import report
+from fewfit.common.progress import report
 from fewfit.embedding import (
     FILE,
     ImageFolder,
@@ -18,14 +18,14 @@ from fewfit.embedding import (
     find_model,
     list_images,
 )
-from fewfit.labelling import Source
+from fewfit.label_files import Source
 from fewfit.models import EmbeddingEncoder, TableModel
 from fewfit.tables import (
     Dataset,
     ReadOptions,
     Table,
+    open_table,
     parquet_files,
-    read_table,
     read_vectors,
     stream_table,
 )
@@ -42,7 +42,7 @@ def open_source(
         dataset = Dataset.of(table, columns.target, file.id or FILE, ignore, keep)
         return Source(replace(dataset, encoder=encoder or dataset.encoder), contents, folder=data)
     expected = [columns.target, *ignore, *keep, *(model.columns if model else ())]
-    table = contents = read_table(data, read_options(file, expected))
+    table = contents = open_table(data, read_options(file, expected))
     if file.vectors:
         table = replace(table, matrix=_vectors(file.vectors, table, whole=True))
     dataset = Dataset.of(table, columns.target, file.id, ignore, keep)

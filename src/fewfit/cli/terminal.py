@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from fewfit.compute.progress import listening
+from fewfit.common.messages import with_flags
+from fewfit.common.progress import listening
 
 _MOST_WARNINGS = 30
 _COMPILING = "Compiling for this machine, on first use only..."
@@ -29,7 +30,7 @@ class WarningPrinter:
         self._seen: set[str] = set()
 
     def __call__(self, message: Warning | str, *_where: Any, **_more: Any) -> None:
-        text = str(message).replace("\n", " ")
+        text = with_flags(str(message)).replace("\n", " ")
         if text not in self._seen and len(self._seen) <= _MOST_WARNINGS:
             self._seen.add(text)
             say(f"warning: {text}" if len(self._seen) <= _MOST_WARNINGS else "warning: and more.")

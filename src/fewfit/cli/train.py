@@ -35,7 +35,8 @@ def train(
     """
     from fewfit.cli.cluster import opened
     from fewfit.cli.files import check_output
-    from fewfit.models import Recipe, save
+    from fewfit.models import Recipe
+    from fewfit.storage import save
 
     check_output(output, [data, *(labels or ()), file.vectors], columns.target)
     with working(), opened(data, labels, file, columns, scheduler, training) as (dataset, jobs, _):

@@ -1,7 +1,7 @@
 """The same jobs on a Dask cluster: row sources for Dask arrays and for folders of Parquet files."""
 
 # ruff: noqa: E402 (the check must come before Dask is imported)
-from fewfit.compute.extras import require_extra
+from fewfit.common.extras import require_extra
 
 require_extra("cluster", "A cluster")
 

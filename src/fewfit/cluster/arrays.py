@@ -14,9 +14,9 @@ from sklearn.utils import check_array, column_or_1d
 
 from fewfit.cluster.source import DaskSource
 from fewfit.cluster.tasks import Graph, run
-from fewfit.compute.checks import FLOAT_MATRIX
-from fewfit.compute.parts import Part
-from fewfit.compute.rows import Indices, Matrix
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.compute.partitions import Part
 
 
 class DaskArray(DaskSource):

@@ -9,8 +9,8 @@ from typing import Any
 
 from distributed import Client, LocalCluster
 
-from fewfit.compute.progress import report
-from fewfit.tables import notify
+from fewfit.common.messages import notify
+from fewfit.common.progress import report
 
 _PATIENCE = 3  # seconds
 

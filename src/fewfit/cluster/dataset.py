@@ -12,18 +12,12 @@ from fewfit.cluster.features import Features, FolderSource
 from fewfit.cluster.folder import Folder, with_decimal_mark
 from fewfit.cluster.survey import survey, without_gaps
 from fewfit.cluster.table import FolderTable, check_listed
-from fewfit.compute import parts
-from fewfit.compute.labels import UNLABELLED
-from fewfit.compute.rows import Indices, Matrix
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.labels import UNLABELLED
+from fewfit.common.messages import collecting_notices
+from fewfit.compute import partitions
 from fewfit.compute.scaling import sampled_rows
-from fewfit.tables import (
-    Batch,
-    Dataset,
-    Labels,
-    Table,
-    collecting_notices,
-    read_labels,
-)
+from fewfit.tables import Batch, Dataset, Labels, Table, read_labels
 
 
 class Labeller(NamedTuple):
@@ -132,7 +126,7 @@ class FolderDataset:
 
     def covered(self) -> tuple[Indices, Indices, Indices]:
         """The labelled rows, their codes, and the rows that batches list without a label."""
-        parts.check_covered(self.n_labelled, self.table.folder.width)
+        partitions.check_covered(self.n_labelled, self.table.folder.width)
         found = self.each_labelled(partial(_read_labels, self.labeller()), "Reading labels")
         rows, codes = np.hstack([np.empty((2, 0), np.int64), *found])
         return rows, codes, self.sample_rows[self.sample.covered()[2]]
@@ -143,7 +137,7 @@ class FolderDataset:
         folder, sample = self.table.folder, self.sample
         if sample.has_target and sample.n_labelled:
             return list(range(len(folder.pieces)))
-        return parts.holders(folder.starts, self.sample_rows[sample.labels.rows])
+        return partitions.holders(folder.starts, self.sample_rows[sample.labels.rows])
 
     @cached_property
     def _counts(self) -> Indices:

@@ -11,15 +11,12 @@ from numpy.typing import NDArray
 
 from fewfit.cluster.folder import Folder
 from fewfit.cluster.source import DaskSource
-from fewfit.compute.labels import UNLABELLED
-from fewfit.compute.parts import Part
-from fewfit.compute.rows import Indices, Matrix
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.labels import UNLABELLED
+from fewfit.common.messages import collecting_notices
+from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import Scaler
-from fewfit.tables import (
-    Table,
-    collecting_notices,
-    is_text,
-)
+from fewfit.tables import Table, is_text
 
 
 class Features(NamedTuple):

@@ -14,9 +14,10 @@ from distributed import Client
 from pyarrow import parquet
 
 from fewfit.cluster.tasks import run
-from fewfit.compute.parts import Result
-from fewfit.compute.rows import Indices
-from fewfit.tables import ReadOptions, Table, listing, parquet_files, spelling_of, tidy_parquet
+from fewfit.common.arrays import Indices
+from fewfit.common.messages import listing
+from fewfit.compute.partitions import Result
+from fewfit.tables import ReadOptions, Table, parquet_files, spelling_of, tidy_parquet
 
 PARTITION_VALUES = 1 << 23
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

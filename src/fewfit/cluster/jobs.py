@@ -15,11 +15,12 @@ from distributed import Client
 from fewfit.cluster.dataset import FolderDataset, Labeller
 from fewfit.cluster.features import Features, FolderSource
 from fewfit.cluster.folder import Folder
-from fewfit.compute import parts
-from fewfit.compute.labels import UNLABELLED, class_members
-from fewfit.compute.parts import Part
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Indices
+from fewfit.common.arrays import Indices
+from fewfit.common.labels import UNLABELLED, class_members
+from fewfit.common.messages import collecting_notices
+from fewfit.common.progress import report
+from fewfit.compute import partitions
+from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import Scaler
 from fewfit.models import (
     Confusion,
@@ -32,7 +33,7 @@ from fewfit.models import (
     with_columns_settled,
     write_predictions,
 )
-from fewfit.tables import collecting_notices, draft_of
+from fewfit.tables import draft_of
 
 
 def train_model(dataset: FolderDataset, recipe: Recipe) -> TableModel:
@@ -149,7 +150,7 @@ def _among(
 ) -> Indices:
     """Those of `rows` that are in this partition and get a label."""
     codes, first = labels(folder, number), folder.starts[number]
-    own = parts.within(rows, first, len(codes))
+    own = partitions.within(rows, first, len(codes))
     return first + own[codes[own] != UNLABELLED]
 
 

@@ -13,10 +13,10 @@ from distributed import Client
 from numpy.typing import NDArray
 
 from fewfit.cluster.tasks import Graph, run, run_keeping, share
-from fewfit.compute.parts import Part, Result, take
-from fewfit.compute.rows import Indices, Matrix
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.compute.partitions import Part, Result, take
 from fewfit.compute.scaling import sampled_rows
-from fewfit.compute.threads import Item, Pool, thread_count, workers
+from fewfit.compute.threads import Item, ThreadPool, thread_count, workers
 
 
 class DaskSource(ABC):
@@ -52,11 +52,11 @@ class DaskSource(ABC):
     @abstractmethod
     def count_labels(self) -> list[tuple[NDArray[Any], Indices]]: ...
 
-    def workers(self, n_jobs: int | None) -> "closing[Pool]":
+    def workers(self, n_jobs: int | None) -> "closing[ThreadPool]":
         return closing(ClusterPool(self.client, thread_count(n_jobs)))
 
 
-class ClusterPool(Pool):
+class ClusterPool(ThreadPool):
     """Local threads, except that `tasks` go to the workers."""
 
     def __init__(self, client: Client, size: int) -> None:
@@ -67,7 +67,7 @@ class ClusterPool(Pool):
 
     def tasks(
         self,
-        function: Callable[[Any, Item, Pool], Result],
+        function: Callable[[Any, Item, ThreadPool], Result],
         shared: Any,
         items: Sequence[Item],
         each_alone: bool = False,

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from distributed import Client
 
 from fewfit.cluster.folder import Folder
-from fewfit.compute import parts
-from fewfit.compute.labels import MAX_CLASSES
-from fewfit.compute.rows import Indices
+from fewfit.common.arrays import Indices
+from fewfit.common.labels import MAX_CLASSES
+from fewfit.compute import partitions
 from fewfit.tables import Table, distinct, is_text
 
 Rows = tuple[Indices, pa.Table]
@@ -49,7 +49,7 @@ def without_gaps(table: Table, rows: Indices, keep: tuple[str, ...]) -> Table:
 def _survey(wanted: Indices, target: str, folder: Folder, number: int) -> tuple[Rows, Rows]:
     table = folder.read(number)
     rows, cells = table.first_row + np.arange(len(table)), table.cells
-    own = parts.within(wanted, table.first_row, len(table))
+    own = partitions.within(wanted, table.first_row, len(table))
     return _at(rows, cells, own), _at(rows, cells, _witnesses(cells, target))
 
 

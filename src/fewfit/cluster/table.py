@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from distributed import Client
 
 from fewfit.cluster.folder import Folder
-from fewfit.compute import parts
-from fewfit.compute.rows import Indices
+from fewfit.common.arrays import Indices
+from fewfit.compute import partitions
 from fewfit.tables import Table
 
 
@@ -33,7 +33,7 @@ class FolderTable(Table):
     def take(self, rows: Any) -> Table:  # type: ignore[override]
         wanted, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
         check_listed(len(wanted), self.folder)
-        holders = parts.holders(self.folder.starts, wanted)
+        holders = partitions.holders(self.folder.starts, wanted)
         found = self.folder.each(self.client, partial(_take, wanted), "Reading rows", holders)
         cells = pa.concat_tables([self.folder.schema.empty_table(), *found])
         return self.folder.table(cells.select(self.columns).take(places))
@@ -45,7 +45,7 @@ class FolderTable(Table):
 
 
 def check_listed(n: int, folder: Folder) -> None:
-    if n > (limit := parts.gathering_limit(folder.width)):
+    if n > (limit := partitions.gathering_limit(folder.width)):
         raise ValueError(
             f"On a cluster, batches may list up to {limit:,} rows of {folder.name}, not {n:,}; "
             "put so many labels in a column of the data."
@@ -54,7 +54,7 @@ def check_listed(n: int, folder: Folder) -> None:
 
 def _take(rows: Indices, folder: Folder, number: int) -> pa.Table:
     table = folder.read(number)
-    return table.cells.take(parts.within(rows, table.first_row, len(table)))
+    return table.cells.take(partitions.within(rows, table.first_row, len(table)))
 
 
 def _ids(
@@ -63,5 +63,5 @@ def _ids(
     table = folder.read(number, [column])
     texts = pc.utf8_trim_whitespace(table.text(column).fill_null(""))
     named = np.flatnonzero(pc.is_in(texts, pa.array(sought, texts.type)))
-    own = np.union1d(named, parts.within(rows, table.first_row, len(table)))
+    own = np.union1d(named, partitions.within(rows, table.first_row, len(table)))
     return dict(zip((own + table.first_row).tolist(), texts.take(own).to_pylist(), strict=True))

@@ -20,9 +20,9 @@ import dask
 from dask.task_spec import List, Task, TaskRef
 from distributed import Client, Future, KilledWorker, as_completed
 
-from fewfit.compute.parts import Result
-from fewfit.compute.progress import report
-from fewfit.tables import collecting_notices, notify
+from fewfit.common.messages import collecting_notices, notify
+from fewfit.common.progress import report
+from fewfit.compute.partitions import Result
 
 Graph = dict[Any, Any]
 

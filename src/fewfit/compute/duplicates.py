@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Indices, Matrix
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Indices, Matrix, as_rows
+from fewfit.compute.rows import as_rows
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 

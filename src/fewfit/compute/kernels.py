@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.jit import kernel, leaf
-from fewfit.compute.rows import Floats, Indices, Matrix, Rows
+from fewfit.compute.rows import Rows
 from fewfit.compute.simd import REGISTER_BYTES, exp2_negative, fma, lanes, load, splat, store
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.compute.tiles import NARROW, Panel, multiply, new_panel, pack
 
 KINDS = ("rbf", "linear", "poly", "sigmoid")
@@ -27,7 +28,7 @@ class Kernel(NamedTuple):
     degree: int = 3
 
 
-def block(function: Kernel, rows: Rows, pool: Pool) -> Floats:
+def block(function: Kernel, rows: Rows, pool: ThreadPool) -> Floats:
     """The kernel matrix of `rows`, with zeros that pad each line to a multiple of PADDING."""
     out = np.empty((rows.n, rows.n + -rows.n % PADDING), rows.values.dtype)
     # The first columns are the longest, so several tasks for each thread even them out.
@@ -38,7 +39,12 @@ def block(function: Kernel, rows: Rows, pool: Pool) -> Floats:
 
 
 def times_vector(
-    function: Kernel, rows: Rows, positions: Indices, sources: Rows, weights: Floats, pool: Pool
+    function: Kernel,
+    rows: Rows,
+    positions: Indices,
+    sources: Rows,
+    weights: Floats,
+    pool: ThreadPool,
 ) -> Floats:
     """Σⱼ K(x, sourceⱼ) · weightⱼ for each x at `positions`, in float64."""
     out = np.zeros(len(positions))
@@ -52,7 +58,12 @@ def times_vector(
 
 
 def times_matrix(
-    function: Kernel, rows: Rows, positions: Indices, sources: Rows, weights: Matrix, pool: Pool
+    function: Kernel,
+    rows: Rows,
+    positions: Indices,
+    sources: Rows,
+    weights: Matrix,
+    pool: ThreadPool,
 ) -> Floats:
     """`times_vector` for each column of a CSR matrix of weights, sharing the kernel values."""
     if weights.shape[1] == 1:
@@ -77,7 +88,7 @@ def value_cost(rows: Rows) -> float:
     return rows.cost * (1.5 if rows.is_sparse else 1) + _VALUE_COST
 
 
-def _step(n: int, sources: Rows, pool: Pool) -> int:
+def _step(n: int, sources: Rows, pool: ThreadPool) -> int:
     return pool.step(n, max(sources.n, 16) * value_cost(sources), PADDING)
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.jit import inner, kernel
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix, Rows, as_rows
+from fewfit.compute.rows import RowFormat, Rows, as_rows
 from fewfit.compute.simd import (
     fma,
     lanes,
@@ -27,7 +28,7 @@ from fewfit.compute.simd import (
     total,
     where_greater,
 )
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.compute.tiles import NARROW, Panel, multiply, new_panel, pack
 
 NO_GROUPS: Indices = np.empty(0, np.int64)
@@ -77,7 +78,7 @@ class Sources:
 
     def __init__(self, X: Matrix) -> None:
         self.n: int = X.shape[0]
-        self._layout = Layout.of(X)
+        self._layout = RowFormat.of(X)
         exact, rough = as_rows(X, X.dtype, distances=False), self._layout.rows(X, np.float32)
         # A sum of m float32 terms is off by at most m·2⁻²⁴ of their magnitudes, which here total
         # at most twice the offsets. The rest covers the centring and the exact measurement.
@@ -89,7 +90,7 @@ class Sources:
         self,
         Q: Matrix,
         found: Found,
-        pool: Pool,
+        pool: ThreadPool,
         ids: Indices | None = None,
         groups: Indices = NO_GROUPS,
     ) -> None:
@@ -109,7 +110,7 @@ class Sources:
 
         pool.spans(span, Q.shape[0], task_rows(Q.shape[0], Q, self.n * self.cost, pool))
 
-    def distances(self, Q: Matrix, pool: Pool) -> NDArray[np.float32]:
+    def distances(self, Q: Matrix, pool: ThreadPool) -> NDArray[np.float32]:
         """The distance of each source (a line) to each query (a column), to about four digits."""
         queries, n_queries = self._queries(Q), Q.shape[0]
         out = np.empty((self.n, n_queries), np.float32)
@@ -139,7 +140,7 @@ def stored_like(sources: Rows, Q: Matrix) -> Rows:
     return as_rows(Q, sources.values.dtype, distances=False)
 
 
-def task_rows(n: int, like: Matrix, cost: float, pool: Pool) -> int:
+def task_rows(n: int, like: Matrix, cost: float, pool: ThreadPool) -> int:
     """How many of `n` queries, each like a row of `like` and worth `cost`, make one task."""
     values = max(like.size / max(like.shape[0], 1), 1)
     most = math.ceil(_TASK_VALUES / values / _WIDEST_PANEL) * _WIDEST_PANEL

@@ -6,11 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.jit import kernel, summing
-
-Matrix = Any  # a 2-D NumPy array or a SciPy CSR matrix
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.signedinteger[Any]]
 
 # A stored entry costs the sparse tile about twice what a column costs the dense one.
 _SPARSE_BELOW_DENSITY = 0.45
@@ -56,7 +53,7 @@ class Rows(NamedTuple):
         )
 
 
-class Layout(NamedTuple):
+class RowFormat(NamedTuple):
     """How a data set becomes `Rows`. Rows that meet in a product must share a layout."""
 
     origin: NDArray[np.float64]
@@ -64,7 +61,7 @@ class Layout(NamedTuple):
     distances: bool
 
     @classmethod
-    def of(cls, X: Matrix, distances: bool = True) -> "Layout":
+    def of(cls, X: Matrix, distances: bool = True) -> "RowFormat":
         """The layout for `X`, for products that are -½‖x - z‖², or else x·z.
 
         Distances are measured from the column medians. That keeps ‖x‖² from swamping them,

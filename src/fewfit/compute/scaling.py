@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewfit.compute.checks import FLOAT_MATRIX
-from fewfit.compute.rows import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.checks import FLOAT_MATRIX
 
 Scale = Literal["auto"] | bool
 

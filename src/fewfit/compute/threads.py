@@ -61,7 +61,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, min(int(n_jobs), allowed) if n_jobs > 0 else allowed + 1 + int(n_jobs))
 
 
-class Pool:
+class ThreadPool:
     """Runs tasks on `size` threads, the caller's among them. A nested `map` runs serially."""
 
     def __init__(self, size: int) -> None:
@@ -111,7 +111,7 @@ class Pool:
 
     def tasks(
         self,
-        function: Callable[[Any, Item, "Pool"], Result],
+        function: Callable[[Any, Item, "ThreadPool"], Result],
         shared: Any,
         items: Sequence[Item],
         each_alone: bool = False,
@@ -137,9 +137,9 @@ class Pool:
 
 
 @contextmanager
-def workers(n_jobs: int | None) -> Iterator[Pool]:
+def workers(n_jobs: int | None) -> Iterator[ThreadPool]:
     """A pool for the length of a `with` block."""
-    pool = Pool(thread_count(n_jobs))
+    pool = ThreadPool(thread_count(n_jobs))
     try:
         yield pool
     finally:

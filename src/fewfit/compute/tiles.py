@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import kernel, leaf
-from fewfit.compute.rows import Floats, Indices, Rows
+from fewfit.compute.rows import Rows
 from fewfit.compute.simd import fma, lanes, load, splat, store
 
 NARROW = 2  # registers across a dense panel; every panel's width is a multiple of this

@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from fewfit.compute.extras import require_extra
-from fewfit.compute.progress import report
+from fewfit.common.extras import require_extra
+from fewfit.common.progress import report
 from fewfit.embedding.cache import content_key
 from fewfit.embedding.images import inside, list_images, open_image
 

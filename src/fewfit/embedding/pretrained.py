@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fewfit.compute.extras import require_extra
+from fewfit.common.extras import require_extra
 
 Kind = Literal["text", "image"]
 

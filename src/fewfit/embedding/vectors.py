@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewfit.compute.progress import report
+from fewfit.common.progress import report
 from fewfit.embedding.cache import Vectors, content_key, open_cache
 from fewfit.embedding.folder import FILE, ImageFolder
 from fewfit.embedding.pretrained import Pretrained, find_model

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from fewfit.compute.progress import listening
+from fewfit.common.progress import listening
 
 
 class Background:

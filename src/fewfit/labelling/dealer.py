@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from fewfit.labelling.store import Answer
+from fewfit.label_files.store import Answer
 
 HAND_SIZE = 6
 SPOT_CHECK_EVERY = 5

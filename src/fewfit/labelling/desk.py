@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from fewfit.label_files.store import Answer, LabelStore
 from fewfit.labelling.background import Background
 from fewfit.labelling.dealer import Dealer, Hand
 from fewfit.labelling.picker import Picker
 from fewfit.labelling.pool import Pool
 from fewfit.labelling.pool_map import PoolMap
 from fewfit.labelling.scoring import Examples, Point, Scorer
-from fewfit.labelling.store import Answer, LabelStore
 
 _PICKS_AT_ONCE = 10
 _FEWEST_PICKS = 6

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from fewfit.label_files.resuming import batch_of
 from fewfit.labelling.desk import Desk
-from fewfit.labelling.resuming import batch_of
-from fewfit.models import Recipe, TableModel, save, train_model, write_predictions
+from fewfit.models import Recipe, TableModel, train_model, write_predictions
+from fewfit.storage import save
 from fewfit.tables import Dataset, write_batch
 
 

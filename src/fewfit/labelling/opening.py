@@ -3,11 +3,11 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from fewfit.compute.progress import report
+from fewfit.common.progress import report
+from fewfit.label_files.resuming import batch_of, resume
+from fewfit.label_files.source import Source
 from fewfit.labelling.desk import Desk
 from fewfit.labelling.pool import Pool
-from fewfit.labelling.resuming import batch_of, resume
-from fewfit.labelling.source import Source
 
 
 def open_desk(source: Source, path: Path, seed: int = 0, accept_changes: bool = False) -> Desk:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from fewfit.active import ActiveLearner
-from fewfit.compute.rows import Matrix
+from fewfit.common.arrays import Matrix
 from fewfit.models import new_learner
 
 

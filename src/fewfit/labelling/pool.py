@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from fewfit.compute.rows import Matrix
+from fewfit.common.arrays import Matrix
 from fewfit.compute.scaling import Scaler
 from fewfit.embedding import FILE, inside
+from fewfit.label_files.source import Source
 from fewfit.labelling.scoring import Examples
-from fewfit.labelling.source import Source
 from fewfit.models import Recipe
 
 _SHOWN_COLUMNS = 120

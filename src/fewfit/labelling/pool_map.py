@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from fewfit.compute.rows import Matrix
+from fewfit.common.arrays import Matrix
 from fewfit.compute.scaling import Scaler
 
 _SAMPLE_ROWS = 2_000

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from fewfit.compute.rows import Matrix
+from fewfit.common.arrays import Matrix
 
 Examples = tuple[tuple[int, str], ...]
 """Rows with their labels."""

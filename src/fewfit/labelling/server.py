@@ -18,11 +18,11 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from fewfit.embedding import open_image
+from fewfit.label_files.store import ConflictError
 from fewfit.labelling import views
 from fewfit.labelling.desk import Desk, Tab
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.guards import OwnPageOnly
-from fewfit.labelling.store import ConflictError
 from fewfit.labelling.views import Json
 from fewfit.tables import tidy_label
 

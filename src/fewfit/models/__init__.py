@@ -1,8 +1,6 @@
 """The commands' model: training, scoring, model files and exports."""
 
 from fewfit.models.embedded import EmbeddingEncoder
-from fewfit.models.export import export_model, side_files
-from fewfit.models.file import load, save
 from fewfit.models.fingerprints import Fingerprints, smallest_hashes
 from fewfit.models.model import TableModel
 from fewfit.models.picking import new_learner
@@ -27,11 +25,7 @@ __all__ = [
     "check_folds",
     "cross_validate",
     "evaluate_model",
-    "export_model",
-    "load",
     "new_learner",
-    "save",
-    "side_files",
     "smallest_hashes",
     "train_model",
     "with_columns_settled",

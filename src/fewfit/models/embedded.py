@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from fewfit.common.messages import listing
 from fewfit.embedding import ImageFolder, Kind, Pretrained, embed_images, embed_texts, find_again
-from fewfit.tables import MatrixEncoder, listing
+from fewfit.tables import MatrixEncoder
 from fewfit.tables.table import Table, as_table
 
 

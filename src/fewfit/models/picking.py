@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fewfit.compute.parts import RowSource
+from fewfit.compute.partitions import RowSource
 
 if TYPE_CHECKING:
     from fewfit.active import ActiveLearner

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.compute.progress import report
+from fewfit.common.progress import report
 from fewfit.models.model import TableModel
 from fewfit.tables import PREDICTION, ROW, Table, csv_output, inert, own_name
 

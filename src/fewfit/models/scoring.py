@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewfit.compute.progress import report
+from fewfit.common.messages import Notice, listing, notify
+from fewfit.common.progress import report
 from fewfit.models.fingerprints import row_hashes
 from fewfit.models.model import TableModel
 from fewfit.models.predictions import PART_ROWS
 from fewfit.models.training import Recipe, train_model
-from fewfit.tables import Dataset, Labels, Notice, TableEncoder, listing, match_class, notify
+from fewfit.tables import Dataset, Labels, TableEncoder, match_class
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fewfit.compute.progress import report
+from fewfit.common.progress import report
 from fewfit.compute.scaling import Scaler
 from fewfit.models.fingerprints import Fingerprints
 from fewfit.models.model import TableModel

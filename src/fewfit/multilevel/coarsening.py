@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Floats, Indices, Matrix
 
 Coarsening = Callable[[Matrix, Floats, np.random.Generator], Matrix]
 

@@ -11,13 +11,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewfit.compute import labels, parts
-from fewfit.compute.checks import FLOAT_MATRIX, check_choice, draw_seed
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Floats, Indices
+from fewfit.common import labels
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.checks import FLOAT_MATRIX, check_choice, draw_seed
+from fewfit.common.progress import report
+from fewfit.compute import partitions
 from fewfit.compute.scaling import Scale, Scaler
 from fewfit.compute.threads import Deadline, workers
-from fewfit.multilevel import spread
+from fewfit.multilevel import distributed
 from fewfit.multilevel.coarsening import COARSENINGS
 from fewfit.multilevel.ladder import GRAPH_ROWS, Data, Ladder
 from fewfit.multilevel.refinement import REFINEMENTS
@@ -97,13 +98,13 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         self._check_parameters()
         deadline = Deadline.after(self.time_limit or math.inf)
         plan = Plan(self.refinement, self.effort == "fast", deadline, self._announce)
-        if parts.is_spread(X):
+        if partitions.is_distributed(X):
             self._check_for_cluster(sample_weight)
-            source = parts.as_source(X, y)
-            classes, counts = spread.count_classes(source)
+            source = partitions.as_source(X, y)
+            classes, counts = distributed.count_classes(source)
             if counts.sum() > GRAPH_ROWS:
                 return self._fit_spread(source, classes, counts, plan)
-            X, y = spread.gather(source)
+            X, y = distributed.gather(source)
         X, y = validate_data(self, X, y, **FLOAT_MATRIX)
         classes, codes = labels.encode_labels(y)
         weights = labels.check_weights(sample_weight, codes)
@@ -143,7 +144,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         return tags
 
     def _fit_spread(
-        self, source: parts.RowSource, classes: NDArray[Any], counts: Indices, plan: Plan
+        self, source: partitions.RowSource, classes: NDArray[Any], counts: Indices, plan: Plan
     ) -> Self:
         class_weight = self._class_weight(classes, counts.sum(axis=0))
         labels.check_weighted_classes(class_weight, np.arange(len(classes)))
@@ -153,7 +154,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         judge = Judge(self.scoring, classes, class_weight, may_shift=True)
         with source.workers(self.n_jobs) as pool:
             coarsening, rng = COARSENINGS[self.coarsening], self._rng()
-            ladder = spread.SpreadLadder(source, counts, scaler, judge, coarsening, rng, pool)
+            ladder = distributed.SpreadLadder(source, counts, scaler, judge, coarsening, rng, pool)
             return self._adopt(tune(ladder, int(counts.sum()), plan, pool), judge, scaler)
 
     def _adopt(self, tuned: Tuned, judge: Judge, scaler: Scaler) -> Self:
@@ -170,9 +171,9 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
 
     def _ask(self, method: str, X: Any) -> Any:
         check_is_fitted(self, "svc_")
-        if parts.is_lazy(X):
+        if partitions.is_lazy(X):
             # A copy, so that fitting again does not change answers that are yet to be computed.
-            return parts.lazily(getattr(copy.copy(self), method), X)
+            return partitions.lazily(getattr(copy.copy(self), method), X)
         scaled = self.scaler_.apply(validate_data(self, X, reset=False, **FLOAT_MATRIX))
         return getattr(self.svc_, method)(scaled)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.duplicates import distinct_rows
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.coarsening import Coarsening
 from fewfit.neighbors.graph import neighbor_graph
 
@@ -44,7 +44,7 @@ class Hierarchy:
         self._built: dict[int, Nodes] = {}
 
     def coarsen(
-        self, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: Pool
+        self, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: ThreadPool
     ) -> None:
         """Add depths until there are at most `size` nodes."""
         depth = len(self.sizes) - 1

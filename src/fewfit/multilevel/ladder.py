@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from fewfit.compute.labels import class_members
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.labels import class_members
+from fewfit.compute.rows import RowFormat
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.coarsening import Coarsening
 from fewfit.multilevel.hierarchy import Hierarchy, Nodes
 from fewfit.multilevel.level import FOLDS, Level, Trial
@@ -52,7 +53,7 @@ class Ladder:
         coarsening: Coarsening,
         sample: bool,
         rng: np.random.Generator,
-        pool: Pool,
+        pool: ThreadPool,
     ) -> None:
         """With `sample`, a large class is thinned at random before its graph is built."""
         self._judge, self._rng = judge, rng
@@ -75,7 +76,7 @@ class Ladder:
         self.hierarchies = [hierarchy for _, hierarchy in prepared]
         self.rungs = rungs_of([hierarchy.sizes for hierarchy in self.hierarchies])
         some = data.features(rng.choice(np.concatenate([rows[:4096] for rows in members]), 512))
-        self._layout, self.squared_distance = Layout.of(some), typical_squared_distance(some)
+        self._layout, self.squared_distance = RowFormat.of(some), typical_squared_distance(some)
 
     def level(self, rung: list[int], model: Trial | None = None) -> Level:
         """The level of `rung`. Its fold 0 is the validation rows; only the finest has more."""

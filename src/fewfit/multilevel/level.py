@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.labels import class_members
 from fewfit.compute.kernels import RBF, Kernel, times_matrix, value_cost
-from fewfit.compute.labels import class_members
-from fewfit.compute.rows import Floats, Indices, Layout
-from fewfit.compute.threads import Pool
+from fewfit.compute.rows import RowFormat
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.hierarchy import Nodes
 from fewfit.multilevel.scoring import Judge, Verdict
 from fewfit.svm.gram import EPSILON, Computed, scrambled
@@ -52,7 +53,7 @@ class Level:
         self,
         classes: Sequence[Sequence[Nodes]],
         folds: Indices,
-        layout: Layout,
+        layout: RowFormat,
         judge: Judge,
         unsent: Unsent | None = None,
     ) -> None:
@@ -112,11 +113,11 @@ class Level:
         )
 
     def train(
-        self, C: float, gamma: float, problems: Problems, limits: Limits, pool: Pool
+        self, C: float, gamma: float, problems: Problems, limits: Limits, pool: ThreadPool
     ) -> Machines:
         return solve_pairs(self.gram(gamma), self.rows.n, problems.scaled(C), limits, pool)
 
-    def attempt(self, C: float, gamma: float, limits: Limits, pool: Pool) -> Trial:
+    def attempt(self, C: float, gamma: float, limits: Limits, pool: ThreadPool) -> Trial:
         """Train on each fold's remainder, and judge the held-out nodes together."""
         models, decisions, held, work = [], [], [], 0.0
         gram = self.gram(gamma)

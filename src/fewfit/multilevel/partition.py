@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewfit.compute.labels import class_members
-from fewfit.compute.parts import Part
-from fewfit.compute.rows import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.labels import class_members
+from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import Scaler
-from fewfit.compute.threads import Pool, workers
+from fewfit.compute.threads import ThreadPool, workers
 from fewfit.multilevel import ladder
 from fewfit.multilevel.coarsening import Coarsening
 from fewfit.multilevel.hierarchy import Hierarchy, Nodes, sample_sizes
@@ -56,7 +56,7 @@ class Order(NamedTuple):
 
 
 def coarsened(
-    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: Pool
+    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: ThreadPool
 ) -> Nodes:
     rows = rng.permutation(len(nodes.weights))
     hierarchy = Hierarchy(nodes.X.__getitem__, rows, nodes.weights, ladder.GRAPH_ROWS)
@@ -97,7 +97,7 @@ def near_margin(
     own, signs = own_pairs(len(sizes))
     samples, marks, sent = [], [], []
 
-    def margins(code: int, pool: Pool, X: Matrix) -> Floats:
+    def margins(code: int, pool: ThreadPool, X: Matrix) -> Floats:
         return (model.decide(X, True, pool)[:, own[code]] * signs[code]).min(axis=1)
 
     for code, (rows, places) in enumerate(order.places(part)):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.kernels import RBF, Kernel, times_vector
-from fewfit.compute.rows import Floats, Indices
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.hierarchy import Hierarchy
 from fewfit.multilevel.level import Level, Trial, support_by_pair
 from fewfit.svm.problems import Problems
@@ -20,7 +20,7 @@ SLACK = 0.1  # beyond the margin, for how far the boundary may move
 ANCHOR_STRIDE = 8  # one in so many far nodes stays, so that no region is left empty
 
 
-def near_margin(level: Level, coarse: Trial, pool: Pool) -> Problems:
+def near_margin(level: Level, coarse: Trial, pool: ThreadPool) -> Problems:
     """The level's problems, less most of the nodes that the coarse model gets clearly right."""
     problems = []
     for pair, (support, beta) in enumerate(support_by_pair(coarse.machines)):
@@ -51,7 +51,7 @@ def children_of_support(
     return level.pair_problems(level.masses_without(0) * used)
 
 
-def readmit(trial: Trial, returning: NDArray[np.bool_], pool: Pool) -> Problems:
+def readmit(trial: Trial, returning: NDArray[np.bool_], pool: ThreadPool) -> Problems:
     """The trial's problems, warm, with those `returning` nodes that fall inside its margin."""
     level, problems = trial.level, []
     wider = level.pair_problems(level.masses * (returning | (level.folds != 0)))
@@ -80,7 +80,7 @@ def _margins(
     pair: int,
     support: Indices,
     beta: Floats,
-    pool: Pool,
+    pool: ThreadPool,
 ) -> Floats:
     """y · f(x) for the nodes of `problem`, under the trial's machine for that pair."""
     function, vectors = Kernel(RBF, trial.gamma), trial.level.rows.take(support)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from fewfit.compute.rows import Floats, Indices
+from fewfit.common.arrays import Floats, Indices
 from fewfit.svm import calibration, votes
 
 Scoring = str | Callable[..., float]

@@ -9,8 +9,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from fewfit.compute.progress import listening
-from fewfit.compute.threads import Pool
+from fewfit.common.progress import listening
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.level import Level, Trial
 from fewfit.svm.solver import Limits
 
@@ -30,7 +30,7 @@ class Search:
     """Trials on one level, pulled towards the `expected` point until evidence outweighs that."""
 
     def __init__(
-        self, level: Level, expected: Point, limits: Limits, deadline: float, pool: Pool
+        self, level: Level, expected: Point, limits: Limits, deadline: float, pool: ThreadPool
     ) -> None:
         self.level, self.expected, self.limits, self.pool = level, expected, limits, pool
         self.deadline, self.unit = deadline, level.unit
@@ -88,7 +88,9 @@ class Search:
             pays = self.best.verdict.merit - before.verdict.merit > price * 2 * self.best.work
 
 
-def _attempt(level: Level, job: tuple[float, float, Limits, float], pool: Pool) -> tuple[Any, ...]:
+def _attempt(
+    level: Level, job: tuple[float, float, Limits, float], pool: ThreadPool
+) -> tuple[Any, ...]:
     """A trial less its level, which need not travel back, or nothing if it is too late to start."""
     C, gamma, limits, deadline = job
     if time.monotonic() > deadline:

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.progress import listening, report
 from fewfit.compute.kernels import RBF, Kernel, value_cost
-from fewfit.compute.progress import listening, report
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import refinement
 from fewfit.multilevel.ladder import Levels
 from fewfit.multilevel.level import FOLDS, Level, Trial, typical_mass
@@ -58,7 +58,7 @@ class Tuned(NamedTuple):
     levels: list[dict[str, Any]]
 
 
-def tune(ladder: Levels, n_rows: int, plan: Plan, pool: Pool) -> Tuned:
+def tune(ladder: Levels, n_rows: int, plan: Plan, pool: ThreadPool) -> Tuned:
     allowance = (_BASE_ALLOWANCE + _ALLOWANCE_A_ROW * n_rows) * (len(ladder.rungs[0]) - 1) ** 0.75
     rungs = ladder.rungs[:1] if plan.coarsest_only else ladder.rungs
     searches: list[Search] = []
@@ -93,7 +93,7 @@ def tune(ladder: Levels, n_rows: int, plan: Plan, pool: Pool) -> Tuned:
 
 
 def solve_in_full(
-    tuned: Tuned, X: Matrix, codes: Indices, masses: Floats, plan: Plan, pool: Pool
+    tuned: Tuned, X: Matrix, codes: Indices, masses: Floats, plan: Plan, pool: ThreadPool
 ) -> Tuned:
     """The exact SVM on all rows, or `tuned` with a warning if time runs out first."""
     started, unit = time.monotonic(), typical_mass(codes, masses)
@@ -125,7 +125,7 @@ def solve_in_full(
     return Tuned(machines, X, codes, C, tuned.gamma, unit, tuned.slope, levels)
 
 
-def _begin(ladder: Levels, level: Level, allowance: float, plan: Plan, pool: Pool) -> Search:
+def _begin(ladder: Levels, level: Level, allowance: float, plan: Plan, pool: ThreadPool) -> Search:
     """Sweep the coarsest level. Its trials ignore the deadline, so there is always a model."""
     if len(ladder.rungs) == 1:
         level.cross_validate()
@@ -144,7 +144,7 @@ def _refine(
     coarser: list[Search],
     allowance: float,
     plan: Plan,
-    pool: Pool,
+    pool: ThreadPool,
 ) -> Search:
     """Choose what the level trains on, and try the inherited point there."""
     index, coarse, (bound, gamma) = len(coarser), coarser[-1].best, coarser[-1].point
@@ -208,7 +208,7 @@ def _best_level(trials: list[Trial]) -> int:
 
 
 def _finish(
-    ladder: Levels, trial: Trial, rung: list[int], plan: Plan, pool: Pool
+    ladder: Levels, trial: Trial, rung: list[int], plan: Plan, pool: ThreadPool
 ) -> tuple[Level, Machines]:
     """Train once more, with what was left out: thinned nodes, and validation rows.
 

@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fewfit.common.arrays import Indices, Matrix
 from fewfit.compute.nearest import NO_GROUPS, Found, Job, Sources, stored_like, task_rows
-from fewfit.compute.rows import Indices, Matrix, as_rows
-from fewfit.compute.threads import Pool
+from fewfit.compute.rows import as_rows
+from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors import candidates
 from fewfit.neighbors.hashing import Hasher, Hashing
 
@@ -18,7 +19,7 @@ _QUERY_COST = 1e6  # multiply-adds, generously: it only sizes the tasks
 class HashTables:
     """Approximate search with the interface of `Sources`."""
 
-    def __init__(self, X: Matrix, hashing: Hashing, pool: Pool) -> None:
+    def __init__(self, X: Matrix, hashing: Hashing, pool: ThreadPool) -> None:
         self.hashing = hashing
         self._hasher = Hasher(X, hashing)
         bits = max(1, hashing.n_tuned.bit_length() - 1)
@@ -31,7 +32,7 @@ class HashTables:
         )
         self.extend(X, pool)
 
-    def extend(self, X: Matrix, pool: Pool) -> None:
+    def extend(self, X: Matrix, pool: ThreadPool) -> None:
         """Take `X` as the rows from now on. Those not held before, at its end, are hashed."""
         old = self._buckets
         rows = X[old.members.shape[1] :]
@@ -57,7 +58,7 @@ class HashTables:
         self,
         Q: Matrix,
         found: Found,
-        pool: Pool,
+        pool: ThreadPool,
         ids: Indices | None = None,
         groups: Indices = NO_GROUPS,
     ) -> None:

@@ -13,9 +13,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import inner, kernel
 from fewfit.compute.nearest import Job, offer, squared_distance
-from fewfit.compute.rows import Floats, Indices
 from fewfit.neighbors.hashing import Hashed, Keys, Sketches
 
 Members = NDArray[np.uint32]

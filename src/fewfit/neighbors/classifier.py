@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import validate_data
 
-from fewfit.compute.checks import (
+from fewfit.common.arrays import Floats
+from fewfit.common.checks import (
     FLOAT_MATRIX,
     check_choice,
     check_count,
     draw_seed,
 )
-from fewfit.compute.labels import encode_labels
-from fewfit.compute.parts import refuse_lazy
-from fewfit.compute.rows import Floats
+from fewfit.common.labels import encode_labels
+from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
 from fewfit.compute.threads import workers
 from fewfit.neighbors.indexed import IndexedEstimator

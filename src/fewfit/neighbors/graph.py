@@ -5,15 +5,15 @@ import math
 import numpy as np
 from scipy import sparse
 
-from fewfit.compute.labels import class_members
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.labels import class_members
 from fewfit.compute.nearest import Found, Sources
-from fewfit.compute.rows import Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 
 _CELL_ROWS = 500
 
 
-def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, pool: Pool) -> Matrix:
+def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, pool: ThreadPool) -> Matrix:
     """A symmetric CSR matrix that joins each row to about its `k` nearest, by 1 / distance.
 
     Random rows cut the data into Voronoi cells. A row looks for neighbours in the two cells
@@ -44,7 +44,9 @@ def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, pool: Pool) -> M
     return graph.maximum(graph.T)
 
 
-def _visit(X: Matrix, residents: Indices, visitors: Indices, found: Found, pool: Pool) -> None:
+def _visit(
+    X: Matrix, residents: Indices, visitors: Indices, found: Found, pool: ThreadPool
+) -> None:
     if len(residents) and len(visitors):
         part = found.at(visitors)
         Sources(X[residents]).search(X[visitors], part, pool, ids=residents)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Floats, Layout, Matrix, Rows
+from fewfit.compute.rows import RowFormat, Rows
 from fewfit.compute.tiles import Panel, multiply, new_panel
 
 Keys = NDArray[np.uint32]
@@ -49,7 +50,7 @@ class Hasher:
 
     def __init__(self, X: Matrix, hashing: Hashing) -> None:
         self._hashing = hashing
-        self._layout = Layout.of(X[: hashing.n_tuned])._replace(distances=False)
+        self._layout = RowFormat.of(X[: hashing.n_tuned])._replace(distances=False)
         panel = new_panel(self._layout.rows(X[:1], np.float32), np.arange(1))
         n_lines = min(X.shape[1], _SPARSE_LINES) if self._layout.is_sparse else X.shape[1]
         slots = np.arange(len(panel.slots)) % n_lines * panel.width

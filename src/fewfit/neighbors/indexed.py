@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewfit.compute.checks import FLOAT_MATRIX
+from fewfit.common.arrays import Matrix
+from fewfit.common.checks import FLOAT_MATRIX
 from fewfit.compute.nearest import Found, Sources
-from fewfit.compute.parts import refuse_lazy
-from fewfit.compute.rows import Matrix
-from fewfit.compute.threads import Pool, workers
+from fewfit.compute.partitions import refuse_lazy
+from fewfit.compute.threads import ThreadPool, workers
 from fewfit.neighbors.buckets import HashTables
 from fewfit.neighbors.hashing import Hashing
 
@@ -53,7 +53,7 @@ class IndexedEstimator(BaseEstimator):
         self.rows_, self._index = rows, index
         self.hashing_ = index.hashing._asdict() if isinstance(index, HashTables) else {}
 
-    def _opened(self, pool: Pool) -> Sources | HashTables:
+    def _opened(self, pool: ThreadPool) -> Sources | HashTables:
         if self._index is None and self.hashing_:
             self._index = HashTables(self.rows_, Hashing(**self.hashing_), pool)
         elif self._index is None:

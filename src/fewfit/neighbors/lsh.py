@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from fewfit.compute.checks import FLOAT_MATRIX, check_count, draw_seed
-from fewfit.compute.parts import refuse_lazy
-from fewfit.compute.rows import Floats, Indices
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.checks import FLOAT_MATRIX, check_count, draw_seed
+from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import workers
 from fewfit.neighbors.buckets import HashTables
 from fewfit.neighbors.indexed import IndexedEstimator

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from fewfit.compute.rows import Matrix
+from fewfit.common.arrays import Matrix
 from fewfit.compute.scaling import Scale, Scaler
 
 METRICS = ("euclidean", "cosine")

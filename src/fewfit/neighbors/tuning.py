@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.nearest import Sources, task_rows
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.rows import RowFormat
+from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors.buckets import HashTables
 from fewfit.neighbors.hashing import Hashing
 
@@ -55,7 +56,7 @@ class _Plan(NamedTuple):
 
 
 def open_index(
-    X: Matrix, index: str, n_queries: int, seed: int, pool: Pool
+    X: Matrix, index: str, n_queries: int, seed: int, pool: ThreadPool
 ) -> Sources | HashTables:
     """The search over `X` that `index` names, or for "auto" the one that should finish first."""
     if index == "lsh":
@@ -73,7 +74,7 @@ def open_index(
     return Sources(X)
 
 
-def tuned_tables(X: Matrix, recall: float, seed: int, pool: Pool) -> HashTables:
+def tuned_tables(X: Matrix, recall: float, seed: int, pool: ThreadPool) -> HashTables:
     """Tables over `X` in which about `recall` of queries find their true nearest row."""
     survey = _survey(X, seed, pool)
     plan = _plan(X, survey, recall, X.shape[0], seed)
@@ -83,10 +84,10 @@ def tuned_tables(X: Matrix, recall: float, seed: int, pool: Pool) -> HashTables:
 def _columns(X: Matrix) -> float:
     """The multiply-adds in a tile's dot product with an average row."""
     sample = X[:: max(1, X.shape[0] // _PROBES)]
-    return Layout.of(sample).rows(sample, np.float32).cost
+    return RowFormat.of(sample).rows(sample, np.float32).cost
 
 
-def _survey(X: Matrix, seed: int, pool: Pool) -> _Survey:
+def _survey(X: Matrix, seed: int, pool: ThreadPool) -> _Survey:
     n, n_bins = X.shape[0], 1 << (31 - _BIN_SHIFT)
     probes = np.sort(np.random.default_rng(seed).choice(n, min(n, _PROBES), replace=False))
     sources = Sources(X[probes])
@@ -168,7 +169,7 @@ def _poisson_tails(mean: Floats) -> Floats:
 
 
 def _calibrated(
-    X: Matrix, hashing: Hashing, survey: _Survey, recall: float, pool: Pool
+    X: Matrix, hashing: Hashing, survey: _Survey, recall: float, pool: ThreadPool
 ) -> HashTables:
     """Tables that measure as many candidates as the probes turn out to need."""
     tables = HashTables(X, hashing, pool)

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.special import expit
 
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Floats, Indices
 
 # Weak Gaussian priors, in units of rows, that keep a fit on a handful of rows sensible.
 USUAL_SLOPE, _SLOPE_PRIOR, _SHIFT_PRIOR = 3.0, 0.02, 0.5

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.kernels import RBF, Kernel, times_matrix, value_cost
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix, Rows
-from fewfit.compute.threads import Pool
+from fewfit.compute.rows import RowFormat, Rows
+from fewfit.compute.threads import ThreadPool
 from fewfit.svm.gram import EPSILON, scrambled
 
 _SMALL_WORK = 2e7  # multiply-adds: below this, everything runs in float64
@@ -26,13 +27,13 @@ class Expansion:
     ) -> None:
         order = scrambled(vectors.shape[0])
         self.function, self.weights, self.intercepts = function, weights[order], intercepts
-        self.layout = Layout.of(vectors, function.kind == RBF)
+        self.layout = RowFormat.of(vectors, function.kind == RBF)
         self.exact = self.layout.rows(vectors, np.float64, order)
         with np.errstate(over="ignore"):
             self.rounded = self.exact.astype(np.float32)
         self.norms = np.sqrt(np.bincount(weights.indices, weights.data**2, len(intercepts)))
 
-    def decide(self, X: Matrix, signs_only: bool, pool: Pool) -> Floats:
+    def decide(self, X: Matrix, signs_only: bool, pool: ThreadPool) -> Floats:
         """f for each row, with the signs of float64, and unless `signs_only` within 0.001 of it."""
         work = X.shape[0] * self.exact.n * value_cost(self.exact)
         if self.function.kind != RBF or work < _SMALL_WORK:
@@ -49,7 +50,7 @@ class Expansion:
             values[again] = self._evaluate(self.layout.rows(X, np.float64, again), self.exact, pool)
         return values
 
-    def _evaluate(self, rows: Rows, vectors: Rows, pool: Pool) -> Floats:
+    def _evaluate(self, rows: Rows, vectors: Rows, pool: ThreadPool) -> Floats:
         sums = times_matrix(self.function, rows, np.arange(rows.n), vectors, self.weights, pool)
         sums += self.intercepts
         return sums
@@ -62,14 +63,14 @@ class Plane(NamedTuple):
     weights: Matrix
     intercepts: Floats
 
-    def decide(self, X: Matrix, signs_only: bool, pool: Pool) -> Floats:
+    def decide(self, X: Matrix, signs_only: bool, pool: ThreadPool) -> Floats:
         return (
             safe_sparse_dot(X[:, self.columns], self.weights, dense_output=True) + self.intercepts
         )
 
 
 def in_chunks(
-    function: Callable[[Matrix], NDArray[Any]], X: Matrix, n_outputs: int, pool: Pool
+    function: Callable[[Matrix], NDArray[Any]], X: Matrix, n_outputs: int, pool: ThreadPool
 ) -> NDArray[Any]:
     """`function` of a few rows at a time, which bounds the memory for any number of rows."""
     width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]

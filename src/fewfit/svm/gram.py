@@ -4,11 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute import kernels
 from fewfit.compute.jit import kernel
 from fewfit.compute.kernels import PADDING, Kernel
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix, Rows
-from fewfit.compute.threads import Pool
+from fewfit.compute.rows import RowFormat, Rows
+from fewfit.compute.threads import ThreadPool
 
 EPSILON = float(np.finfo(np.float32).eps) / 2
 
@@ -20,10 +21,12 @@ class Gram(Protocol):
     def cost(self) -> float:
         """The multiply-adds that one entry is worth."""
 
-    def block(self, positions: Indices, pool: Pool) -> Floats:
+    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
         """K[positions][:, positions], each line padded with zeros."""
 
-    def times(self, targets: Indices, sources: Indices, weights: Floats, pool: Pool) -> Floats:
+    def times(
+        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+    ) -> Floats:
         """K[targets][:, sources] @ weights."""
 
 
@@ -33,10 +36,12 @@ class Computed:
     def __init__(self, function: Kernel, rows: Rows) -> None:
         self.function, self.rows, self.cost = function, rows, kernels.value_cost(rows)
 
-    def block(self, positions: Indices, pool: Pool) -> Floats:
+    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
         return kernels.block(self.function, self.rows.take(positions), pool)
 
-    def times(self, targets: Indices, sources: Indices, weights: Floats, pool: Pool) -> Floats:
+    def times(
+        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+    ) -> Floats:
         order = scrambled(len(sources))
         taken = self.rows.take(sources[order])
         return kernels.times_vector(self.function, self.rows, targets, taken, weights[order], pool)
@@ -45,7 +50,7 @@ class Computed:
 class Rounded(Computed):
     """Entries in float32, with the data at hand to work out any of them again in float64."""
 
-    def __init__(self, function: Kernel, layout: Layout, X: Matrix, positions: Indices) -> None:
+    def __init__(self, function: Kernel, layout: RowFormat, X: Matrix, positions: Indices) -> None:
         super().__init__(function, layout.rows(X, np.float32, positions))
         self._layout, self._X, self._positions = layout, X, positions
 
@@ -63,10 +68,12 @@ class Stored:
     def __init__(self, matrix: Floats, positions: Indices) -> None:
         self.matrix, self.positions = matrix, positions
 
-    def block(self, positions: Indices, pool: Pool) -> Floats:
+    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
         return submatrix(self.matrix, self.positions[positions])
 
-    def times(self, targets: Indices, sources: Indices, weights: Floats, pool: Pool) -> Floats:
+    def times(
+        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+    ) -> Floats:
         columns, lines = self.positions[sources], self.positions[targets]
         parts = pool.spans(
             lambda start, stop: self.matrix[np.ix_(lines[start:stop], columns)] @ weights,

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.labels import class_members
+from fewfit.common.progress import listening, report
 from fewfit.compute.jit import kernel
-from fewfit.compute.labels import class_members
-from fewfit.compute.progress import listening, report
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.svm.gram import Gram, Rounded, submatrix
 from fewfit.svm.problems import Problems
 from fewfit.svm.selection import survey
@@ -46,7 +46,9 @@ class _Solutions(NamedTuple):
     outcomes: Floats
 
 
-def solve_pairs(gram: Gram, n: int, problems: Problems, limits: Limits, pool: Pool) -> Machines:
+def solve_pairs(
+    gram: Gram, n: int, problems: Problems, limits: Limits, pool: ThreadPool
+) -> Machines:
     """Solve problems on a Gram matrix of `n` rows, side by side where there are several."""
     batches = _batches(problems)
     jobs = [(problems.take(pairs), limits) for pairs in batches]
@@ -76,7 +78,7 @@ def _batches(problems: Problems) -> list[Indices]:
 
 
 def _solve_job(
-    shared: tuple[Gram, int, list[None]], job: tuple[Problems, Limits], pool: Pool
+    shared: tuple[Gram, int, list[None]], job: tuple[Problems, Limits], pool: ThreadPool
 ) -> _Solutions:
     (gram, n_jobs, finished), (problems, limits) = shared, job
     with listening(None) if n_jobs > 1 else nullcontext():
@@ -91,7 +93,7 @@ def _solve_job(
     return solutions
 
 
-def _solve_batch(gram: Gram, problems: Problems, limits: Limits, pool: Pool) -> _Solutions:
+def _solve_batch(gram: Gram, problems: Problems, limits: Limits, pool: ThreadPool) -> _Solutions:
     """Small problems cost less in one compiled loop, on one block, than their calls would."""
     union, positions = np.unique(problems.positions, return_inverse=True)
     if isinstance(gram, Rounded):

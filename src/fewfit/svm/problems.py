@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from fewfit.compute.labels import MAX_CLASSES
-from fewfit.compute.rows import Floats, Indices
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.labels import MAX_CLASSES
 from fewfit.svm.solver import Problem
 
 

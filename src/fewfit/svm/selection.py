@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Floats, Indices
 
 _BINS = 1024  # for each direction
 _UNLESS = np.array([np.inf, 0.0])  # a look-up, since branches on labels cannot be predicted

@@ -7,8 +7,8 @@ direction carries an infinite penalty for it.
 
 import numpy as np
 
+from fewfit.common.arrays import Floats
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Floats
 from fewfit.compute.simd import (
     Vector,
     fma,

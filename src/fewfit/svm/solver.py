@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.progress import report
 from fewfit.compute.jit import kernel
-from fewfit.compute.progress import report
-from fewfit.compute.rows import Floats, Indices
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.svm.gram import Gram, Rounded
 from fewfit.svm.selection import split, survey
 from fewfit.svm.smo import smo
@@ -68,7 +68,7 @@ class Solution(NamedTuple):
     work: float
 
 
-def solve(gram: Gram, problem: Problem, limits: Limits, pool: Pool) -> Solution:
+def solve(gram: Gram, problem: Problem, limits: Limits, pool: ThreadPool) -> Solution:
     """Solve `problem`. If `gram` is rounded, the result is checked and finished in float64."""
     positions, bounds, start = problem
     state = initial_state(bounds)
@@ -99,7 +99,7 @@ class _Run:
     gram: Gram
     limits: Limits
     max_steps: int
-    pool: Pool
+    pool: ThreadPool
     steps: int = 0
     work: float = 0.0
     stalled: bool = False

@@ -17,12 +17,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewfit.compute import labels
-from fewfit.compute.checks import FLOAT_MATRIX, check_choice, draw_seed
+from fewfit.common import labels
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.checks import FLOAT_MATRIX, check_choice, draw_seed
 from fewfit.compute.kernels import KINDS, Kernel
-from fewfit.compute.parts import refuse_lazy
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool, workers
+from fewfit.compute.partitions import refuse_lazy
+from fewfit.compute.threads import ThreadPool, workers
 from fewfit.svm import calibration, votes
 from fewfit.svm.decision import Expansion, Plane, from_libsvm, in_chunks, to_libsvm
 from fewfit.svm.pairs import Machines
@@ -215,12 +215,12 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _kernel(self) -> Kernel:
         return Kernel(KINDS.index(self.kernel), self.gamma_, float(self.coef0), int(self.degree))
 
-    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: Pool) -> Machines:
+    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: ThreadPool) -> Machines:
         limits = Limits(float(self.tol), None if self.max_iter == -1 else int(self.max_iter))
         function = None if self.kernel == "precomputed" else self._kernel()
         return train(function, X, codes, weights * min(self.C, 1e300), limits, pool)
 
-    def _calibrate(self, X: Matrix, codes: Indices, weights: Floats, pool: Pool) -> float:
+    def _calibrate(self, X: Matrix, codes: Indices, weights: Floats, pool: ThreadPool) -> float:
         """The sigmoid's slope, from 5-fold cross-validation. Leaves the last fold's model."""
         rng = np.random.default_rng(draw_seed(self.random_state))
         counted = np.flatnonzero(weights)

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import sparse
 
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.labels import class_members
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.kernels import LINEAR, POLY, RBF, Kernel
-from fewfit.compute.labels import class_members
-from fewfit.compute.rows import Floats, Indices, Layout, Matrix, Rows
-from fewfit.compute.threads import Pool
+from fewfit.compute.rows import RowFormat, Rows
+from fewfit.compute.threads import ThreadPool
 from fewfit.svm.gram import EPSILON, Computed, Gram, Rounded, Stored
 from fewfit.svm.pairs import Machines, solve_pairs
 from fewfit.svm.problems import pair_problems
@@ -22,7 +23,7 @@ def train(
     codes: Indices,
     bounds: Floats,
     limits: Limits,
-    pool: Pool,
+    pool: ThreadPool,
 ) -> Machines:
     """Machines whose weights have a line for each row. Without `function`, X is the kernel."""
     n = len(codes)
@@ -40,7 +41,7 @@ def train(
         machines = solve_pairs(Stored(X, nodes), len(nodes), problems, limits, pool)
     else:
         # With Σβ = 0, moving the origin under a linear kernel changes only the intercept.
-        layout = Layout.of(X, function.kind in (RBF, LINEAR))._replace(
+        layout = RowFormat.of(X, function.kind in (RBF, LINEAR))._replace(
             distances=function.kind == RBF
         )
         gram = _gram(function, layout, X, firsts[nodes], bounds.max(), limits.tol)
@@ -53,7 +54,7 @@ def train(
 
 
 def _gram(
-    function: Kernel, layout: Layout, X: Matrix, rows: Indices, largest_bound: float, tol: float
+    function: Kernel, layout: RowFormat, X: Matrix, rows: Indices, largest_bound: float, tol: float
 ) -> Gram:
     """Float32, unless its errors would be too large for the solver to repair afterwards."""
     if len(rows) > _FEW_ROWS:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import kernel
-from fewfit.compute.rows import Floats, Indices
 
 
 @kernel

@@ -17,16 +17,8 @@ from fewfit.tables.formats import parquet_files, tidy_parquet
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import atomic, check_folder, csv_output, draft_of, inert
-from fewfit.tables.reading import read_table, read_vectors, spelling_of, stream_table
-from fewfit.tables.table import (
-    Notice,
-    Table,
-    collecting_notices,
-    distinct,
-    is_text,
-    listing,
-    notify,
-)
+from fewfit.tables.reading import open_table, read_vectors, spelling_of, stream_table
+from fewfit.tables.table import Table, distinct, is_text
 
 __all__ = [
     "PREDICTION",
@@ -36,28 +28,24 @@ __all__ = [
     "Dataset",
     "Labels",
     "MatrixEncoder",
-    "Notice",
     "ReadOptions",
     "Table",
     "TableEncoder",
     "atomic",
     "check_folder",
-    "collecting_notices",
     "csv_output",
     "distinct",
     "draft_of",
     "holds_labels",
     "inert",
     "is_text",
-    "listing",
     "match_batch",
     "match_class",
-    "notify",
+    "open_table",
     "own_name",
     "parquet_files",
     "read_batch",
     "read_labels",
-    "read_table",
     "read_vectors",
     "spelling_of",
     "stream_table",

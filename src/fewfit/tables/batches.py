@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewfit.common.messages import listing, notify
 from fewfit.tables.labels import tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import csv_output, inert, unescaped
-from fewfit.tables.reading import read_table, stream_table
+from fewfit.tables.reading import open_table, stream_table
 from fewfit.tables.rewriting import same_cell
 from fewfit.tables.spelling import canonical
-from fewfit.tables.table import Table, listing, name_key, notify
+from fewfit.tables.table import Table, name_key
 
 ROW = "row"
 PREDICTION = "prediction"
@@ -55,7 +56,7 @@ def write_batch(
 
 def read_batch(path: Path, table: Table, target: str, id_column: str | None) -> Batch:
     """The labels in a file, matched to the rows of `table` and checked against its cells."""
-    file = read_table(path, ReadOptions(expected=(ROW, target, id_column or ROW)))
+    file = open_table(path, ReadOptions(expected=(ROW, target, id_column or ROW)))
     if len(file.columns) == 1 and len(file) == len(table) and not file.find(ROW):
         return Batch(path.name, np.arange(len(table)), _labels(file, file.columns[0]), False)
     return match_batch(file, table, target, id_column)

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewfit.common.messages import notify
 from fewfit.tables import spelling
 from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
 from fewfit.tables.spelling import MISSING, Reading, canonical
-from fewfit.tables.table import Spelling, Table, as_text, distinct, is_opaque, is_text, notify
+from fewfit.tables.table import Spelling, Table, as_text, distinct, is_opaque, is_text
 
 FREE_TEXT = "free text"
 _IDENTIFIER = "looks like an ID"

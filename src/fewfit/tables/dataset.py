@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.compute.labels import UNLABELLED
+from fewfit.common.labels import UNLABELLED
+from fewfit.common.messages import listing
 from fewfit.tables.batches import Batch
 from fewfit.tables.encoder import MatrixEncoder, TableEncoder
 from fewfit.tables.labels import (
@@ -17,7 +18,7 @@ from fewfit.tables.labels import (
     refuse_non_classes,
     warn_of_look_alikes,
 )
-from fewfit.tables.table import Table, listing
+from fewfit.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fewfit.common.messages import notify
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout, usual_width
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.table import notify
 
 _SAMPLE_CHARACTERS = 1 << 21
 _BLOCK_BYTES = 1 << 20

@@ -8,9 +8,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewfit.compute.threads import Pool, workers
+from fewfit.common.messages import listing, notify
+from fewfit.compute.threads import ThreadPool, workers
 from fewfit.tables.columns import FREE_TEXT, Column, study
-from fewfit.tables.table import Table, as_table, listing, notify
+from fewfit.tables.table import Table, as_table
 
 _BLOCK_ROWS = 8_192
 _BLOCK_CELLS = 1 << 21
@@ -72,7 +73,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _used(self) -> list[Column]:
         return [column for column in self.columns_ if column.kind != "left out"]
 
-    def _study(self, table: Table, pool: Pool) -> list[Any]:
+    def _study(self, table: Table, pool: ThreadPool) -> list[Any]:
         """Fit, and return the parsed cells of the columns in use."""
         if not len(table):
             raise ValueError(f"There are no rows in {table.name}.")
@@ -85,7 +86,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(columns)
         return [parsed for _, parsed in studied if parsed is not None]
 
-    def _features(self, parsed: list[Any], n_rows: int, pool: Pool) -> Any:
+    def _features(self, parsed: list[Any], n_rows: int, pool: ThreadPool) -> Any:
         """Columns side by side, transposed a block at a time so that it happens in cache."""
         columns = self._used
         edges = np.cumsum([0, *(len(column.features) for column in columns)]).tolist()

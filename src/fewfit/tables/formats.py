@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from fewfit.common.messages import listing, notify
 from fewfit.tables.delimited import open_bytes, open_text
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout
 from fewfit.tables.limits import MAX_SPARSE_INDEX
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.table import column_names, listing, name_key, notify
+from fewfit.tables.table import column_names, name_key
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 PART_CELLS = 1 << 20

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fewfit.compute.labels import MAX_CLASSES, UNLABELLED
+from fewfit.common.labels import MAX_CLASSES, UNLABELLED
+from fewfit.common.messages import listing, notify
 from fewfit.tables.spelling import PLAIN_NUMBER, canonical
-from fewfit.tables.table import distinct, listing, notify
+from fewfit.tables.table import distinct
 
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200

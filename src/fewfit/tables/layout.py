@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fewfit.common.messages import notify
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.spelling import DATE, MISSING
-from fewfit.tables.table import column_names, name_key, notify, unnamed
+from fewfit.tables.table import column_names, name_key, unnamed
 
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 30

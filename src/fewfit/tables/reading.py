@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from fewfit.common.messages import notify
 from fewfit.tables import formats
 from fewfit.tables.delimited import open_bytes, read_delimited
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.spelling import PLAIN_NUMBER, decimal_mark
-from fewfit.tables.table import Spelling, Table, as_text, is_text, notify, unnamed
+from fewfit.tables.table import Spelling, Table, as_text, is_text, unnamed
 
 _READERS = {
     **dict.fromkeys(formats.PARQUET_SUFFIXES, formats.read_parquet),
@@ -28,7 +29,7 @@ _LIBSVM_LINE = re.compile(rb"[^\s,;]+( +(qid|\d+):[-+.\w]+){2}|[-+]?\d+ +\d+:[-+
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
-def read_table(path: Path, options: ReadOptions | None = None) -> Table:
+def open_table(path: Path, options: ReadOptions | None = None) -> Table:
     """All of a file."""
     parts = list(_parts(path, options or ReadOptions(), stream=False))
     try:

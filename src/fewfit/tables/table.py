@@ -2,10 +2,7 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,35 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from fewfit.compute.parts import refuse_lazy
+from fewfit.common.messages import listing
+from fewfit.compute.partitions import refuse_lazy
 from fewfit.tables.limits import MAX_COLUMNS
 
 PREVIEW_COLUMN = "features"
 _PREVIEW_VALUES = 12
-
-
-class Notice(UserWarning):
-    """A decision about the user's data that is probably right, but that they should know of."""
-
-
-_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
-
-
-def notify(message: str) -> None:
-    if (collected := _collected.get()) is None:
-        warnings.warn(message, Notice, stacklevel=3)
-    else:
-        collected.append(message)
-
-
-@contextmanager
-def collecting_notices() -> Iterator[list[str]]:
-    """Puts this thread's notices in a list. Catching warnings would affect every thread."""
-    token = _collected.set(notices := list[str]())
-    try:
-        yield notices
-    finally:
-        _collected.reset(token)
 
 
 @dataclass(frozen=True)
@@ -159,14 +133,6 @@ def column_names(header: Sequence[str], source: str) -> list[str]:
             name = f"{name}.{position}"
         names[name] = None
     return list(names)
-
-
-def listing(names: Iterable[object], most: int = 12) -> str:
-    """Names for a one-line message, cut short in the middle."""
-    shown = [repr(str(name)[:40]) for name in names]
-    if len(shown) > most:
-        shown[most - 2 : -1] = ["..."]
-    return ", ".join(shown) or "(none)"
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:

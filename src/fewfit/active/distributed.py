@@ -19,13 +19,13 @@ from fewfit.active.state import State
 from fewfit.active.strategies import SHORTLIST_PER_PICK, STRATEGIES
 from fewfit.active.tracker import Memory
 from fewfit.active.uncertainty import doubts, most_uncertain
-from fewfit.compute import parts
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.compute import partitions
 from fewfit.compute.duplicates import distinct_rows
-from fewfit.compute.parts import Part, RowSource
-from fewfit.compute.rows import Floats, Indices, Matrix
-from fewfit.compute.threads import Pool, workers
+from fewfit.compute.partitions import Part, RowSource
+from fewfit.compute.threads import ThreadPool, workers
 
-Rule = Callable[[State, Pool], Indices]
+Rule = Callable[[State, ThreadPool], Indices]
 
 _FARTHEST_ROWS, _FEWEST_FARTHEST_ROWS = 16_384, 8  # from all partitions, and from one
 # The strategies that choose among the most uncertain rows, and how many they need for a pick.
@@ -46,7 +46,7 @@ class Spread:
 
     def cover(self, rows: Indices) -> None:
         covered = np.concatenate([self.covered, np.setdiff1d(rows, self.covered)])
-        parts.check_covered(len(covered), self._source.n_features)
+        partitions.check_covered(len(covered), self._source.n_features)
         self.covered = covered
 
     def teach(self, labels: dict[int, Any]) -> None:
@@ -58,7 +58,7 @@ class Spread:
 
     def known(self) -> Known:
         if len(unread := self.covered[len(self._features) :]):
-            features = parts.take(self._source, unread, "Reading labelled rows")
+            features = partitions.take(self._source, unread, "Reading labelled rows")
             self._features = np.concatenate([self._features, features])
         places = dict(zip(self.covered.tolist(), range(len(self.covered)), strict=True))
         labels = {places[row]: label for row, label in self._labels.items()}
@@ -68,7 +68,7 @@ class Spread:
         known = self.known()
         return known.around(known.X[:0])
 
-    def query(self, strategy: str, count: int, random: Generator, pool: Pool) -> Indices:
+    def query(self, strategy: str, count: int, random: Generator, pool: ThreadPool) -> Indices:
         """As the strategy of this name on the whole pool."""
         if strategy == "coverage":
             return self._coverage(count, random, pool)
@@ -91,7 +91,7 @@ class Spread:
         open_before = np.sort(self.covered) - np.arange(len(self.covered))
         return ranks + np.searchsorted(open_before, ranks, "right")
 
-    def _coverage(self, count: int, random: Generator, pool: Pool) -> Indices:
+    def _coverage(self, count: int, random: Generator, pool: ThreadPool) -> Indices:
         known, share = self.known(), max(VIEW_ROWS, count) / (self.n - len(self.covered))
         view = Nominees.joined(self._nominees(known, _measured, share))
         chosen = coverage(known.around(view.X, view.memory), count, random, pool)
@@ -106,7 +106,9 @@ class Spread:
             return picks
         known, kept = self.known(), self._kept
         if len(picks):
-            known = known.covering(picks, parts.take(self._source, picks, "Reading picked rows"))
+            known = known.covering(
+                picks, partitions.take(self._source, picks, "Reading picked rows")
+            )
         try:
             while len(picks) < count:
                 shortlist, squared, limit = self._farthest(known)
@@ -146,7 +148,7 @@ class Spread:
         self._kept = kept  # only now, so that a pass that failed leaves nothing behind
 
 
-def _best(offers: Iterable[Nominees], known: Known, rule: Rule, pool: Pool) -> Nominees:
+def _best(offers: Iterable[Nominees], known: Known, rule: Rule, pool: ThreadPool) -> Nominees:
     """The offers together, cut down by the rule that made them whenever they grow many."""
     held: list[Nominees] = []
     for offer in offers:
@@ -167,7 +169,7 @@ def _nominate(
     known: Known, rule: Rule, share: float, seed: int, part: Part, memory: dict[str, Memory] | None
 ) -> tuple[Nominees, dict[str, Memory]]:
     """One partition's pass over a share of its rows: its candidates, and those rows' state."""
-    covered = parts.within(known.rows, part.first, part.n)
+    covered = partitions.within(known.rows, part.first, part.n)
     own = np.arange(part.n)
     if share < 1:
         shuffled = np.random.default_rng([seed, part.number]).permutation(part.n)
@@ -185,7 +187,7 @@ def _nominate(
     return offer, {name: lines.of(own) for name, lines in memory.items()}
 
 
-def _measured(state: State, pool: Pool) -> Indices:
+def _measured(state: State, pool: ThreadPool) -> Indices:
     """All open rows, with what `coverage` needs to know of them worked out."""
     rows = np.flatnonzero(state.is_open)
     state.reach.update(rows, state.covered, pool)
@@ -194,9 +196,9 @@ def _measured(state: State, pool: Pool) -> Indices:
     return rows
 
 
-def _farthest(count: int, state: State, pool: Pool) -> Indices:
+def _farthest(count: int, state: State, pool: ThreadPool) -> Indices:
     return farthest_rows(state.reach, np.flatnonzero(state.is_open), state.covered, count, pool)[0]
 
 
-def _uncertain(count: int, state: State, pool: Pool) -> Indices:
+def _uncertain(count: int, state: State, pool: ThreadPool) -> Indices:
     return most_uncertain(state, count, pool)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.models.state import Writer, rebuild
+from fewfit.storage.state import Writer, rebuild
 from fewfit.tables import atomic
 
 FORMAT = "fewfit model"

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from fewfit.compute.rows import Indices, Matrix
-from fewfit.compute.threads import Pool
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.compute.threads import ThreadPool
 
 Result = TypeVar("Result")
 
@@ -55,7 +55,7 @@ class RowSource(Protocol):
     def count_labels(self) -> list[tuple[NDArray[Any], Indices]]:
         """Each partition's distinct labels, and how many rows have each."""
 
-    def workers(self, n_jobs: int | None) -> AbstractContextManager[Pool]:
+    def workers(self, n_jobs: int | None) -> AbstractContextManager[ThreadPool]:
         """A pool whose `tasks` run beside the partitions."""
 
 
@@ -63,7 +63,7 @@ def is_lazy(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-def is_spread(X: Any) -> bool:
+def is_distributed(X: Any) -> bool:
     return is_lazy(X) or isinstance(X, RowSource)
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from fewfit.compute.rows import Floats, Indices
+from fewfit.common.arrays import Floats, Indices
 
 UNLABELLED = -1  # the code of a row that has no label
 MAX_CLASSES = 1_000

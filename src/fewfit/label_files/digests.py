@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from fewfit.compute.jit import kernel
-from fewfit.labelling.store import Digests
+from fewfit.label_files.store import Digests
 from fewfit.tables import Table
 
 _BASIS, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)

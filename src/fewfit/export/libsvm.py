@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy import sparse
 
-from fewfit.models.portable import PortableSVM
+from fewfit.export.portable import PortableSVM
 
 
 def label_numbers(labels: list[str]) -> list[int]:

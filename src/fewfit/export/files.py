@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from fewfit.models import libsvm
+from fewfit.export import libsvm
+from fewfit.export.onnx_graph import onnx_bytes
+from fewfit.export.portable import PortableSVM, portable
 from fewfit.models.model import TableModel
-from fewfit.models.onnx_graph import onnx_bytes
-from fewfit.models.portable import PortableSVM, portable
 from fewfit.tables import atomic
 
 NOTES_VERSION = 1

@@ -13,8 +13,9 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from fewfit.common.messages import notify
 from fewfit.embedding import FILE
-from fewfit.tables import ROW, Table, atomic, notify, own_name
+from fewfit.tables import ROW, Table, atomic, own_name
 
 Json = dict[str, Any]
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewfit.compute.extras import require_extra
-from fewfit.models.portable import PortableSVM
+from fewfit.common.extras import require_extra
+from fewfit.export.portable import PortableSVM
 
 _OPSET, _IR_VERSION = 17, 8
 _LARGEST_BYTES = 1_900_000_000  # protobuf stops at 2 GiB

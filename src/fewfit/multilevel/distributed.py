@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.labels import encode_labels
 from fewfit.compute.kernels import RBF, Kernel
-from fewfit.compute.labels import encode_labels
-from fewfit.compute.parts import Part, RowSource, gathering_limit
-from fewfit.compute.rows import Indices, Layout, Matrix
+from fewfit.compute.partitions import Part, RowSource, gathering_limit
+from fewfit.compute.rows import RowFormat
 from fewfit.compute.scaling import Scaler
-from fewfit.compute.threads import Pool
+from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import ladder
 from fewfit.multilevel.coarsening import Coarsening
 from fewfit.multilevel.hierarchy import Hierarchy, Nodes, merge_copies, sample_sizes
@@ -45,7 +46,7 @@ class SpreadLadder:
         judge: Judge,
         coarsening: Coarsening,
         rng: np.random.Generator,
-        pool: Pool,
+        pool: ThreadPool,
     ) -> None:
         """`counts` has the rows of each partition and class."""
         self._source, self._judge = source, judge
@@ -68,7 +69,7 @@ class SpreadLadder:
             self._held.append(held_out)
             probes.append(some.X)
         X = rng.permutation(np.vstack(probes))[:_PROBE_ROWS]
-        self._layout, self.squared_distance = Layout.of(X), ladder.typical_squared_distance(X)
+        self._layout, self.squared_distance = RowFormat.of(X), ladder.typical_squared_distance(X)
         self.hierarchies: list[Hierarchy] = []  # they stay with the partitions
         # A class that nothing was merged in is at depth 0 from the start.
         depths = zip(self._coarsest, self._sizes, strict=True)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewfit.labelling.source import Source
-from fewfit.labelling.store import Answer, Digests, LabelStore
-from fewfit.tables import Batch, notify
+from fewfit.common.messages import notify
+from fewfit.label_files.source import Source
+from fewfit.label_files.store import Answer, Digests, LabelStore
+from fewfit.tables import Batch
 
 
 def store_beside(data: Path) -> Path:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fewfit.labelling.digests import row_digests
-from fewfit.labelling.store import Digests
+from fewfit.label_files.digests import row_digests
+from fewfit.label_files.store import Digests
 from fewfit.tables import Dataset, Table
 
 
