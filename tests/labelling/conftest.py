@@ -11,7 +11,7 @@ import pytest
 from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
 from fewfit.label_files import store_beside
-from fewfit.labelling.opening import open_desk
+from fewfit.labelling.opening import open_session
 from fewfit.labelling.serving import address, create_server, listen
 
 
@@ -27,25 +27,25 @@ def pets(tmp_path):
 
 
 @pytest.fixture
-def desk_for():
+def session_for():
     """Opens DATA as `fewfit label` does."""
     with ExitStack() as stack:
 
-        def desk_for(data, accept_changes=False, **options):
+        def session_for(data, accept_changes=False, **options):
             source = open_source(data, FileOptions(**options), ColumnOptions())
-            desk = open_desk(source, store_beside(data), accept_changes=accept_changes)
-            return stack.enter_context(closing(desk))
+            session = open_session(source, store_beside(data), accept_changes=accept_changes)
+            return stack.enter_context(closing(session))
 
-        yield desk_for
+        yield session_for
 
 
 @pytest.fixture
-def serve(desk_for):
+def serve(session_for):
     """Starts a real server in this process, and returns its address."""
     with ExitStack() as stack:
 
         def serve(data, **options):
-            server = create_server(desk_for(data, **options))
+            server = create_server(session_for(data, **options))
             listener = stack.enter_context(listen(0))
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.neighbors import KNeighborsClassifier
 
-from fewfit.labelling.scoring import Point, Scorer, judge, milestones, wilson_interval
+from fewfit.labelling.scoring import LearningCurve, Point, advise, milestones, wilson_interval
 
 
 @pytest.mark.parametrize(("right", "total"), [(0, 1), (1, 1), (7, 20), (20, 20), (913, 1000)])
@@ -25,9 +25,9 @@ def test_milestones_thin_out_and_end_on_the_last():
         ([0.5, 0.9, 0.9], 40, "level"),
     ],
 )
-def test_the_verdict_compares_with_half_the_labels(accuracies, checks, trend):
+def test_the_advice_compares_with_half_the_labels(accuracies, checks, trend):
     curve = [Point(size, a, 0, 1) for size, a in zip([40, 80, 160], accuracies, strict=True)]
-    assert judge(curve, checks).trend == trend
+    assert advise(curve, checks).trend == trend
 
 
 def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
@@ -41,17 +41,17 @@ def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
         fitted.append(len(rows))
         return KNeighborsClassifier(1).fit(X[rows], labels)
 
-    scorer = Scorer(X, fit, n_given=0)
+    learning = LearningCurve(X, fit, n_file_labels=0)
     examples = list(enumerate(y[:20]))
-    while scorer.catch_up(tuple(examples)):
+    while learning.catch_up(tuple(examples)):
         pass
     examples[13] = 13, "c"
     fitted.clear()
-    while scorer.catch_up(tuple(examples)):
+    while learning.catch_up(tuple(examples)):
         pass
     assert fitted == [20, 16]
 
-    curve = scorer.curve({row: y[row] for row in range(100, 200)})
+    curve = learning.curve({row: y[row] for row in range(100, 200)})
     assert [point.labels for point in curve] == [4, 8, 12, 16, 20]
     for point in curve:
         assert point.accuracy == fit(examples[: point.labels]).score(X[100:], y[100:])

@@ -40,19 +40,19 @@ def label(
 
     from fewfit.cli.sources import open_source
     from fewfit.label_files import store_beside
-    from fewfit.labelling.opening import open_desk
+    from fewfit.labelling.opening import open_session
     from fewfit.labelling.serving import address, create_server, listen
 
     store = store or store_beside(data)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(port))
         with working():
-            desk = open_desk(open_source(data, file, columns), store, seed, accept_changes)
-        stack.enter_context(closing(desk))
+            session = open_session(open_source(data, file, columns), store, seed, accept_changes)
+        stack.enter_context(closing(session))
         say(f"Labels are saved in {store}. Press Ctrl-C to stop. The page is at:")
         print(url := address(listener), flush=True)
         if not no_browser:  # A browser in the terminal would not return until it is closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         with suppress(KeyboardInterrupt):
-            create_server(desk).run([listener])
+            create_server(session).run([listener])
     say(f"Stopped. Give {store.name} after {data.name} to `train`, or run `label` to carry on.")

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from fewfit.common.messages import with_flags
 from fewfit.common.progress import listening
 
 
@@ -52,7 +53,7 @@ class Background:
                         pass
                 self.problem = None
             except Exception as error:  # Labelling goes on; the page shows what went wrong.
-                self.problem = f"{self._name} failed: {error}"
+                self.problem = f"{self._name} failed: {with_flags(str(error))}"
                 if not self._stopped and not isinstance(error, ValueError):
                     logging.getLogger(__name__).exception(self.problem)
 

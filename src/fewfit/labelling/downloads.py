@@ -4,48 +4,48 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fewfit.label_files.resuming import batch_of
-from fewfit.labelling.desk import Desk
+from fewfit.labelling.session import Session
 from fewfit.models import Recipe, TableModel, train_model, write_predictions
 from fewfit.storage import save
 from fewfit.tables import Dataset, write_batch
 
 
-def _labelled(desk: Desk) -> Dataset:
-    return desk.pool.dataset.with_batches([batch_of(desk.store.path.name, desk.answers())])
+def _labelled(session: Session) -> Dataset:
+    return session.pool.dataset.with_batches([batch_of(session.store.path.name, session.answers())])
 
 
-def _final_model(desk: Desk) -> TableModel:
+def _final_model(session: Session) -> TableModel:
     """Trained on every label, the spot checks too."""
-    dataset = _labelled(desk)
+    dataset = _labelled(session)
     if len(dataset.labels.classes) < 2:
         raise ValueError("A model needs labels in at least two classes.")
-    return train_model(dataset, Recipe(seed=desk.pool.seed))
+    return train_model(dataset, Recipe(seed=session.pool.seed))
 
 
-def _stem(desk: Desk) -> str:
-    return desk.pool.name.partition(".")[0] or "data"
+def _stem(session: Session) -> str:
+    return session.pool.name.partition(".")[0] or "data"
 
 
-def _write_model(desk: Desk, folder: Path) -> Path:
-    path = folder / f"{_stem(desk)}.fewfit"
-    save(_final_model(desk), path)
+def _write_model(session: Session, folder: Path) -> Path:
+    path = folder / f"{_stem(session)}.fewfit"
+    save(_final_model(session), path)
     return path
 
 
-def _write_predictions(desk: Desk, folder: Path) -> Path:
-    path = folder / f"{_stem(desk)}-predictions.csv"
-    write_predictions(_final_model(desk), [desk.pool.dataset.table], path)
+def _write_predictions(session: Session, folder: Path) -> Path:
+    path = folder / f"{_stem(session)}-predictions.csv"
+    write_predictions(_final_model(session), [session.pool.dataset.table], path)
     return path
 
 
-def _write_labels(desk: Desk, folder: Path) -> Path:
-    path, dataset = folder / f"{_stem(desk)}-labels.csv", _labelled(desk)
+def _write_labels(session: Session, folder: Path) -> Path:
+    path, dataset = folder / f"{_stem(session)}-labels.csv", _labelled(session)
     (codes, classes), rows = dataset.labels, dataset.labels.rows
     write_batch(path, dataset.table, rows, dataset.target, [classes[code] for code in codes[rows]])
     return path
 
 
-WRITERS: dict[str, Callable[[Desk, Path], Path]] = {
+WRITERS: dict[str, Callable[[Session, Path], Path]] = {
     "model": _write_model,
     "predictions": _write_predictions,
     "labels": _write_labels,

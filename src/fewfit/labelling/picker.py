@@ -8,8 +8,8 @@ from fewfit.models import new_learner
 
 
 class Picker:
-    def __init__(self, features: Matrix, given: Mapping[int, str], seed: int) -> None:
-        self._features, self._given, self._seed = features, given, seed
+    def __init__(self, features: Matrix, file_labels: Mapping[int, str], seed: int) -> None:
+        self._features, self._file_labels, self._seed = features, file_labels, seed
         self._learner: ActiveLearner | None = None
         self._taught: dict[int, str] = {}
         self._covered: set[int] = set()
@@ -23,8 +23,8 @@ class Picker:
         if self._learner is None or not self._taught.keys() <= labels.keys():
             # A learner cannot forget a label.
             self._learner = new_learner(self._features, seed=self._seed)
-            self._learner.teach(list(self._given), list(self._given.values()))
-            self._taught, self._covered = {}, set(self._given)
+            self._learner.teach(list(self._file_labels), list(self._file_labels.values()))
+            self._taught, self._covered = {}, set(self._file_labels)
         learner = self._learner
         if news := {row: label for row, label in labels.items() if self._taught.get(row) != label}:
             learner.teach(list(news), list(news.values()))

@@ -26,7 +26,7 @@ class Item(NamedTuple):
     summary: str
 
 
-class Model(NamedTuple):
+class PoolModel(NamedTuple):
     """A classifier of the pool's unscaled features."""
 
     scaler: Scaler
@@ -43,7 +43,7 @@ class Model(NamedTuple):
         return self.classifier.predict_proba(self.scaler.apply(features))
 
 
-class Pool:
+class ItemPool:
     def __init__(self, source: Source, seed: int) -> None:
         dataset = source.dataset
         self.dataset, self.seed = dataset, seed
@@ -53,18 +53,18 @@ class Pool:
         self.features: Matrix = dataset.features()
         self.scaler = Scaler().fit(self.features)
         codes, classes = dataset.labels
-        self.given = {row: classes[codes[row]] for row in dataset.labels.rows.tolist()}
+        self.file_labels = {row: classes[codes[row]] for row in dataset.labels.rows.tolist()}
         """The labels in the data's own target column."""
         self.item = lru_cache(maxsize=2_048)(self._item)
 
-    def fit(self, examples: Examples) -> Model:
+    def fit(self, examples: Examples) -> PoolModel:
         """What `fewfit train` would make of the data's own labels and these."""
-        labels = self.given | dict(examples)
+        labels = self.file_labels | dict(examples)
         rows = sorted(labels)
         y = np.array([labels[row] for row in rows])
         is_trivial = bool(np.all(y == y[0]))
         classifier = DummyClassifier() if is_trivial else Recipe(seed=self.seed).classifier()
-        return Model(self.scaler, classifier.fit(self.scaler.apply(self.features[rows]), y))
+        return PoolModel(self.scaler, classifier.fit(self.scaler.apply(self.features[rows]), y))
 
     def image_path(self, row: int) -> Path:
         assert self._folder is not None

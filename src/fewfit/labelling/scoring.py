@@ -26,7 +26,7 @@ class Point(NamedTuple):
     high: float
 
 
-class Verdict(NamedTuple):
+class Advice(NamedTuple):
     trend: Literal["early", "rising", "level"]
     gain: float = 0.0
     since: int = 0
@@ -45,28 +45,32 @@ def milestones(last: int) -> list[int]:
     return [*(size for size in sizes if size < last), last]
 
 
-def judge(curve: Sequence[Point], checks: int) -> Verdict:
+def advise(curve: Sequence[Point], checks: int) -> Advice:
     """Whether the later half of the training labels still bought accuracy."""
     earlier = [point for point in curve if 2 * point.labels <= curve[-1].labels]
     if checks < FEWEST_CHECKS or len(curve) < 2:
-        return Verdict("early")
+        return Advice("early")
     before = earlier[-1] if earlier else curve[0]
     gain = curve[-1].accuracy - before.accuracy
-    return Verdict("rising" if gain > _WORTHWHILE_GAIN else "level", gain, before.labels)
+    return Advice("rising" if gain > _WORTHWHILE_GAIN else "level", gain, before.labels)
 
 
-class Scorer:
-    """`fit` trains on the examples it is passed, and on `n_given` labels of its own."""
+class LearningCurve:
+    """`fit` trains on the examples it is passed, and on `n_file_labels` labels of its own."""
 
-    def __init__(self, features: Matrix, fit: Callable[[Examples], Any], n_given: int) -> None:
+    def __init__(
+        self, features: Matrix, fit: Callable[[Examples], Any], n_file_labels: int
+    ) -> None:
         self.latest: Any = None
         """The classifier trained on the most recent examples, if there were any."""
-        self._features, self._fit, self._n_given = features, fit, n_given
+        self._features, self._fit, self._n_file_labels = features, fit, n_file_labels
         self._models: dict[Examples, tuple[Any, dict[int, str]]] = {}
 
     def catch_up(self, examples: Examples) -> bool:
         """Train the two largest of the missing models. True if more are missing."""
-        wanted = [examples[:size] for size in milestones(len(examples)) if size + self._n_given]
+        wanted = [
+            examples[:size] for size in milestones(len(examples)) if size + self._n_file_labels
+        ]
         self._models = {key: self._models[key] for key in wanted if key in self._models}
         missing = [key for key in reversed(wanted) if key not in self._models]
         for key in missing[:2]:
@@ -82,5 +86,7 @@ class Scorer:
                 guesses.update(zip(unseen, guessed, strict=True))
             right = sum(guesses[row] == label for row, label in checks.items())
             interval = wilson_interval(right, len(checks))
-            points.append(Point(self._n_given + len(examples), right / len(checks), *interval))
+            points.append(
+                Point(self._n_file_labels + len(examples), right / len(checks), *interval)
+            )
         return sorted(points)

@@ -17,12 +17,13 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from fewfit.common.messages import with_flags
 from fewfit.embedding import open_image
 from fewfit.label_files.store import ConflictError
 from fewfit.labelling import views
-from fewfit.labelling.desk import Desk, Tab
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.guards import OwnPageOnly
+from fewfit.labelling.session import Session, Tab
 from fewfit.labelling.views import Json
 from fewfit.tables import tidy_label
 
@@ -33,13 +34,13 @@ _LONGEST_CLASS = 200
 _IMAGE_PIXELS, _THUMBNAIL_PIXELS = 1200, 64
 
 
-def create_app(desk: Desk) -> Starlette:
+def create_app(session: Session) -> Starlette:
     app = Starlette(
         routes=[
             Route("/", lambda request: FileResponse(_STATIC / "index.html")),
             Route("/static/{name}", _static),
             Route("/api/history", _history),
-            Route("/api/insight", lambda request: JSONResponse(views.insight(desk))),
+            Route("/api/insight", lambda request: JSONResponse(views.assessment(session))),
             Route("/api/items/{row:int}", _item),
             Route("/api/{action}", _act, methods=["POST"]),
             Route("/images/{row:int}", _image),
@@ -48,14 +49,16 @@ def create_app(desk: Desk) -> Starlette:
         middleware=[Middleware(OwnPageOnly)],
         exception_handlers={HTTPException: _explain, ValueError: _explain, OSError: _explain},
     )
-    app.state.desk = desk
+    app.state.session = session
     return app
 
 
 def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"message": error.detail}, error.status_code)
-    return JSONResponse({"message": str(error)}, 400 if isinstance(error, ValueError) else 503)
+    return JSONResponse(
+        {"message": with_flags(str(error))}, 400 if isinstance(error, ValueError) else 503
+    )
 
 
 def _static(request: Request) -> Response:
@@ -68,22 +71,22 @@ def _static(request: Request) -> Response:
 def _history(request: Request) -> Response:
     query = request.query_params
     only, limit = query.get("only", "all"), int(query.get("limit", 30))
-    return JSONResponse(views.history(request.app.state.desk, only, limit))
+    return JSONResponse(views.history(request.app.state.session, only, limit))
 
 
 def _item(request: Request) -> Response:
-    desk = request.app.state.desk
-    return JSONResponse(views.card(desk, _row(desk, request.path_params["row"])))
+    session = request.app.state.session
+    return JSONResponse(views.card(session, _row(session, request.path_params["row"])))
 
 
 def _image(request: Request) -> Response:
     """The row's image, drawn anew: the browser gets pixels, never a file's own bytes."""
-    desk = request.app.state.desk
-    if not desk.pool.has_images:
+    session = request.app.state.session
+    if not session.pool.has_images:
         raise HTTPException(404)
     size = _THUMBNAIL_PIXELS if "thumbnail" in request.query_params else _IMAGE_PIXELS
     try:
-        image = open_image(desk.pool.image_path(_row(desk, request.path_params["row"])), size)
+        image = open_image(session.pool.image_path(_row(session, request.path_params["row"])), size)
     except OSError:
         raise HTTPException(404) from None
     image.thumbnail((size, size))
@@ -96,8 +99,8 @@ def _download(request: Request) -> Response:
         raise HTTPException(404)
     folder = Path(tempfile.mkdtemp(prefix="fewfit-"))
     try:
-        with request.app.state.desk.until_closed():
-            path = write(request.app.state.desk, folder)
+        with request.app.state.session.until_closed():
+            path = write(request.app.state.session, folder)
     except BaseException:
         shutil.rmtree(folder)
         raise
@@ -111,19 +114,19 @@ async def _act(request: Request) -> Response:
     # A form on another site cannot send this type without the browser asking first.
     if request.headers.get("content-type", "").partition(";")[0] != "application/json":
         raise HTTPException(415)
-    return await run_in_threadpool(_reply, request.app.state.desk, action, await request.json())
+    return await run_in_threadpool(_reply, request.app.state.session, action, await request.json())
 
 
-def _reply(desk: Desk, action: "Action", body: Any) -> Response:
-    tab = _tab(desk, body)
+def _reply(session: Session, action: "Action", body: Any) -> Response:
+    tab = _tab(session, body)
     try:
-        message, status = action(desk, tab, body), 200
+        message, status = action(session, tab, body), 200
     except ConflictError as conflict:
         message, status = str(conflict), 409
-    return JSONResponse({"state": views.state(desk, tab), "message": message}, status)
+    return JSONResponse({"state": views.state(session, tab), "message": message}, status)
 
 
-def _answer(desk: Desk, tab: Tab, body: Json) -> None:
+def _answer(session: Session, tab: Tab, body: Json) -> None:
     label = _field(body, "label", str | None)
     if label is not None:
         label = tidy_label(label)
@@ -131,32 +134,32 @@ def _answer(desk: Desk, tab: Tab, body: Json) -> None:
             raise ValueError(
                 f"A class's name has 1 to {_LONGEST_CLASS} characters, and is not “?”."
             )
-    desk.answer(tab, _row(desk, body.get("row")), label, _field(body, "replaces", int | None))
+    session.answer(tab, _row(session, body.get("row")), label, _field(body, "replaces", int | None))
 
 
-def _undo(desk: Desk, tab: Tab, body: Json) -> str | None:
+def _undo(session: Session, tab: Tab, body: Json) -> str | None:
     if (answer_id := _field(body, "id", int | None)) is None:
         return "There is nothing to undo."
-    if (earlier := desk.undo(tab, answer_id)) is None:
+    if (earlier := session.undo(tab, answer_id)) is None:
         return None
     return f"Row {earlier.row:,} is {f'“{earlier.label}”' if earlier.label else 'skipped'} again."
 
 
-Action = Callable[[Desk, Tab, Json], str | None]
+Action = Callable[[Session, Tab, Json], str | None]
 _ACTIONS: dict[str, Action] = {
-    "sync": lambda desk, tab, body: None,
+    "sync": lambda session, tab, body: None,
     "answer": _answer,
     "undo": _undo,
-    "remove-class": lambda desk, tab, body: desk.remove_class(_field(body, "name", str)),
+    "remove-class": lambda session, tab, body: session.remove_class(_field(body, "name", str)),
 }
 
 
-def _tab(desk: Desk, body: Any) -> Tab:
+def _tab(session: Session, body: Any) -> Tab:
     match body:
-        case {"data": version} if version != desk.store.token:
+        case {"data": version} if version != session.store.token:
             raise HTTPException(410, "The server now has other data.")
-        case {"tab": str(name), "hand": list(hand)} if all(_is_card(card) for card in hand):
-            return Tab(name, [(_row(desk, row), check) for row, check in hand])
+        case {"tab": str(name), "hand": list(queue)} if all(_is_card(card) for card in queue):
+            return Tab(name, [(_row(session, row), check) for row, check in queue])
     raise ValueError("A request needs a 'tab' and its 'hand'.")
 
 
@@ -164,8 +167,8 @@ def _is_card(card: Any) -> bool:
     return isinstance(card, list) and len(card) == 2 and isinstance(card[1], bool)
 
 
-def _row(desk: Desk, row: Any) -> int:
-    if type(row) is not int or not 0 <= row < desk.pool.n_rows:
+def _row(session: Session, row: Any) -> int:
+    if type(row) is not int or not 0 <= row < session.pool.n_rows:
         raise HTTPException(404, f"The data has no row {row!r}.")
     return row
 

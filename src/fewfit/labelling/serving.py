@@ -5,8 +5,8 @@ import socket
 
 import uvicorn
 
-from fewfit.labelling.desk import Desk
 from fewfit.labelling.server import create_app
+from fewfit.labelling.session import Session
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 8377
@@ -30,9 +30,9 @@ def address(listener: socket.socket) -> str:
     return f"http://{_HOST}:{listener.getsockname()[1]}/"
 
 
-def create_server(desk: Desk) -> uvicorn.Server:
+def create_server(session: Session) -> uvicorn.Server:
     config = uvicorn.Config(
-        create_app(desk),
+        create_app(session),
         log_level="error",
         lifespan="off",
         ws="none",

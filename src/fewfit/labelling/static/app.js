@@ -26,7 +26,7 @@ let undoing = null;
 const link = new Link(draw);
 const chooser = new Chooser(answer);
 const history = new History(correct);
-const followInsight = follower(({ score, map }) => {
+const followAssessment = follower(({ score, map }) => {
   showScore(score);
   showMap(map);
 });
@@ -87,7 +87,7 @@ function draw() {
   drawStage(current());
   showCounts(state, (name) => link.send("remove-class", () => ({ name })));
   history.show(state, correcting?.row);
-  followInsight(`api/insight?revision=${state.revision}-${state.model}`);
+  followAssessment(`api/insight?revision=${state.revision}-${state.model}`);
 }
 
 function drawStage(card) {

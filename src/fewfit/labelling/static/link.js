@@ -40,7 +40,7 @@ export class Link {
   /** `body` is called when the request's turn comes, and so sees all earlier replies. */
   send(action, body = () => ({}), onReply = () => {}) {
     const exchange = async () => {
-      const hand = this.state?.hand.map((card) => [card.row, card.spot_check]) ?? [];
+      const queue = this.state?.hand.map((card) => [card.row, card.spot_check]) ?? [];
       const message = { tab: await this.#tab, data: this.state?.data, hand, ...body() };
       const reply = await this.#insist(action, message);
       onReply();

@@ -1,7 +1,7 @@
-"""One labelling job: the store, the tabs' hands, and the threads that keep ahead of them.
+"""One labelling job: the store, the tabs' queues, and the threads that keep ahead of them.
 
 A request takes the lock for a commit and some bookkeeping. The threads take it only to copy
-what they need and to hand in a result, so no request waits for selection or training.
+what they need and to deliver a result, so no request waits for selection or training.
 """
 
 import threading
@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from fewfit.label_files.store import Answer, LabelStore
+from fewfit.labelling.assigner import Assigner, Queue
 from fewfit.labelling.background import Background
-from fewfit.labelling.dealer import Dealer, Hand
 from fewfit.labelling.picker import Picker
-from fewfit.labelling.pool import Pool
+from fewfit.labelling.pool import ItemPool
 from fewfit.labelling.pool_map import PoolMap
-from fewfit.labelling.scoring import Examples, Point, Scorer
+from fewfit.labelling.scoring import Examples, LearningCurve, Point
 
 _PICKS_AT_ONCE = 10
 _FEWEST_PICKS = 6
@@ -25,11 +25,11 @@ _FEWEST_PICKS = 6
 
 class Tab(NamedTuple):
     name: str
-    hand: Sequence[tuple[int, bool]] = ()
+    queue: Sequence[tuple[int, bool]] = ()
     """The rows that the tab believes it holds."""
 
 
-class Insight(NamedTuple):
+class Assessment(NamedTuple):
     """What the latest round of training found."""
 
     serial: int = 0
@@ -48,13 +48,13 @@ class Guess(NamedTuple):
     probability: float
 
 
-class View(NamedTuple):
+class TabView(NamedTuple):
     """The job as one tab sees it at one moment."""
 
     revision: int
     classes: list[str]
     answers: list[Answer]
-    hand: Hand
+    queue: Queue
     undoable: int | None
 
 
@@ -62,20 +62,20 @@ def labels_of(answers: Iterable[Answer]) -> Examples:
     return tuple((answer.row, answer.label) for answer in answers if answer.label is not None)
 
 
-class Desk:
-    def __init__(self, pool: Pool, store: LabelStore) -> None:
+class Session:
+    def __init__(self, pool: ItemPool, store: LabelStore) -> None:
         self.pool, self.store = pool, store
         self.started = time.time_ns()
         self.map = PoolMap(pool.features, pool.scaler, pool.seed)
-        self.insight = Insight()
+        self.assessment = Assessment()
         self.guesses: dict[int, Guess] = {}
         self._lock = threading.Lock()
-        self._dealer = Dealer(pool.n_rows, pool.given, pool.seed)
-        self._picker = Picker(pool.features, pool.given, pool.seed)
-        self._scorer = Scorer(pool.features, pool.fit, len(pool.given))
+        self._assigner = Assigner(pool.n_rows, pool.file_labels, pool.seed)
+        self._picker = Picker(pool.features, pool.file_labels, pool.seed)
+        self._curve = LearningCurve(pool.features, pool.fit, len(pool.file_labels))
         store.add_classes(pool.dataset.labels.classes)
-        self.given_counts = Counter(pool.given.values())
-        self._dealer.picks.extend(self._next_picks())
+        self.file_counts = Counter(pool.file_labels.values())
+        self._assigner.picks.extend(self._next_picks())
         self._picking = Background("Picking rows", self._pick)
         self._guessing = Background("Guessing", self._guess)
         self._training = Background("Training", self._train)
@@ -103,27 +103,27 @@ class Desk:
         with self._lock:
             self.store.close()
 
-    def view(self, tab: Tab) -> View:
-        """Fill the tab's hand, and set the threads to whatever has become stale."""
+    def view(self, tab: Tab) -> TabView:
+        """Fill the tab's queue, and set the threads to whatever has become stale."""
         with self._serving(tab):
-            hand = self._dealer.deal(tab.name, self.store.answers)
-            if len(self._dealer.picks) < _FEWEST_PICKS and not self._picker.is_exhausted:
+            queue = self._assigner.fill(tab.name, self.store.answers)
+            if len(self._assigner.picks) < _FEWEST_PICKS and not self._picker.is_exhausted:
                 self._picking.wake()
             if self._trained_revision != self.store.revision:
                 self._trained_revision = self.store.revision
                 self._training.wake()
-            if self.insight.can_guess and hand.keys() - self.guesses.keys():
+            if self.assessment.can_guess and queue.keys() - self.guesses.keys():
                 self._guessing.wake()
             answers = list(self.store.answers.values())
             undoable = self._undoable(tab.name, answers)
-            return View(self.store.revision, self.store.classes, answers, dict(hand), undoable)
+            return TabView(self.store.revision, self.store.classes, answers, dict(queue), undoable)
 
     def answer(self, tab: Tab, row: int, label: str | None, replaces: int | None = None) -> None:
         """Label a row, or with None skip it. It is on disk when this returns."""
-        with self._serving(tab) as hand:
-            if row in self.pool.given:
+        with self._serving(tab) as queue:
+            if row in self.pool.file_labels:
                 raise ValueError(f"Row {row} has its label in the data itself; change it there.")
-            check = hand.get(row, False)
+            check = queue.get(row, False)
             self.store.record(row, label, spot_check=check, tab=tab.name, replaces=replaces)
 
     def undo(self, tab: Tab, answer_id: int) -> Answer | None:
@@ -132,11 +132,11 @@ class Desk:
             if (undone := self.store.erase(answer_id)) is None:
                 return None
             if undone.row not in self.store.answers:
-                self._dealer.put_back(tab.name, undone)
+                self._assigner.put_back(tab.name, undone)
             return self.store.answers.get(undone.row)
 
     def remove_class(self, name: str) -> None:
-        if name in self.given_counts:
+        if name in self.file_counts:
             raise ValueError(f"The class “{name}” is in use.")
         with self._lock:
             self.store.remove_class(name)
@@ -146,21 +146,21 @@ class Desk:
             return list(self.store.answers.values())
 
     @contextmanager
-    def _serving(self, tab: Tab) -> Iterator[Hand]:
+    def _serving(self, tab: Tab) -> Iterator[Queue]:
         with self._lock:
             self.store.refresh()
-            yield self._dealer.hand(tab.name, tab.hand)
+            yield self._assigner.queue(tab.name, tab.queue)
 
     def _undoable(self, tab: str, answers: list[Answer]) -> int | None:
         """The tab's own last answer, else the last from before this server started."""
         own = max((a.id for a in answers if a.tab == tab), default=None)
-        return own or max((a.id for a in answers if not self._dealer.knows(a.tab)), default=None)
+        return own or max((a.id for a in answers if not self._assigner.knows(a.tab)), default=None)
 
     def _pick(self) -> bool:
-        if len(self._dealer.picks) < _FEWEST_PICKS:
+        if len(self._assigner.picks) < _FEWEST_PICKS:
             rows = self._next_picks()
             with self._lock:
-                self._dealer.picks.extend(rows)
+                self._assigner.picks.extend(rows)
             self._guessing.wake()
         return False
 
@@ -168,8 +168,8 @@ class Desk:
         """The learner is told nothing of the spot checks, so they do not shape the training set."""
         with self._lock:
             answers = [a for a in self.store.answers.values() if not a.spot_check]
-            covered = [row for row, check in self._dealer.held().items() if not check]
-            covered += self._dealer.picks
+            covered = [row for row, check in self._assigner.held().items() if not check]
+            covered += self._assigner.picks
         covered += [answer.row for answer in answers if answer.label is None]
         return self._picker.pick(_PICKS_AT_ONCE, dict(labels_of(answers)), covered)
 
@@ -177,25 +177,27 @@ class Desk:
         answers = self.answers()
         examples = labels_of(a for a in answers if not a.spot_check)
         checks = dict(labels_of(a for a in answers if a.spot_check))
-        more = self._scorer.catch_up(examples)
-        model, classes = self._scorer.latest, self.insight.sample_classes
-        if model is not self.insight.model:
+        more = self._curve.catch_up(examples)
+        model, classes = self._curve.latest, self.assessment.sample_classes
+        if model is not self.assessment.model:
             sample = self.pool.features[self.map.sample]
             classes = [] if model is None else model.predict(sample).tolist()
-        curve = self._scorer.curve(checks)
-        self.insight = Insight(self.insight.serial + 1, model, [*checks.values()], curve, classes)
+        curve = self._curve.curve(checks)
+        self.assessment = Assessment(
+            self.assessment.serial + 1, model, [*checks.values()], curve, classes
+        )
         self._guessing.wake()
         return more
 
     def _guess(self) -> bool:
         with self._lock:
-            rows = [*self._dealer.held(), *self._dealer.picks]
-        insight = self.insight
-        if not (insight.can_guess and rows):
+            rows = [*self._assigner.held(), *self._assigner.picks]
+        assessment = self.assessment
+        if not (assessment.can_guess and rows):
             self.guesses = {}
             return False
-        probabilities = insight.model.predict_proba(self.pool.features[rows])
-        labels = insight.model.classes_[probabilities.argmax(axis=1)].tolist()
+        probabilities = assessment.model.predict_proba(self.pool.features[rows])
+        labels = assessment.model.classes_[probabilities.argmax(axis=1)].tolist()
         guesses = map(Guess, labels, probabilities.max(axis=1).tolist())
         self.guesses = dict(zip(rows, guesses, strict=True))
         return False
