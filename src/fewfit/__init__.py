@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fewfit.neighbors import KNNClassifier, LSHIndex
     from fewfit.storage import load, save
     from fewfit.svm import SVC
-    from fewfit.tables import TableEncoder
+    from fewfit.tables import TableEncoder, read_table
 
 __version__ = "0.1.0"
 
@@ -27,6 +27,7 @@ __all__ = [
     "TableEncoder",
     "embed",
     "load",
+    "read_table",
     "save",
     "simulate",
 ]
@@ -40,6 +41,7 @@ _HOMES = {
     "TableEncoder": "tables",
     "embed": "embedding",
     "load": "storage",
+    "read_table": "tables",
     "save": "storage",
     "simulate": "active",
 }

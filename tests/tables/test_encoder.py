@@ -89,7 +89,7 @@ def test_ids_and_free_text_are_left_out_unless_kept():
     with pytest.warns(Notice, match="'counter', 'customerId', 'code', 'review'"):
         assert TableEncoder().fit_transform(frame).shape == (n, 1)
     assert TableEncoder(keep=["counter"]).fit_transform(frame[["counter"]]).shape == (n, 1)
-    with pytest.raises(ValueError, match="--text review"):
+    with pytest.raises(ValueError, match=r"text=\['review'\]"):
         TableEncoder().fit(frame[["review"]])
 
 
@@ -114,14 +114,14 @@ def test_numbers_far_from_zero_keep_their_detail():
 def test_the_order_of_dates_is_remembered_and_never_mixed():
     encoder = TableEncoder().fit(pd.DataFrame({"day": ["01/03/2024", "25/02/2024"]}))
     assert encoder.transform(pd.DataFrame({"day": ["02/03/2024"]})).item() == 1
-    with pytest.raises(ValueError, match="--dates month-first"):
+    with pytest.raises(ValueError, match="dates='month-first'"):
         encoder.transform(pd.DataFrame({"day": ["02/25/2024"]}))
 
 
 def test_categories_are_bounded():
     names = [f"c{n}" for n in range(100_001)]
     assert TableEncoder().fit_transform(pd.DataFrame({"c": names[:900] * 3})).shape == (2700, 500)
-    with pytest.raises(ValueError, match=r"100,001 categories.*--ignore c"):
+    with pytest.raises(ValueError, match=r"100,001 categories.*ignore=\['c'\]"):
         TableEncoder().fit(pd.DataFrame({"c": names * 3}))
 
 

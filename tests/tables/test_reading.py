@@ -119,10 +119,10 @@ def test_date_spellings(rows, write, dataset, assert_clean, layout):
 @pytest.mark.parametrize(
     ("cells", "flag", "options", "difference"),
     [
-        (["1,234", "2,500"], "--decimal", {"decimal": ","}, 1.266),
-        (["1,234", "2,500"], "--decimal", {"decimal": "."}, 1266),
-        (["01/02/2023", "01/03/2023"], "--dates", {"day_first": True}, 28),
-        (["01/02/2023", "01/03/2023"], "--dates", {"day_first": False}, 1),
+        (["1,234", "2,500"], "decimal=", {"decimal": ","}, 1.266),
+        (["1,234", "2,500"], "decimal=", {"decimal": "."}, 1266),
+        (["01/02/2023", "01/03/2023"], "dates=", {"day_first": True}, 28),
+        (["01/02/2023", "01/03/2023"], "dates=", {"day_first": False}, 1),
     ],
 )
 def test_what_is_ambiguous_is_asked(write, dataset, cells, flag, options, difference):
@@ -170,7 +170,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_label(
     book.save(tmp_path / "a.xlsx")
     with pytest.warns(Notice, match="sheet 'Rows'"):
         assert_clean(dataset(tmp_path / "a.xlsx"))
-    with pytest.raises(ValueError, match=r"--sheet one of: .*'Rows'"):
+    with pytest.raises(ValueError, match=r"sheet=` one of: .*'Rows'"):
         dataset(tmp_path / "a.xlsx", sheet="Other")
 
 
@@ -233,7 +233,7 @@ def test_parquet_of_rarer_types(tmp_path, dataset):
 def test_another_encoding_is_asked_for(rows, write, dataset, assert_clean):
     for encoding in ("cp1252", "utf-16"):
         path = write(rows, encoding=encoding)
-        with pytest.raises(ValueError, match="--encoding"):
+        with pytest.raises(ValueError, match="encoding="):
             dataset(path)
         assert_clean(dataset(path, encoding=encoding))
 

@@ -1,5 +1,6 @@
 """Files and frames to feature matrices, and labels to and from batches."""
 
+from fewfit.tables.amounts import holds_amounts, read_amounts
 from fewfit.tables.batches import (
     PREDICTION,
     ROW,
@@ -14,6 +15,7 @@ from fewfit.tables.columns import Column
 from fewfit.tables.dataset import Dataset
 from fewfit.tables.encoder import MatrixEncoder, TableEncoder
 from fewfit.tables.formats import parquet_files, tidy_parquet
+from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import atomic, check_folder, csv_output, draft_of, inert
@@ -36,6 +38,7 @@ __all__ = [
     "csv_output",
     "distinct",
     "draft_of",
+    "holds_amounts",
     "holds_labels",
     "inert",
     "is_text",
@@ -44,8 +47,10 @@ __all__ = [
     "open_table",
     "own_name",
     "parquet_files",
+    "read_amounts",
     "read_batch",
     "read_labels",
+    "read_table",
     "read_vectors",
     "spelling_of",
     "stream_table",

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import notify, parameter
 from fewfit.tables import spelling
 from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
 from fewfit.tables.spelling import MISSING, Reading, canonical
 from fewfit.tables.table import Spelling, Table, as_text, distinct, is_opaque, is_text
 
+KINDS = ("number", "category", "date", "boolean")  # those that a user may state
 FREE_TEXT = "free text"
 _IDENTIFIER = "looks like an ID"
 _READERS = {
@@ -78,9 +80,9 @@ class Column:
         if len(reading.unread) > max(1, reading.n_read):
             raise ValueError(
                 f"Column {name!r} held {self.kind}s in training, but {table.name} has "
-                f"{_example(table, name, reading.unread[0])}; check that it is the same column."
+                f"{example(table, name, reading.unread[0])}; check that it is the same column."
             )
-        _report_unread(table, name, reading, self.kind)
+        report_unread(table, name, reading, self.kind)
         return self._centred(reading.values)
 
     def write(self, parsed: Any, out: Any) -> None:
@@ -105,8 +107,11 @@ class Column:
         return np.array([position.get(key, -1) for key in keys], np.int16)
 
 
-def study(table: Table, name: str, keep: bool) -> tuple[Column, Any]:
-    """The encoding of a column and its parsed cells. With `keep` it is never taken for an ID."""
+def study(table: Table, name: str, keep: bool, stated: str | None) -> tuple[Column, Any]:
+    """The encoding of a column and its parsed cells.
+
+    With `keep` it is never taken for an ID. `stated` is its kind, if the user gave one.
+    """
     cells = table.cells[name]
     filled = len(cells) - cells.null_count
     if not filled or (filled == 1 and len(cells) > _FEW_VALUES):
@@ -116,6 +121,17 @@ def study(table: Table, name: str, keep: bool) -> tuple[Column, Any]:
             return _left_out(name, "not plain values")
         length = vectors.shape[1]
         return Column(name, "vector", f"{length} numbers", length=length), vectors
+    if stated == "category":
+        return _study_categories(name, cells, keep=True)
+    if stated is not None:
+        reading = _read(table, name, cells, column := Column(name, stated))
+        if not reading.n_read and len(reading.unread):
+            raise ValueError(
+                f"No cell of column {name!r} is a {stated}: it has "
+                f"{example(table, name, reading.unread[0])}; give {parameter('types')} its kind."
+            )
+        report_unread(table, name, reading, stated)
+        return _measure(column, reading.values)
     for kind in _candidate_kinds(cells):
         column = Column(name, kind)
         if is_text(cells) and not _may_be(kind, table, cells):
@@ -124,9 +140,26 @@ def study(table: Table, name: str, keep: bool) -> tuple[Column, Any]:
         if _is_convincing(reading, cells, kind):
             if not keep and kind == "number" and _numbers_identify(name, reading.values):
                 return _left_out(name, _IDENTIFIER)
-            _report_unread(table, name, reading, kind)
+            report_unread(table, name, reading, kind)
             return _measure(column, reading.values)
     return _study_categories(name, cells, keep)
+
+
+def typed_cells(table: Table, name: str) -> Any:
+    """A column of text as numbers or times, if every cell is one. Otherwise None."""
+    cells = table.cells[name]
+    if spelling.has_codes(cells):
+        return None
+    for kind in ("number", "date"):
+        if _may_be(kind, table, cells):
+            values, unread = _read(table, name, cells, Column(name, kind))
+            if len(unread) or np.isnan(values).all():
+                continue
+            if kind == "date":
+                return pd.to_datetime(np.round(values * 86_400e3), unit="ms")
+            is_whole = not np.any(values % 1) and np.abs(values).max() < 2**53
+            return values.astype(np.int64 if is_whole else np.float64)
+    return None
 
 
 def _left_out(name: str, reason: str) -> tuple[Column, None]:
@@ -145,6 +178,11 @@ def _may_be(kind: str, table: Table, cells: pa.ChunkedArray) -> bool:
     day_first = kind == "date" and bool(spelling.day_comes_first(head))
     probe = _READERS[kind](head, Spelling(table.spelling.decimal or ".", day_first))
     return len(probe.unread) <= probe.n_read
+
+
+def read_cells(table: Table, name: str, kind: str) -> Reading:
+    """A column's cells as numbers, booleans or dates."""
+    return _read(table, name, table.cells[name], Column(name, kind))
 
 
 def _read(table: Table, name: str, cells: pa.ChunkedArray, column: Column) -> Reading:
@@ -168,7 +206,9 @@ def _date_order(table: Table, cells: pa.ChunkedArray, trained: bool | None) -> b
     expected = trained if stated is None else stated
     if shown is not None and expected is not None and shown != expected:
         order = "day" if shown else "month"
-        raise ValueError(f"dates start with the {order}; pass --dates {order}-first")
+        raise ValueError(
+            f"dates start with the {order}; pass {parameter('dates', f'{order}-first')}"
+        )
     return shown if expected is None else expected
 
 
@@ -221,7 +261,7 @@ def _study_categories(name: str, cells: pa.ChunkedArray, keep: bool) -> tuple[Co
     if len(texts) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {len(texts):,} categories and the limit is {MAX_CATEGORIES:,}; "
-            f"leave it out with --ignore {name}."
+            f"leave it out with {parameter('ignore', [name])}."
         )
     keys = [_category(text) for text in texts.to_pylist()]
     totals: Counter[str] = Counter()
@@ -253,15 +293,15 @@ def _vectors(cells: pa.ChunkedArray) -> Any:
     return values.reshape(len(cells), -1) if len(values) and np.isfinite(values).all() else None
 
 
-def _example(table: Table, name: str, row: int) -> str:
+def example(table: Table, name: str, row: int) -> str:
     cell = as_text(table.cells[name].slice(row, 1))[0].as_py()
     return f"{cell[:40]!r} in row {table.first_row + row}"
 
 
-def _report_unread(table: Table, name: str, reading: Reading, kind: str) -> None:
+def report_unread(table: Table, name: str, reading: Reading, kind: str) -> None:
     if len(reading.unread):
         others = f" and {len(reading.unread) - 1:,} more such" if len(reading.unread) > 1 else ""
         notify(
-            f"Column {name!r} has {_example(table, name, reading.unread[0])}{others}, "
+            f"Column {name!r} has {example(table, name, reading.unread[0])}{others}, "
             f"which is not a {kind} and counts as missing."
         )

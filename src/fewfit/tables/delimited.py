@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import notify, parameter
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout, usual_width
 from fewfit.tables.options import ReadOptions
 
@@ -114,7 +114,9 @@ def _best_sample(lines: list[str], separator: str | None) -> _Sample:
     if separator is not None:
         separator = "\t" if separator in ("tab", r"\t") else separator
         if len(separator) != 1 or not separator.isascii():
-            raise ValueError(f"--separator takes one character or 'tab', not {separator!r}.")
+            raise ValueError(
+                f"{parameter('separator')} takes one character or 'tab', not {separator!r}."
+            )
         return _split(lines, separator, True)
 
     def evenness(sample: _Sample) -> tuple[int, ...]:
@@ -141,7 +143,7 @@ def _ragged_message(row: Any, source: str) -> str:
     return (
         f"Line {row.number} of {source} has {row.actual_columns} cells where "
         f"{row.expected_columns} are expected: {row.text[:60]!r}; "
-        "mend or delete it, or pass --separator."
+        f"mend or delete it, or pass {parameter('separator')}."
     )
 
 

@@ -1,6 +1,6 @@
 """Tables to feature matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import listing, notify, parameter
 from fewfit.compute.threads import ThreadPool, workers
-from fewfit.tables.columns import FREE_TEXT, Column, study
+from fewfit.tables.columns import FREE_TEXT, KINDS, Column, study
 from fewfit.tables.table import Table, as_table
 
 _BLOCK_ROWS = 8_192
@@ -27,14 +27,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     keep : names of columns to use even if they look like an ID or like free text.
+    types : the kind of some columns, as in `{"postcode": "category"}`: "number", "category",
+        "date" or "boolean". These columns are kept too.
 
     Attributes
     ----------
     columns_ : what was made of each column, with its `name`, `kind` and a `note`.
     """
 
-    def __init__(self, keep: Sequence[str] = ()) -> None:
+    def __init__(self, keep: Sequence[str] = (), types: Mapping[str, str] | None = None) -> None:
         self.keep = keep
+        self.types = types
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Work out what each column is."""
@@ -77,8 +80,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Fit, and return the parsed cells of the columns in use."""
         if not len(table):
             raise ValueError(f"There are no rows in {table.name}.")
-        keep = {table.require(name, "--keep") for name in self.keep}
-        studied = pool.map(lambda name: study(table, name, name in keep), table.columns)
+        kept = [self.keep] if isinstance(self.keep, str) else self.keep
+        keep = {table.require(name, parameter("keep")) for name in kept}
+        kinds = _stated_kinds(table, self.types)
+        studied = pool.map(
+            lambda name: study(table, name, name in keep, kinds.get(name)), table.columns
+        )
         columns = [column for column, _ in studied]
         _report_left_out(columns, table)
         self.columns_ = columns
@@ -103,18 +110,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return X
 
 
+def _stated_kinds(table: Table, types: Any) -> dict[str, str]:
+    """The kinds that the user gave, checked, under the table's own names."""
+    if types is None:
+        return {}
+    if not isinstance(types, Mapping):
+        example = parameter("types", {"postcode": "category"})
+        raise ValueError(f"Give each column's kind under its name, as in {example}.")
+    for name, kind in types.items():
+        if kind not in KINDS:
+            raise ValueError(
+                f"Column {name!r} cannot be of kind {kind!r}; "
+                f"give {parameter('types')} one of: {listing(KINDS)}."
+            )
+    return {table.require(name, parameter("types")): kind for name, kind in types.items()}
+
+
 def _report_left_out(columns: list[Column], table: Table) -> None:
     left_out = [column for column in columns if column.kind == "left out"]
     if len(left_out) == len(columns):
         texts = [column.name for column in left_out if column.note == FREE_TEXT]
         reasons = listing(f"{column.name}: {column.note}" for column in left_out)
-        cure = f"embed the text with --text {texts[0]}" if texts else "use one anyway with --keep"
+        cure = f"use one anyway with {parameter('keep')}"
+        if texts:
+            cure = f"embed the text with {parameter('text', texts[:1])}"
         raise ValueError(f"No column of {table.name} can serve as a feature ({reasons}); {cure}.")
     guessed = [c.name for c in left_out if c.note not in ("empty", "constant")]
     if guessed:
         notify(
             f"Left out as IDs or free text: {listing(guessed)}. "
-            "Confirm with --id or --ignore, or overrule with --keep."
+            f"Confirm with {parameter('ignore')}, or overrule with {parameter('keep')}."
         )
 
 

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import listing, notify, parameter
 from fewfit.tables.delimited import open_bytes, open_text
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout
 from fewfit.tables.limits import MAX_SPARSE_INDEX
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.table import column_names, name_key
+from fewfit.tables.table import column_names, flattened, name_key, plain_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 PART_CELLS = 1 << 20
@@ -40,14 +40,9 @@ def read_parquet(path: Path, _options: ReadOptions, stream: bool) -> Iterator[pa
 
 def tidy_parquet(cells: pa.Table, source: str) -> pa.Table:
     """What a Parquet file stores, as plain columns."""
-    while any(pa.types.is_struct(kind) for kind in cells.schema.types):
-        cells = cells.flatten()
-    for at, kind in enumerate(cells.schema.types):
-        if pa.types.is_string_view(kind):  # which few of Arrow's functions take
-            cells = cells.set_column(at, cells.field(at).name, cells[at].cast(pa.string()))
     # pandas stores a frame's index under such a name.
     cells = cells.drop_columns([n for n in cells.column_names if n.startswith("__index_")])
-    return cells.rename_columns(column_names(cells.column_names, source))
+    return plain_columns(cells, source)
 
 
 def parquet_files(path: Path) -> list[Path]:
@@ -65,7 +60,7 @@ def parquet_files(path: Path) -> list[Path]:
 def read_json(path: Path, options: ReadOptions, _stream: bool) -> Iterator[pa.Table]:
     names: dict[str, None] = {}
     with open_text(path, options.encoding) as file:
-        records = map(_flattened, _json_records(file, path.name))
+        records = map(flattened, _json_records(file, path.name))
         while part := list(islice(records, max(256, PART_CELLS // 8 // max(len(names), 100)))):
             names |= dict.fromkeys(key for record in part for key in record)
             columns = [_json_column([record.get(name) for record in part]) for name in names]
@@ -90,18 +85,6 @@ def _json_records(file: Any, source: str) -> Iterator[dict[str, Any]]:
         if not all(isinstance(record, dict) for record in records):
             raise ValueError(f"Line {number} of {source} is not a JSON object; each row must be.")
         yield from records
-
-
-def _flattened(record: dict[str, Any]) -> dict[str, Any]:
-    if dict not in map(type, record.values()):
-        return record
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": cell for inner, cell in _flattened(value).items()}
-        else:
-            flat[key] = value
-    return flat
 
 
 def _json_column(values: list[Any]) -> pa.Array:
@@ -134,7 +117,7 @@ def _chosen_sheet(book: Any, source: str, options: ReadOptions) -> list[list[Any
         if options.sheet not in book.sheet_names:
             raise ValueError(
                 f"{source} has no sheet {options.sheet!r}; "
-                f"give --sheet one of: {listing(book.sheet_names)}."
+                f"give {parameter('sheet')} one of: {listing(book.sheet_names)}."
             )
         return book.get_sheet_by_name(options.sheet).to_python()
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -148,7 +131,7 @@ def _chosen_sheet(book: Any, source: str, options: ReadOptions) -> list[list[Any
 
     best = max(sheets, key=promise, default="")
     if len(sheets) > 1:
-        notify(f"Reading sheet {best!r} of {source}; choose another with --sheet.")
+        notify(f"Reading sheet {best!r} of {source}; choose another with {parameter('sheet')}.")
     return sheets.get(best, [])
 
 

@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from fewfit.common.labels import MAX_CLASSES, UNLABELLED
 from fewfit.common.messages import listing, notify
+from fewfit.tables.amounts import holds_amounts
 from fewfit.tables.spelling import PLAIN_NUMBER, canonical
-from fewfit.tables.table import distinct
+from fewfit.tables.table import Table, distinct
 
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200
+_FEW_CLASSES = 20
 
 
 class Labels(NamedTuple):
@@ -84,7 +86,8 @@ def refuse_non_classes(sample: Sequence[str], count: int, n_rows: int, column: s
     if is_fractional and (count > 50 or count > max(5, _NEARLY_ALL * n_rows)):
         raise ValueError(
             f"Column {column!r} is continuous ({count:,} different numbers), "
-            f"and fewfit predicts classes; bin it, or {cure}."
+            f"so it has no classes; bin it, predict the amount with `fewfit fit` or AutoRegressor, "
+            f"or {cure}."
         )
     if count >= _MANY_VALUES and count > _NEARLY_ALL * n_rows:
         raise ValueError(
@@ -95,6 +98,17 @@ def refuse_non_classes(sample: Sequence[str], count: int, n_rows: int, column: s
         raise ValueError(
             f"Column {column!r} has {count:,} classes and the limit is {MAX_CLASSES:,}; "
             f"merge some, or {cure}."
+        )
+
+
+def warn_of_amounts(labels: Labels, column: str) -> None:
+    """Announce classes that look like the values of an amount."""
+    written = pa.array(labels.classes, pa.string()).take(labels.codes[labels.rows])
+    if len(labels.classes) > _FEW_CLASSES and holds_amounts(Table(pa.table({"y": written})), "y"):
+        notify(
+            f"Column {column!r} has {len(labels.classes):,} different numbers in "
+            f"{len(written):,} rows, and looks like an amount, but each number counts as a class; "
+            "to predict an amount, use `fewfit fit` or AutoRegressor."
         )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import notify, parameter
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.spelling import DATE, MISSING
 from fewfit.tables.table import column_names, name_key, unnamed
@@ -43,7 +43,7 @@ def find_layout(grid: Grid, source: str, options: ReadOptions) -> Layout:
         if not has_header:
             notify(
                 f"{source} seems to have no header, so its columns are {unnamed(0)} to "
-                f"{unnamed(len(grid[top]) - 1)}; if it has one, pass --header."
+                f"{unnamed(len(grid[top]) - 1)}; if it has one, pass {parameter('header', True)}."
             )
     if not has_header:
         # With no header to end the title, a row of the right length is data, however sparse.

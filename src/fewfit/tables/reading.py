@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import notify, parameter
 from fewfit.tables import formats
 from fewfit.tables.delimited import open_bytes, read_delimited
 from fewfit.tables.options import ReadOptions
@@ -88,7 +88,8 @@ def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
     except UnicodeError:
         raise ValueError(
             f"{path.name} is not {options.encoding.upper()} text; save it as CSV UTF-8, "
-            "or name the encoding of DATA, as in --encoding cp1252 or --encoding utf-16."
+            f"or name the encoding of the data, as in {parameter('encoding', 'cp1252')} "
+            f"or {parameter('encoding', 'utf-16')}."
         ) from None
     except (pa.ArrowException, BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewfit.common.messages import parameter
 from fewfit.tables.table import Spelling, as_text, distinct, is_text
 
 MISSING = frozenset(
@@ -123,7 +124,7 @@ def _year_first(words: pa.Array, dated: Any, day_first: bool | None) -> pa.Array
     if day_first is None:
         raise ValueError(
             f"dates such as {open_order[0].as_py()!r} can be read in two ways; "
-            "pass --dates day-first or --dates month-first"
+            f"pass {parameter('dates', 'day-first')} or {parameter('dates', 'month-first')}"
         )
     order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
     for century, year in (("", r"\d{4}"), ("20", r"[0-6]\d"), ("19", r"[7-9]\d")):
@@ -140,6 +141,11 @@ def day_comes_first(cells: pa.ChunkedArray) -> bool | None:
     if _contains(text, rf"^\s*\d\d?[-/.]{over_twelve}[-/.]\d\d"):
         return False
     return True if _contains(text, r"^\s*\d\d?\.\d\d?\.\d{4}") else None
+
+
+def has_codes(cells: pa.ChunkedArray) -> bool:
+    """Whether a cell's digits would lose something as a number, as 007 or a card number would."""
+    return is_text(cells) and _contains(cells, r"^\s*(0\d+|\+\d{8,}|-?\d{16,})\s*$")
 
 
 def is_date(kind: pa.DataType) -> bool:
@@ -195,7 +201,7 @@ def _best_spelling(words: pa.Array, decimal: str | None) -> Any:
     if decimal is None and gain == 0 and differ.any():
         raise ValueError(
             f"numbers such as {words[int(differ.argmax())].as_py()!r} can be read in two ways; "
-            "pass --decimal . or --decimal ,"
+            f"pass {parameter('decimal', '.')} or {parameter('decimal', ',')}"
         )
     return other if gain > 0 else usual
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,6 +19,7 @@ from fewfit.tables.limits import MAX_COLUMNS
 
 PREVIEW_COLUMN = "features"
 _PREVIEW_VALUES = 12
+_NO_TABLE = "Expected a DataFrame, a dense 2-D array, a record or a list of records."
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,19 @@ class Table:
         """The column called `name`, give or take letter case, spaces and underscores."""
         return self._by_name.get(name, self._by_name.get(name_key(name)))
 
-    def require(self, name: str, flag: str) -> str:
-        """The column that the user gave `flag`: by name, or by position (-1 is the last)."""
+    def require(self, name: str | int, option: str) -> str:
+        """The column that the user gave `option`: by name, or by position (-1 is the last).
+
+        `option` is for the error: `parameter("keep")`, or a flag that Python has no parameter for.
+        """
+        name = str(name)
         found, width = self.find(name), len(self.columns)
         if found is None and re.fullmatch(r"-?\d+", name) and -width <= int(name) < width:
             found = self.columns[int(name)]
         if found is None:
             raise ValueError(
-                f"{self.name} has no column {name!r}; give {flag} one of: {listing(self.columns)}."
+                f"{self.name} has no column {name!r}; "
+                f"give {option} one of: {listing(self.columns)}."
             )
         return found
 
@@ -164,21 +170,66 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, Any]:
 
 
 def as_table(X: Any) -> Table:
-    """A DataFrame, an Arrow or Polars table or a 2-D array, as a `Table`."""
+    """A pandas, Polars or Arrow frame, a 2-D array, a record or a list of records, as a `Table`.
+
+    A record is a dict or a pandas Series of one row's cells. A pandas index gives no column.
+    """
     if isinstance(X, Table):
         return X
     refuse_lazy(X, "TableEncoder")
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "__arrow_c_stream__"):
-        return Table(pa.table(X))
-    if sparse.issparse(X) or np.ndim(X) != 2:
-        raise ValueError("Expected a DataFrame or a dense 2-D array, with one row an item.")
-    frame = pd.DataFrame(X)
+    if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.DataFrame | pd.Series):
+        if len(getattr(X, "shape", "2D")) == 2:
+            return Table(plain_columns(pa.table(X), "The table"))
+        raise ValueError(_NO_TABLE)
+    frame = _as_frame(X)
     header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
     arrays = [_arrow_column(series) for _, series in frame.items()]
     return Table(pa.table(arrays, names=column_names(header, "The table")))
 
 
+def _as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if isinstance(X, Mapping) or (isinstance(X, pd.Series) and X.index.inferred_type == "string"):
+        X = [X]
+    if isinstance(X, list | tuple) and X and all(isinstance(r, Mapping | pd.Series) for r in X):
+        return pd.DataFrame([flattened(dict(record)) for record in X], dtype=object)
+    if isinstance(X, list | tuple):
+        X = np.array(X, object)  # without a type, one text would turn every cell to text
+    if sparse.issparse(X) or np.ndim(X) != 2:
+        raise ValueError(_NO_TABLE)
+    return pd.DataFrame(X)
+
+
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """The record with the fields of nested records under names such as `address.city`."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": cell for inner, cell in flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def plain_columns(cells: pa.Table, source: str) -> pa.Table:
+    """Structs as columns of their own, tidy names, and only types that Arrow computes with."""
+    while any(pa.types.is_struct(kind) for kind in cells.schema.types):
+        cells = cells.flatten()
+    for at, kind in enumerate(cells.schema.types):
+        if pa.types.is_string_view(kind):
+            cells = cells.set_column(at, cells.field(at).name, cells[at].cast(pa.string()))
+        elif pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+            plain = cells[at].cast(pa.dictionary(pa.int32(), pa.string()))
+            cells = cells.set_column(at, cells.field(at).name, plain)
+    return cells.rename_columns(column_names(cells.column_names, source))
+
+
 def _arrow_column(series: Any) -> Any:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # cells of several types
