@@ -59,7 +59,7 @@ def million(options):
     for task in tasks:
         pick(*gaussian(5000), *task)
     # A child's peak starts at its parent's, so these run before the pool exists here.
-    with multiprocessing.get_context("forkserver").ThreadPool(1, maxtasksperchild=1) as processes:
+    with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as processes:
         peaks = [processes.apply(peak_beyond_pool, (n, *task)) for task in tasks]
     X, y = gaussian(n)
     product = best_time(np.matmul, X, X[0], repeats=10)

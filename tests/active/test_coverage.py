@@ -52,8 +52,8 @@ def test_distinct_points_come_before_copies(strategy):
     assert sorted(rows[:2] // 5) == [0, 1]
 
 
-def test_a_distinct_row_outside_the_view_comes_before_copies(monkeypatch):
-    monkeypatch.setattr(coverage, "VIEW_ROWS", 10)
+def test_a_distinct_row_outside_the_subsample_comes_before_copies(monkeypatch):
+    monkeypatch.setattr(coverage, "SUBSAMPLE_ROWS", 10)
     X = np.zeros((2000, 2))
     X[1234] = 5
     assert ActiveLearner(X, random_state=0).query(3)[1] == 1234

@@ -67,11 +67,11 @@ def test_an_update_reads_only_the_new_sources_and_the_rows_asked_for():
     X, read = np.random.default_rng(0).normal(size=(500, 4)), []
     tracker = Tracker.start(lambda rows: read.extend(rows) or X[rows], 500, k=3)
     sources, rows = np.arange(110), np.arange(200, 400)
-    with workers(1) as pool:
-        tracker.update(rows, sources[:100], pool)
+    with workers(1) as threads:
+        tracker.update(rows, sources[:100], threads)
         read.clear()
-        tracker.update(rows, sources, pool)
-        found = tracker.update(rows, sources, pool)
+        tracker.update(rows, sources, threads)
+        found = tracker.update(rows, sources, threads)
     assert read == [*range(100, 110), *rows]
     np.testing.assert_array_equal(found.ids, np.argsort(cdist(X[rows], X[:110]), axis=1)[:, :3])
 

@@ -48,7 +48,7 @@ def test_farthest_first_stays_exact_among_ties_and_copies(monkeypatch, both):
 
 
 def test_the_most_uncertain_rows_survive_being_cut_down_on_the_way(monkeypatch, rings, both):
-    monkeypatch.setattr("fewfit.active.distributed.VIEW_ROWS", 10)
+    monkeypatch.setattr("fewfit.active.distributed.SUBSAMPLE_ROWS", 10)
     X, y = rings(2000)
     here, there = both(X, strategy="margin")
     for learner in (here, there):
@@ -67,12 +67,12 @@ def test_coverage_is_as_accurate_and_keeps_its_state_on_the_workers(client, ring
         scores.append(np.mean(learner.predict(X_test) == y_test))
     assert scores[1] > scores[0] - 0.02
     kept = [memory for (memory,) in client.gather(learner._state._kept.futures)]
-    assert [set(memory) for memory in kept] == [{"reach", "_rivals"}] * 4
-    assert max(memory["reach"].seen.max() for memory in kept) == 300
+    assert [set(memory) for memory in kept] == [{"nearest_covered", "_nearest_classes"}] * 4
+    assert max(memory["nearest_covered"].seen.max() for memory in kept) == 300
 
 
-def test_coverage_finds_a_distinct_row_that_its_view_lacks(monkeypatch, spread):
-    monkeypatch.setattr("fewfit.active.distributed.VIEW_ROWS", 8)
+def test_coverage_finds_a_distinct_row_that_its_subsample_lacks(monkeypatch, spread):
+    monkeypatch.setattr("fewfit.active.distributed.SUBSAMPLE_ROWS", 8)
     X = np.zeros((4000, 2))
     X[1234] = 1
     rows = ActiveLearner(spread(X), random_state=0).query(3)
@@ -80,10 +80,10 @@ def test_coverage_finds_a_distinct_row_that_its_view_lacks(monkeypatch, spread):
     assert len(set(rows)) == 3
 
 
-def test_coverage_measures_only_its_view_and_what_it_kept_changes_no_pick(
+def test_coverage_measures_only_its_subsample_and_what_it_kept_changes_no_pick(
     client, monkeypatch, rings, spread
 ):
-    monkeypatch.setattr("fewfit.active.distributed.VIEW_ROWS", 500)
+    monkeypatch.setattr("fewfit.active.distributed.SUBSAMPLE_ROWS", 500)
     X, y = rings(4000)
     warm, cold = (ActiveLearner(spread(X), random_state=0) for _ in range(2))
     for _ in range(3):
@@ -92,6 +92,7 @@ def test_coverage_measures_only_its_view_and_what_it_kept_changes_no_pick(
             learner.teach(rows, y[rows])
     assert warm.query(30).tolist() == cold.query(30).tolist()
     measured = sum(
-        len(memory["reach"].places) for (memory,) in client.gather(warm._state._kept.futures)
+        len(memory["nearest_covered"].places)
+        for (memory,) in client.gather(warm._state._kept.futures)
     )
     assert 500 <= measured < 510

@@ -1,16 +1,16 @@
-"""The default strategy: greedy facility location, weighted by doubt.
+"""The `coverage` strategy: greedy facility location, weighted by uncertainty.
 
 It lowers Σᵢ uᵢ · dᵢ, where dᵢ is the distance of row i to the covered and picked rows and uᵢ is the
-row's doubt to a power. The gain of a pick is submodular, so the greedy can be lazy. It runs on a
-weighted sample of fixed size, so neither its time nor its memory grows with the pool.
+row's uncertainty to a power. The gain of a pick is submodular, so the greedy can be lazy. It runs
+on a weighted sample of fixed size, so neither its time nor its memory grows with the pool.
 """
 
 import numpy as np
 from numpy.random import Generator
 
 from fewfit.active.farthest import STAGE, traverse
-from fewfit.active.state import State
-from fewfit.active.uncertainty import doubts, trust
+from fewfit.active.state import PoolState
+from fewfit.active.uncertainty import label_consistency, uncertainties
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.progress import report
 from fewfit.compute.jit import inner, kernel
@@ -18,61 +18,64 @@ from fewfit.compute.nearest import Found, Sources
 from fewfit.compute.simd import fma, lanes, load, maximum, splat, total
 from fewfit.compute.threads import ThreadPool
 
-VIEW_ROWS = 65_536  # open rows whose distances and doubts are kept up to date
-_SAMPLE_ROWS = 4096  # of those, the rows that one round's greedy sees
-_EXPLORING_SAMPLE_ROWS = 1024
-_ROUND_PICKS = 128
+# Open rows whose distances are kept up to date. A cluster of 0.01% of the pool has six among them.
+SUBSAMPLE_ROWS = 65_536
+_SAMPLE_ROWS = 4096  # of those, the rows that one round's greedy sees: a matrix of 64 MB
+_EXPLORING_SAMPLE_ROWS = 1024  # exploring needs only the large gaps, which a small sample shows
+_ROUND_PICKS = 128  # leaves 32 sampled rows a pick; with fewer, the greedy would fit the sample
+_LEAST_WEIGHT = 1e-6  # keeps rows of no uncertainty in the running
+_REGISTERS = 4  # independent sums, to hide the latency of a multiply-add
+# Chosen by 1-NN accuracy on USPS, Letter, Scene-13, adult, covertype and sleep.
 _HIGHEST_POWER = 4
-_LEAST_WEIGHT = 1e-6
 _LEAST_OWN_SHARE = 0.05
-_BROAD_DOUBT = 0.5  # a share of the pool
-_REGISTERS = 4
+_BROAD_UNCERTAINTY = 0.5  # a share of the pool
 
 
-def coverage(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
-    """Rows that bring many doubtful rows near to a label."""
-    view = np.sort(state.shuffled[state.is_open[state.shuffled]][:VIEW_ROWS])
-    reach = state.reach.update(view, state.covered, pool)
-    even = weights = np.ones(len(view))
-    belief = 0.0
+def coverage(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
+    """Rows that bring many uncertain rows near to a label, then some that ignore uncertainty."""
+    rows = state.subsample(SUBSAMPLE_ROWS)
+    nearest = state.nearest_covered.update(rows, state.covered, threads)
+    even = weights = np.ones(len(rows))
+    consistency = 0.0
     if state.has_two_classes():
-        # Where labels look like noise, so does doubt: the weights fade to plain coverage.
-        belief = trust(state, pool)
-        weights = doubts(state, view, pool) ** (_HIGHEST_POWER * belief) + _LEAST_WEIGHT
+        # Where labels look like noise, so does uncertainty: the weights fade to plain coverage.
+        consistency = label_consistency(state, threads)
+        power = _HIGHEST_POWER * consistency
+        weights = uncertainties(state, rows, threads) ** power + _LEAST_WEIGHT
     exploring = int(count * _exploring_share(weights) + random.random())
     rounds = [(weights, _SAMPLE_ROWS, count - exploring), (even, _EXPLORING_SAMPLE_ROWS, count)]
 
-    picks = latest = view[:0]
+    picks = latest = rows[:0]
     for round_weights, size, goal in rounds:
         while len(picks) < goal:
             if len(latest):
-                state.reach.search(view, latest, reach, pool)
-            sample, distances, masses = _sample(reach, round_weights, size, random)
-            if not len(sample):  # all in view are copies of covered rows, but the pool may be more
-                return traverse(state, np.flatnonzero(state.is_open), picks, count, pool)
-            features = state.features(view[sample])
-            between = Sources(features).distances(features, pool)
-            own = max(belief, _LEAST_OWN_SHARE) * round_weights[sample]
+                state.nearest_covered.search(rows, latest, nearest, threads)
+            sample, distances, masses = _sample(nearest, round_weights, size, random)
+            if not len(sample):  # the subsample has only copies of covered rows; the pool may not
+                return traverse(state, np.flatnonzero(state.is_open), picks, count, threads)
+            features = state.features(rows[sample])
+            between = Sources(features).distances(features, threads)
+            own = max(consistency, _LEAST_OWN_SHARE) * round_weights[sample]
             wanted = min(goal - len(picks), _ROUND_PICKS)
-            latest = view[sample[_pick(between, distances, masses, own, wanted)]]
+            latest = rows[sample[_pick(between, distances, masses, own, wanted)]]
             picks = np.concatenate([picks, latest])
             report(STAGE, len(picks), count)
     return picks
 
 
 def _exploring_share(weights: Floats) -> float:
-    """The share of picks that ignore doubt. It grows as doubt gathers in a small part of the pool,
-    which may be a patch of noise that no number of labels would clear up."""
-    doubtful_share = weights.mean() ** 2 / np.mean(weights**2)
-    return max(0.0, float(_BROAD_DOUBT - doubtful_share))
+    """The share of picks that ignore uncertainty. It grows as the weights gather in a small part
+    of the pool, which may be a patch of noise that no number of labels would clear up."""
+    uncertain_share = weights.mean() ** 2 / np.mean(weights**2)
+    return max(0.0, float(_BROAD_UNCERTAINTY - uncertain_share))
 
 
 def _sample(
-    reach: Found, weights: Floats, size: int, random: Generator
+    nearest: Found, weights: Floats, size: int, random: Generator
 ) -> tuple[Indices, Floats, Floats]:
-    """Priority sampling by uᵢ · dᵢ: places in the view, their distances, and weights that keep any
-    sum over the sample unbiased."""
-    distances = np.sqrt(reach.squared[:, 0])
+    """Priority sampling by uᵢ · dᵢ: places in the subsample, their distances, and weights that
+    keep any sum over the sample unbiased."""
+    distances = np.sqrt(nearest.squared[:, 0])
     mass = weights * (distances if np.isfinite(distances).all() else 1.0)
     priorities = mass / (1 - random.random(len(mass)))
     threshold = np.partition(priorities, -size - 1)[-size - 1] if len(mass) > size else 0.0
@@ -81,7 +84,7 @@ def _sample(
 
 
 def _pick(between: Floats, distances: Floats, weights: Floats, own: Floats, count: int) -> Indices:
-    """Up to `count` places in the sample.
+    """Up to `count` places in the sample, by greatest gain, given the distances `between` them.
 
     A pick removes its own distance, but a new row is never that very row. Counted in full, this
     gain would favour outliers, which noisy labels make useless, so it gets the weight `own`.

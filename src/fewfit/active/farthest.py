@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from fewfit.active.state import State
+from fewfit.active.state import PoolState
 from fewfit.active.tracker import Tracker
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.progress import report
@@ -18,55 +18,59 @@ from fewfit.compute.threads import ThreadPool
 
 STAGE = "Picking rows"
 
-_SHORTLIST = 4096
+Rank = tuple[float, int]  # (squared distance, -row): the farther, and then the earlier, is higher
+
+_SHORTLIST = 4096  # rows that stay in cache while each pick is measured against them
+# While sources are few, distances fall fast and a short list is soon spent, so it is made longer.
 _FEW_SOURCES, _LONGEST_SHORTLISTS = 1024, 4
-_FIRST_SOURCES = 32
-_SOURCES_GROWTH = 3
+# Rows meet 32, 96, 288... sources: most drop out early, and the steps are few.
+_FIRST_SOURCES, _SOURCES_GROWTH = 32, 3
 
 
-def farthest_first(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
+def farthest_first(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
     """Always the row farthest from all covered and picked rows, from a random start if need be."""
     rows = np.flatnonzero(state.is_open)
     start = rows[:0] if len(state.covered) else random.choice(rows, 1)
-    return traverse(state, rows, start, count, pool)
+    return traverse(state, rows, start, count, threads)
 
 
-def traverse(state: State, rows: Indices, picks: Indices, count: int, pool: ThreadPool) -> Indices:
+def traverse(
+    state: PoolState, rows: Indices, picks: Indices, count: int, threads: ThreadPool
+) -> Indices:
     """`picks`, extended to `count` by farthest-first among `rows`, which are sorted."""
-    reach = state.reach
+    nearest = state.nearest_covered
     while len(picks) < count:
-        if len(picks) and reach is state.reach:
-            reach = reach.copy()  # picks cover nothing until they are taught or skipped
+        if len(picks) and nearest is state.nearest_covered:
+            nearest = nearest.copy()  # picks cover nothing until they are taught or skipped
         rows = rows[~np.isin(rows, picks)]
         sources = np.concatenate([state.covered, picks])
-        # While sources are few, distances fall fast, and a short list would soon be spent.
         size = _SHORTLIST * int(np.clip(_FEW_SOURCES // len(sources), 1, _LONGEST_SHORTLISTS))
-        shortlist, squared = farthest_rows(reach, rows, sources, size, pool)
+        shortlist, squared = farthest_rows(nearest, rows, sources, size, threads)
         if squared[0] == 0:  # only copies of covered rows remain
             return np.concatenate([picks, rows[: count - len(picks)]])
-        # No row outside comes before the shortlist's last, in order of distance and then row.
+        # No row outside ranks above the shortlist's last.
         limit = (squared[-1], -shortlist[-1]) if len(shortlist) < len(rows) else (0.0, 1)
         picks = traverse_shortlist(state.features, shortlist, squared, limit, picks, count)
     return picks
 
 
 def farthest_rows(
-    reach: Tracker, rows: Indices, sources: Indices, count: int, pool: ThreadPool
+    nearest: Tracker, rows: Indices, sources: Indices, count: int, threads: ThreadPool
 ) -> tuple[Indices, Floats]:
     """The `count` rows farthest from the sources, farthest first, and their squared distances.
 
     Rows see the sources a few at a time, and drop out once their bound falls below the exact
     distances of the leaders.
     """
-    bounds, n_sources = reach.found.squared[:, 0], 0
+    bounds, n_sources = nearest.found.squared[:, 0], 0
     while len(rows) > count and n_sources < len(sources):
         n_sources = max(_FIRST_SOURCES, _SOURCES_GROWTH * n_sources)
-        reach.update(rows, sources[:n_sources], pool)
+        nearest.update(rows, sources[:n_sources], threads)
         leaders = rows[np.argpartition(bounds[rows], -count)[-count:]]
-        reach.update(np.sort(leaders), sources, pool)
-        exact = bounds[rows[reach.seen[rows] == len(sources)]]
+        nearest.update(np.sort(leaders), sources, threads)
+        exact = bounds[rows[nearest.seen[rows] == len(sources)]]
         rows = rows[bounds[rows] >= np.partition(exact, -count)[-count]]
-    squared = reach.update(rows, sources, pool).squared[:, 0]
+    squared = nearest.update(rows, sources, threads).squared[:, 0]
     order = np.argsort(-squared, kind="stable")[:count]
     return rows[order], squared[order]
 
@@ -75,11 +79,11 @@ def traverse_shortlist(
     features: Callable[[Indices], Matrix],
     shortlist: Indices,
     squared: Floats,
-    limit: tuple[float, int],
+    limit: Rank,
     picks: Indices,
     count: int,
 ) -> Indices:
-    """`picks`, extended for as long as the next one's (squared distance, -row) reaches `limit`."""
+    """`picks`, extended for as long as the shortlist's farthest row ranks at `limit` or above."""
     order = np.argsort(shortlist)
     shortlist, squared = shortlist[order], squared[order]
     points, taken = Sources(features(shortlist)), picks.tolist()

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from fewfit.active import minimax
-from fewfit.active.distributed import Spread
+from fewfit.active.distributed import DistributedPool
 from fewfit.active.farthest import STAGE, farthest_rows
-from fewfit.active.given import check_estimator, checked_labels, checked_rows, column_names
-from fewfit.active.state import State
+from fewfit.active.state import PoolState
 from fewfit.active.strategies import STRATEGIES
+from fewfit.active.validation import check_estimator, checked_labels, checked_rows, column_names
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
 from fewfit.common.progress import report
@@ -24,7 +24,7 @@ from fewfit.compute.threads import thread_count, workers
 from fewfit.neighbors.space import METRICS, fit_scaler, from_squared
 from fewfit.neighbors.tuning import INDEXES, open_index
 
-_RADIUS_LEADERS = 64
+_RADIUS_LEADERS = 64  # rows measured exactly at each step, whose distances rule out the others
 
 
 class ActiveLearner:
@@ -94,7 +94,7 @@ class ActiveLearner:
         scaler, self._seed = fit_scaler(X, scale, metric), draw_seed(random_state)
         self._metric, self._n_features = metric, X.shape[1]
         new_state = partial(
-            State,
+            PoolState,
             scaler=scaler,
             metric=metric,
             index=index,
@@ -102,7 +102,9 @@ class ActiveLearner:
             n_voters=n_voters,
             seed=self._seed,
         )
-        self._state = new_state(X) if source is None else Spread(source, new_state, self._seed)
+        self._state = (
+            new_state(X) if source is None else DistributedPool(source, new_state, self._seed)
+        )
 
     def query(self, n: int = 1) -> Indices:
         """`n` distinct rows that are neither labelled nor skipped, or as many as are left.
@@ -118,11 +120,11 @@ class ActiveLearner:
             return np.empty(0, np.int64)
         report(STAGE, 0, count)
         random = np.random.default_rng([self._seed, len(state.covered)])
-        with workers(self._n_jobs) as pool:
-            if isinstance(state, Spread):
-                rows = state.query(self._strategy, count, random, pool)
+        with workers(self._n_jobs) as threads:
+            if isinstance(state, DistributedPool):
+                rows = state.query(self._strategy, count, random, threads)
             else:
-                rows = STRATEGIES[self._strategy](state, count, random, pool)
+                rows = STRATEGIES[self._strategy](state, count, random, threads)
         report(STAGE, count, count)
         return rows
 
@@ -142,19 +144,23 @@ class ActiveLearner:
         state = self._state
         if len(state.covered) in (0, state.n):
             return 0.0 if len(state.covered) else np.inf
-        if isinstance(state, Spread):
+        if isinstance(state, DistributedPool):
             return from_squared(state.squared_radius(), self._metric)
         rows = np.flatnonzero(state.is_open)
-        with workers(self._n_jobs) as pool:
-            _, squared = farthest_rows(state.reach, rows, state.covered, _RADIUS_LEADERS, pool)
+        with workers(self._n_jobs) as threads:
+            _, squared = farthest_rows(
+                state.nearest_covered, rows, state.covered, _RADIUS_LEADERS, threads
+            )
         return from_squared(float(squared[0]), self._metric)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The estimator's labels for new rows, or else those of the nearest labelled rows."""
-        state = self._state.covered_alone() if isinstance(self._state, Spread) else self._state
+        state = (
+            self._state.covered_state() if isinstance(self._state, DistributedPool) else self._state
+        )
         if not len(state.taught):
             raise ValueError("There are no labels to predict from; call teach first.")
-        if partitions.is_lazy(X) and isinstance(self._state, Spread):
+        if partitions.is_lazy(X) and isinstance(self._state, DistributedPool):
             self._checked_like_pool(np.zeros((1, X.shape[-1])))
             return partitions.lazily(partial(_predict, state, self._n_jobs), X)
         partitions.refuse_lazy(X, "A learner whose pool is in this process")
@@ -170,11 +176,11 @@ class ActiveLearner:
         return X
 
 
-def _predict(state: State, n_jobs: int | None, X: Any) -> NDArray[Any]:
+def _predict(state: PoolState, n_jobs: int | None, X: Any) -> NDArray[Any]:
     if state.estimator is not None and state.has_two_classes():
         return state.fitted_estimator.predict(X)
     rows, found = state.labelled(), Found.empty(X.shape[0], 1)
-    with workers(n_jobs) as pool:
-        index = open_index(state.features(rows), state.index, X.shape[0], state.seed, pool)
-        index.search(state.to_space(X), found, pool, rows)
+    with workers(n_jobs) as threads:
+        index = open_index(state.features(rows), state.index, X.shape[0], state.seed, threads)
+        index.search(state.to_space(X), found, threads, rows)
     return state.labels(found.ids[:, 0])

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fewfit.active.farthest import STAGE
-from fewfit.active.state import State
+from fewfit.active.state import PoolState
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.progress import report
 from fewfit.compute.nearest import Sources
@@ -20,11 +20,12 @@ from fewfit.compute.threads import ThreadPool
 # Ties can take in every row, and each tied row is then measured against the whole pool.
 _MOST_ROWS = 20_000
 
-_SUMMED_TOGETHER = 128
-_EQUAL_SUMS = 1e-7
+_SUMMED_TOGETHER = 128  # tied rows measured in one block: 10 MB on the largest pool
+_EQUAL_SUMS = 1e-7  # float32's rounding, as a share of the sum of distances
 
 
 def check_size(n: int) -> None:
+    """Refuse a pool of `n` rows if ties could make it take minutes."""
     if n > _MOST_ROWS:
         raise ValueError(
             f"minimax takes pools of up to {_MOST_ROWS:,} rows, and this one has {n:,}; "
@@ -32,11 +33,11 @@ def check_size(n: int) -> None:
         )
 
 
-def minimax(state: State, count: int, random: Generator, pool: ThreadPool) -> Indices:
+def minimax(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
     """Ties, which are frequent, go to the row that leaves the smallest sum of distances."""
     everything = np.arange(state.n)
-    squared = state.reach.update(everything, state.covered, pool).squared[:, 0]
-    greedy = _Greedy(state.features(everything), squared, state.is_open.copy(), pool)
+    squared = state.nearest_covered.update(everything, state.covered, threads).squared[:, 0]
+    greedy = _Greedy(state.features(everything), squared, state.is_open.copy(), threads)
     picks = np.empty(count, np.int64)
     for done in range(count):
         picks[done] = greedy.pick()
@@ -45,11 +46,13 @@ def minimax(state: State, count: int, random: Generator, pool: ThreadPool) -> In
 
 
 class _Greedy:
+    """Picks one row after another, keeping each row's squared distance to the covered rows."""
+
     def __init__(
-        self, features: Matrix, squared: Floats, is_open: NDArray[np.bool_], pool: ThreadPool
+        self, features: Matrix, squared: Floats, is_open: NDArray[np.bool_], threads: ThreadPool
     ) -> None:
         self._features, self._points = features, Sources(features)
-        self._is_open, self._pool = is_open, pool
+        self._is_open, self._threads = is_open, threads
         # No two rows are farther apart than this, so it can stand in for ∞.
         self._squared = np.minimum(squared, 4 * self._points.squared_distances_from(0).max())
         # How far each row would lower the sum of distances. An old gain bounds the present one.
@@ -89,6 +92,6 @@ class _Greedy:
             if not len(stale):
                 return int(contenders[0])
             stale = stale[np.argsort(-gains[stale], kind="stable")[:_SUMMED_TOGETHER]]
-            block = self._points.distances(self._features[stale], self._pool)
+            block = self._points.distances(self._features[stale], self._threads)
             gains[stale] = total - np.minimum(block, distances, out=block).sum(axis=0, dtype=float)
             is_fresh[stale] = True

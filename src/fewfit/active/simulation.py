@@ -20,8 +20,8 @@ from fewfit.common.progress import listening, report
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
 
-_TEST_SHARE, _MOST_TEST_ROWS = 0.25, 5000
-_QUICK_MINIMAX_ROWS = 5000
+_TEST_SHARE, _MOST_TEST_ROWS = 0.25, 5000  # 5,000 rows give an accuracy within 0.007
+_QUICK_MINIMAX_ROWS = 5000  # beyond, minimax would take longer than all the others together
 
 
 @dataclass(frozen=True)

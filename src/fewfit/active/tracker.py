@@ -15,23 +15,23 @@ from fewfit.neighbors.tuning import open_index
 _ROW_COST = 2000  # multiply-adds that fetching a row is worth
 
 
-class Memory(NamedTuple):
-    """A tracker's lines for some rows, to be carried to another. Ids count from a chosen row."""
+class SavedNearest(NamedTuple):
+    """Some rows' nearest sources, to be carried to another tracker. Ids count from an origin."""
 
     places: NDArray[np.int32]
     seen: NDArray[np.int32]
     squared: NDArray[np.float64]
     ids: NDArray[np.int32]
 
-    def of(self, rows: Indices) -> "Memory":
+    def of(self, rows: Indices) -> "SavedNearest":
         """By row, where it was by place among `rows`."""
         return self._replace(places=rows[self.places].astype(np.int32))
 
-    def among(self, rows: Indices) -> "Memory":
+    def among(self, rows: Indices) -> "SavedNearest":
         """The inverse of `of`, for rising `rows`. The lines of other rows are dropped."""
         kept = np.isin(self.places, rows)
         places = np.searchsorted(rows, self.places[kept]).astype(np.int32)
-        return Memory(places, self.seen[kept], self.squared[kept], self.ids[kept])
+        return SavedNearest(places, self.seen[kept], self.squared[kept], self.ids[kept])
 
 
 @dataclass
@@ -60,9 +60,10 @@ class Tracker:
         index: str = "exact",
         seed: int = 0,
     ) -> "Tracker":
+        """For the `k` nearest sources of `n` rows, or with `groups` the nearest of `k` groups."""
         return cls(features, Found.empty(n, k), np.zeros(n, np.int32), groups, index, seed)
 
-    def update(self, rows: Indices, sources: Indices, pool: ThreadPool) -> Found:
+    def update(self, rows: Indices, sources: Indices, threads: ThreadPool) -> Found:
         """The nearest sources of these distinct rows."""
         stale = rows[self.seen[rows] < len(sources)]
         # Rows about equally far behind go together, for at most twice their own work.
@@ -70,7 +71,7 @@ class Tracker:
         for cohort in np.flatnonzero(np.bincount(cohorts)):
             behind = stale[cohorts == cohort]
             found = self.found.at(behind)
-            self.search(behind, sources[self.seen[behind].min() :], found, pool)
+            self.search(behind, sources[self.seen[behind].min() :], found, threads)
             self.found.squared[behind], self.found.ids[behind] = found
             self.seen[behind] = len(sources)
         return self.found.at(rows)
@@ -80,15 +81,16 @@ class Tracker:
         rows = np.isin(self.found.ids, sources).any(axis=1)
         self.seen[rows], self.found.squared[rows], self.found.ids[rows] = 0, np.inf, -1
 
-    def memory(self, rows: Indices, origin: int) -> Memory:
+    def save(self, rows: Indices, origin: int) -> SavedNearest:
         """What is known of `rows`, by place among them. No source may precede `origin`."""
         places = np.flatnonzero(self.seen[rows]).astype(np.int32)
         squared, ids = self.found.at(rows[places])
         ids = np.maximum(ids - origin, -1).astype(np.int32)
-        return Memory(places, self.seen[rows[places]], squared, ids)
+        return SavedNearest(places, self.seen[rows[places]], squared, ids)
 
-    def recall(self, memory: Memory, origin: int) -> None:
-        places, seen, squared, ids = memory
+    def restore(self, saved: SavedNearest, origin: int) -> None:
+        """The inverse of `save`, in a pool whose sources start at row `origin`."""
+        places, seen, squared, ids = saved
         self.seen[places], self.found.squared[places] = seen, squared
         self.found.ids[places] = np.where(ids < 0, -1, ids + origin)
 
@@ -96,15 +98,15 @@ class Tracker:
         found = Found(self.found.squared.copy(), self.found.ids.copy())
         return replace(self, found=found, seen=self.seen.copy())
 
-    def search(self, rows: Indices, sources: Indices, found: Found, pool: ThreadPool) -> None:
+    def search(self, rows: Indices, sources: Indices, found: Found, threads: ThreadPool) -> None:
         """Improve `found`, which has a line for each of `rows`. The tracker stays as it is."""
         ids = np.unique(sources)
         points = self.features(ids)
-        index = open_index(points, self.index, len(rows), self.seed, pool)
+        index = open_index(points, self.index, len(rows), self.seed, threads)
 
         def span(start: int, stop: int) -> None:
             part = found.at(slice(start, stop))
-            index.search(self.features(rows[start:stop]), part, pool, ids, self.groups)
+            index.search(self.features(rows[start:stop]), part, threads, ids, self.groups)
 
         cost = points.size + _ROW_COST
-        pool.spans(span, len(rows), task_rows(len(rows), points, cost, pool))
+        threads.spans(span, len(rows), task_rows(len(rows), points, cost, threads))

@@ -14,6 +14,7 @@ def column_names(X: Any) -> list[Any]:
 
 
 def check_estimator(estimator: Any) -> None:
+    """Refuse anything but None or a classifier that gives scores."""
     scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
     is_instance = hasattr(estimator, "fit") and not isinstance(estimator, type)
     if estimator is not None and not (scores and is_instance):
@@ -24,6 +25,7 @@ def check_estimator(estimator: Any) -> None:
 
 
 def checked_rows(rows: ArrayLike, n: int) -> Indices:
+    """`rows` as positions in a pool of `n`."""
     positions = np.atleast_1d(np.asarray(rows))
     if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
         raise ValueError(
