@@ -1,4 +1,4 @@
-"""Standardising that outliers cannot spoil, and that knows when to leave data alone."""
+"""Standardising that wild cells cannot spoil, and that keeps the proportions within a block."""
 
 from typing import Any, Literal, Self
 
@@ -9,23 +9,31 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.compute.blocks import NO_BLOCK, find_blocks
+from fewfit.compute.spreads import Spreads, dense_spreads, sparse_spreads
 
 Scale = Literal["auto"] | bool
 
-_CLIP = 0.001
 _SAMPLE_ROWS = 20_000
 _CHUNK_CELLS = 1 << 17
-_SHARED_UNIT_COLUMNS = 48
-_SHARED_UNIT_RATIO = 5.0
+# Measured with sentence vectors beside 1 to 12 columns, one side or the other being noise: at 16
+# the columns cost the text 0.12 of accuracy, at 128 the text costs the columns 0.14.
+_BLOCK_VARIANCE = 48.0
+_SAFE_MAGNITUDE = 1e9  # within this factor of 1, float32 holds squared distances with room to spare
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Maps X to (X - `offset_`) / `scale_`.
+    """Maps X to (X - `offset_`) / `scale_`, measured on up to 20,000 rows.
 
-    Mean and spread come from values clipped to their 0.1–99.9% range, on up to 20,000 rows.
-    Columns of only 0 and 1 stay as they are, and sparse input is never shifted. With
-    `scale="auto"`, so does sparse input, and data with many columns of much the same range,
-    such as pixels and embeddings.
+    A column gets mean 0 and variance 1, wild cells aside. Columns of only 0 and 1 stay as they
+    are, and sparse input is never shifted.
+
+    With `scale="auto"`, the features of a *block*, such as pixels or an embedding, share one
+    factor. It gives the block the variance of 48 columns, or of all the other columns if that is
+    more, but at most 1 for each feature. Sparse input, and a block with nothing beside it, stay as
+    they are unless their magnitude is extreme.
+
+    `blocks_` has the number of each feature's block, or -1.
     """
 
     def __init__(self, scale: Scale = "auto") -> None:
@@ -35,32 +43,26 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def is_identity(self) -> bool:
         return not self.offset_.any() and bool(np.all(self.scale_ == 1))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Measure the columns. Only the sampled rows are read."""
+    def fit(self, X: Any, y: Any = None, blocks: Any = None) -> Self:
+        """Measure the columns. Only the sampled rows are read.
+
+        `blocks` names known blocks, in the form of `blocks_`. More are looked for among the rest.
+        """
         if not isinstance(self.scale, bool | np.bool_) and self.scale != "auto":
             raise ValueError(f"scale must be 'auto', True or False, got {self.scale!r}.")
         X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
         self.offset_, self.scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
-        if not self.scale or (sparse.issparse(X) and self.scale == "auto"):
+        self.blocks_ = _named_blocks(blocks, X.shape[1])
+        if not self.scale:
             return self
         if X.shape[0] > _SAMPLE_ROWS:
             X = X[sampled_rows(X.shape[0])]
-        if sparse.issparse(X):
-            self.scale_ = _sparse_spread(sparse.csr_array(X, dtype=np.float64))
-            return self
-        columns = np.flatnonzero(((X != 0) & (X != 1)).any(axis=0))
-        values = np.ascontiguousarray(X.T[columns])
-        values.sort(axis=1)
-        cut = int(_CLIP * len(X))
-        low, high = values[:, cut, None], values[:, -1 - cut, None]
-        ranges = (high.astype(np.float64) - low)[:, 0]
-        if self.scale == "auto" and _share_a_unit(ranges[ranges > 0]):
-            return self
-        # A column that clipping would flatten is rare events, not outliers.
-        np.clip(values, low, high, out=values, where=high > low)
-        spread = values.std(axis=1, dtype=np.float64)
-        self.offset_[columns] = values.mean(axis=1, dtype=np.float64)
-        self.scale_[columns] = np.where(values[:, 0] < values[:, -1], spread, 1.0)
+        if not sparse.issparse(X):
+            self._fit_dense(dense_spreads(X))
+        elif self.scale == "auto":
+            self.scale_ *= _safe_unit(np.abs(X.data))
+        else:
+            self.scale_ = _or_one(sparse_spreads(X))
         return self
 
     def transform(self, X: Any) -> Matrix:
@@ -83,22 +85,50 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             out[start : start + step] = (X[start : start + step] - self.offset_) / self.scale_
         return out
 
+    def _fit_dense(self, spreads: Spreads) -> None:
+        offset = np.where(spreads.is_binary, 0.0, spreads.mean)
+        scale = np.where(spreads.is_binary, 1.0, _or_one(spreads.std))
+        if self.scale == "auto":
+            self.blocks_ = find_blocks(spreads, self.blocks_)
+            groups = np.unique(self.blocks_[spreads.std > 0])
+            if len(groups) == 1 and groups[0] != NO_BLOCK:
+                self.blocks_[self.blocks_ == NO_BLOCK] = groups[0]
+                if (unit := _safe_unit(spreads.std)) != 1:
+                    self.offset_, self.scale_ = spreads.mean, self.scale_ * unit
+                return
+            others = float(((spreads.std / scale)[self.blocks_ == NO_BLOCK] ** 2).sum())
+            for block in groups[groups != NO_BLOCK]:
+                members = self.blocks_ == block
+                scale[members] = _block_unit(spreads.std[members], max(_BLOCK_VARIANCE, others))
+        self.offset_, self.scale_ = offset, scale
+
 
 def sampled_rows(n: int) -> Indices:
     """Those of `n` rows that a `Scaler` measures."""
     return np.sort(np.random.default_rng(0).choice(n, min(n, _SAMPLE_ROWS), replace=False))
 
 
-def _share_a_unit(ranges: Floats) -> bool:
-    if len(ranges) < _SHARED_UNIT_COLUMNS:
-        return False
-    low, typical, high = np.quantile(ranges, [0.2, 0.5, 1.0])
-    return bool(high <= _SHARED_UNIT_RATIO * typical and typical <= _SHARED_UNIT_RATIO * low)
+def _named_blocks(blocks: Any, n_features: int) -> Indices:
+    if blocks is None:
+        return np.full(n_features, NO_BLOCK)
+    named = np.asarray(blocks)
+    if named.shape != (n_features,) or named.dtype.kind not in "iu" or named.min() < NO_BLOCK:
+        raise ValueError(f"blocks must hold -1 or a block's number for all {n_features} features.")
+    return named.astype(np.int64)
 
 
-def _sparse_spread(X: Matrix) -> Floats:
-    mean = X.mean(axis=0)
-    spread = np.sqrt(np.maximum(X.power(2).mean(axis=0) - mean**2, 0))
-    is_binary = np.ones(X.shape[1], bool)
-    is_binary[X.indices[(X.data != 0) & (X.data != 1)]] = False
-    return np.where(is_binary | (spread <= 1e-7 * np.abs(mean)), 1.0, spread)
+def _block_unit(stds: Floats, variance: float) -> float:
+    """The divisor after which the features' variances sum to `variance`, or else average 1."""
+    largest = stds.max()
+    return float(largest * np.sqrt(((stds / largest) ** 2).sum() / min(variance, len(stds))))
+
+
+def _safe_unit(magnitudes: Floats) -> float:
+    """1, or the median of the positive `magnitudes` if that is extreme."""
+    positive = magnitudes[magnitudes > 0]
+    typical = float(np.quantile(positive, 0.5, method="lower")) if len(positive) else 1.0
+    return 1.0 if 1 / _SAFE_MAGNITUDE <= typical <= _SAFE_MAGNITUDE else typical
+
+
+def _or_one(stds: Floats) -> Floats:
+    return np.where(stds > 0, stds, 1.0)
