@@ -99,10 +99,17 @@ def add_pickled_array(_document, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda document, _: document.update(version=2), "format 2.*upgrade fewfit"),
+        (lambda document, _: document.update(version=3), "newer.*format 3.*upgrade fewfit"),
         (lambda document, _: document["model"].update({"class": "Popen"}), "'Popen'"),
         (lambda document, _: document["model"]["fitted"].update(__class__=1), "does not write"),
         (add_pickled_array, "damaged"),
+        (lambda document, _: document["model"].update({"class": "forest"}), "newer.*'forest'"),
+        (lambda document, _: document["model"]["parameters"].update(bias=1), "newer.*'bias'"),
+        (lambda document, _: document["model"]["parameters"].update(kernel="chi"), "newer.*'chi'"),
+        (lambda document, _: document["model"]["fitted"].pop("intercept"), "damaged.*'intercept'"),
+        (lambda document, _: document["model"]["fitted"].update(n_features_in=9), "damaged"),
+        (lambda document, _: document.update(version="2"), "damaged"),
+        (lambda document, _: document.update(version=1), "damaged"),
     ],
 )
 def test_newer_and_altered_files_are_refused(path, change, message):

@@ -3,21 +3,20 @@
 import json
 import os
 import zipfile
-import zlib
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewfit.storage.state import Writer, rebuild
+from fewfit import __version__
+from fewfit.storage.migrations import VERSION, migrated
+from fewfit.storage.parts import build, store
+from fewfit.storage.values import JsonWriter, NewerFileError, read_value, with_parts_mapped
 from fewfit.tables import atomic
 
 FORMAT = "fewfit model"
-VERSION = 1
 _DOCUMENT = "fewfit.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -27,11 +26,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(model, str | os.PathLike):
         raise ValueError("The model comes first and the path second: save(model, path).")
-    writer = Writer()
+    writer = JsonWriter(store)
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": f"fewfit {version('fewfit')}",
+        "written_by": f"fewfit {__version__}",
         "model": writer.describe(model),
     }
     with atomic(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
@@ -56,17 +55,29 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"{path.name} is not a fewfit model; give a file from `fewfit train`.")
     try:
         with zipfile.ZipFile(path) as archive:
-            document = json.loads(archive.read(_DOCUMENT))
-            if document["version"] <= VERSION:
-                return rebuild(document["model"], cache(lambda at: _read_array(archive, at)))
-    except (*_DAMAGE, RuntimeError, OSError) as error:
+            return _read_model(archive)
+    except NewerFileError as unknown:
+        raise ValueError(
+            f"{path.name} is from a newer fewfit: it has {unknown}, which version {__version__} "
+            "does not write or read; upgrade fewfit."
+        ) from None
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds for bytes that are amiss
         raise ValueError(
             f"{path.name} is truncated or damaged ({error}); copy it again, or train anew."
         ) from None
-    raise ValueError(
-        f"{path.name} has model format {document['version']}, and this fewfit reads up to "
-        f"{VERSION}; upgrade fewfit."
-    )
+
+
+def _read_model(archive: zipfile.ZipFile) -> Any:
+    document = json.loads(archive.read(_DOCUMENT))
+    version = document["version"]
+    if type(version) is not int or version < 1:
+        raise ValueError(f"its version is {version!r}")
+    if version > VERSION:
+        raise NewerFileError(f"model format {version}")
+    stored = read_value(document["model"], cache(lambda at: _read_array(archive, at)))
+    return with_parts_mapped(migrated(stored, version), build)
 
 
 def _member(position: int) -> str:

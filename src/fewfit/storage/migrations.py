@@ -1,0 +1,51 @@
+"""Brings the parts of an older model file up to the present version, one version at a time.
+
+A step sees stored names and plain values, never a class, so it stays right as the code moves on.
+A field that is only added needs no step: its schema gives a default.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from fewfit.storage.values import Stored, with_parts_mapped
+
+# Version 1 wrote the names of classes and attributes. For each class: its stored name in version
+# 2, and its fitted attributes, which lose their final underscore.
+_INPUT = "n_features_in feature_names_in"
+_VERSION_1_CLASSES = {
+    "Column": ("column", ""),
+    "EmbeddingEncoder": ("embedding_encoder", "matrix"),
+    "Fingerprints": ("fingerprints", ""),
+    "KNNClassifier": ("knn_classifier", f"{_INPUT} classes codes scaler rows hashing index"),
+    "LSHIndex": ("lsh_index", f"{_INPUT} rows hashing"),
+    "MatrixEncoder": ("matrix_encoder", "n_features_in first_index"),
+    "MultilevelSVC": ("multilevel_svc", f"{_INPUT} classes scaler levels C gamma class_weight svc"),
+    "Pipeline": ("pipeline", ""),
+    "SVC": (
+        "svc",
+        f"{_INPUT} classes gamma class_weight support support_vectors n_support dual_coef "
+        "intercept probA probB kkt_violation fit_status n_iter shape_fit",
+    ),
+    "Scaler": ("scaler", f"{_INPUT} offset scale"),
+    "TableEncoder": ("table_encoder", f"{_INPUT} columns"),
+    "TableModel": ("table_model", ""),
+}
+
+
+def _from_version_1(part: Stored) -> Stored:
+    if part.name not in _VERSION_1_CLASSES:
+        raise ValueError(f"it holds a {part.name!r} that fewfit does not write")
+    name, attributes = _VERSION_1_CLASSES[part.name]
+    fitted = {key: part.fitted[f"{key}_"] for key in attributes.split() if f"{key}_" in part.fitted}
+    return Stored(name, part.parameters, fitted)
+
+
+_STEPS: tuple[Callable[[Stored], Stored], ...] = (_from_version_1,)
+VERSION = len(_STEPS) + 1
+
+
+def migrated(model: Any, version: int) -> Any:
+    """A model that was read from a file of `version`, as a file of `VERSION` would hold it."""
+    for step in _STEPS[version - 1 :]:
+        model = with_parts_mapped(model, step)
+    return model

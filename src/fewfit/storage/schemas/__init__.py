@@ -1,0 +1,13 @@
+"""The schema of every class that a model file can hold, in a module for each package."""
+
+from fewfit.storage.schemas import compute, models, multilevel, neighbors, sklearn, svm, tables
+
+SCHEMAS = (
+    *compute.SCHEMAS,
+    *models.SCHEMAS,
+    *multilevel.SCHEMAS,
+    *neighbors.SCHEMAS,
+    *sklearn.SCHEMAS,
+    *svm.SCHEMAS,
+    *tables.SCHEMAS,
+)
