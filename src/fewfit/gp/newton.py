@@ -1,0 +1,202 @@
+"""The posterior's mode: the β that minimises the rows' losses at φ·β + mean, plus ½‖β‖².
+
+A Hessian costs as much as hundreds of gradients, so Newton's method forms few of them, and between
+two corrects the last by the changes that it sees in the gradient, as L-BFGS does.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewfit.common.arrays import Floats
+from fewfit.common.progress import report
+from fewfit.compute.threads import ThreadPool
+from fewfit.gp import linalg
+from fewfit.gp.basis import Basis
+from fewfit.gp.likelihoods import Likelihood
+from fewfit.gp.ramps import Ramps
+from fewfit.gp.rows import Chunk, TrainingRows
+
+Objective = Callable[[Floats], tuple[float, Floats]]
+
+_HESSIANS, _STEPS_A_HESSIAN = 12, 12
+_PASSES = 8
+_TOLERANCE = 1e-5  # of the objective, that a further step must promise to gain
+_PASS_TOLERANCE = 5e-4
+_OWN_HESSIANS = 8  # past so many outputs, they share one
+_TASK_ROWS = 2_048
+_HALVINGS = 12
+_ROUGH_ROWS = 4
+
+
+class Hessian(NamedTuple):
+    """I + Σ curvature · φφᵀ, for each output or one for all, as the inverse of its factor."""
+
+    whitenings: list[Floats]
+
+    @classmethod
+    def of(cls, features: Floats, curvatures: Floats, pool: ThreadPool) -> "Hessian":
+        if curvatures.shape[1] > _OWN_HESSIANS:
+            curvatures = curvatures.mean(axis=1, keepdims=True)
+
+        def whitening(roots: Floats) -> Floats:
+            def gram(start: int, stop: int) -> Floats:
+                kept = start + np.flatnonzero(roots[start:stop])
+                scaled = features[kept]
+                scaled *= roots[kept, None]
+                return scaled.T @ scaled
+
+            H: Any = sum(pool.spans(gram, len(features), _TASK_ROWS))
+            # The second term outweighs the rounding of the sums.
+            linalg.add_to_diagonal(H, 1 + 1e-5 * H.diagonal())
+            return linalg.triangular_inverse(linalg.cholesky(H))
+
+        return cls(pool.map(whitening, np.sqrt(curvatures.T).astype(np.float32)))
+
+    def solve(self, slope: Floats) -> Floats:
+        """H⁻¹ times each output's column."""
+        groups = np.hsplit(slope.astype(np.float32), len(self.whitenings))
+        step = np.hstack([W.T @ (W @ g) for W, g in zip(self.whitenings, groups, strict=True)])
+        # A shift of all classes changes no probability, so the mode has none.
+        return step - step.mean(axis=1, keepdims=True) if step.shape[1] > 1 else step
+
+    def variances(self, features: Floats) -> Floats:
+        """φᵀH⁻¹φ of each row: the posterior variance of its latent values."""
+        whitened = (linalg.times_transposed(features.copy(), W) for W in self.whitenings)
+        return np.column_stack([np.einsum("ij,ij->i", rows, rows) for rows in whitened])
+
+
+class Problem(NamedTuple):
+    """Rows whose features φ are in memory."""
+
+    features: Floats
+    y: NDArray[Any]
+    weights: Floats
+    likelihood: Likelihood
+    mean: Floats  # the prior's, for each output
+
+    def latent(self, beta: Floats) -> Floats:
+        return self.features @ beta.astype(np.float32) + self.mean
+
+    def curvatures(self, beta: Floats) -> Floats:
+        return self.likelihood.curvatures(self.latent(beta)) * self.weights[:, None]
+
+    def objective(self, pool: ThreadPool, beta: Floats) -> tuple[float, Floats]:
+        def sums(start: int, stop: int) -> Floats:
+            features, y, weights = (array[start:stop] for array in self[:3])
+            return _sums(self.likelihood, features, beta, self.mean, y, weights)
+
+        total: Any = sum(pool.spans(sums, len(self.y), _TASK_ROWS))
+        return total[0] + np.vdot(beta, beta) / 2, total[1:].reshape(beta.shape) + beta
+
+
+def find_mode(
+    problem: Problem, deadline: float, rng: np.random.Generator, pool: ThreadPool
+) -> tuple[Floats, Hessian]:
+    """β at the mode, and the last Hessian."""
+    beta: Floats = np.zeros((problem.features.shape[1], len(problem.mean)))
+    for done in range(_HESSIANS):
+        report("Fitting", done)
+        curvatures = _thinned(problem.curvatures(beta), _ROUGH_ROWS * len(beta), rng)
+        hessian = Hessian.of(problem.features, curvatures, pool)
+        objective = partial(problem.objective, pool)
+        beta, converged = _descend(objective, hessian, beta, _STEPS_A_HESSIAN, _TOLERANCE, deadline)
+        if converged or time.monotonic() > deadline:
+            break
+    return beta, hessian
+
+
+def refine_on_all(
+    rows: TrainingRows,
+    ramps: Ramps,
+    basis: Basis,
+    problem: Problem,
+    beta: Floats,
+    deadline: float,
+    pool: ThreadPool,
+) -> Floats:
+    """From the mode of a sample to that of all rows: a pass a step, with the sample's Hessian."""
+
+    def objective(beta: Floats) -> tuple[float, Floats]:
+        alpha = basis.coefficients(beta)
+        light = basis._replace(whitening=np.empty(0))
+        sums = partial(_chunk_sums, ramps, light, problem.likelihood, problem.mean, alpha)
+        total = rows.total(sums, "Fitting on all rows")
+        slope = basis.whitening @ total[1:].reshape(beta.shape)
+        return total[0] + np.vdot(beta, beta) / 2, slope + beta
+
+    hessian = Hessian.of(problem.features, problem.curvatures(beta), pool)
+    return _descend(objective, hessian, beta, _PASSES, _PASS_TOLERANCE, deadline)[0]
+
+
+def _chunk_sums(
+    ramps: Ramps, basis: Basis, likelihood: Likelihood, mean: Floats, alpha: Floats, chunk: Chunk
+) -> Floats:
+    K = basis.covariance.matrix(ramps.transform(chunk.X), basis.centres)
+    return _sums(likelihood, K, alpha, mean, chunk.y, chunk.weights)
+
+
+def _sums(
+    likelihood: Likelihood, A: Floats, x: Floats, mean: Floats, y: NDArray[Any], weights: Floats
+) -> Floats:
+    """The rows' loss at the latent values A·x + mean, followed by its derivative by x."""
+    losses, slopes = likelihood.losses(A @ x.astype(A.dtype) + mean, y)
+    return np.append(losses @ weights, A.T @ (slopes * weights[:, None]).astype(A.dtype))
+
+
+def _thinned(curvatures: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """Curvatures with the same expectation, of which each output keeps about `size` at most."""
+    if curvatures.shape[1] > _OWN_HESSIANS:
+        curvatures = curvatures.mean(axis=1, keepdims=True)
+    if len(curvatures) <= size:
+        return curvatures
+    least = curvatures.sum(axis=0) / size
+    kept = rng.random(len(curvatures))[:, None] * least < curvatures
+    return np.where(kept, np.maximum(curvatures, least), 0.0)
+
+
+def _descend(
+    objective: Objective,
+    hessian: Hessian,
+    beta: Floats,
+    steps: int,
+    tolerance: float,
+    deadline: float,
+) -> tuple[Floats, bool]:
+    """Up to `steps` of L-BFGS from `beta`: where they end, and whether that is the minimum."""
+    value, slope = objective(beta)
+    history: list[tuple[Floats, Floats]] = []
+    for _ in range(steps):
+        step = -_corrected_solve(hessian, history, slope)
+        promise = -np.vdot(step, slope)
+        if promise < 2 * tolerance * value:
+            return beta + step, True
+        for _ in range(_HALVINGS):
+            new_value, new_slope = objective(beta + step)
+            if new_value < value:
+                break
+            step = step / 4
+        else:
+            return beta, True  # what is left to gain is lost in rounding
+        if np.vdot(step, new_slope - slope) > 0:
+            history.append((step, new_slope - slope))
+        beta, value, slope = beta + step, new_value, new_slope
+        if time.monotonic() > deadline:
+            break
+    return beta, False
+
+
+def _corrected_solve(
+    hessian: Hessian, history: list[tuple[Floats, Floats]], slope: Floats
+) -> Floats:
+    """L-BFGS's two loops. `history` has each step with the change that it made in the gradient."""
+    if not history:
+        return hessian.solve(slope).astype(np.float64)
+    (step, change), inverse_curvature = history[-1], 1 / np.vdot(*history[-1])
+    along = inverse_curvature * np.vdot(step, slope)
+    rest = _corrected_solve(hessian, history[:-1], slope - along * change)
+    return rest + (along - inverse_curvature * np.vdot(change, rest)) * step

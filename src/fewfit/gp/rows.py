@@ -1,0 +1,108 @@
+"""Training rows, in memory or in partitions, behind one kind of pass."""
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewfit.common.arrays import Floats, Indices
+from fewfit.compute.partitions import Part, RowSource
+from fewfit.compute.threads import ThreadPool
+from fewfit.gp.linalg import serial_blas
+
+Sum = TypeVar("Sum")
+
+_CHUNK_ROWS = 2_048  # their kernel values with the centres fit a last-level cache
+
+
+class Chunk(NamedTuple):
+    """Consecutive training rows. `y` has class codes or amounts."""
+
+    first: int
+    X: Floats
+    y: NDArray[Any]
+    weights: Floats
+
+
+class TrainingRows(Protocol):
+    n: int
+
+    def total(self, function: Callable[[Chunk], Sum], stage: str) -> Sum:
+        """The sum of `function` over all chunks, in order. Lists add up by joining."""
+
+
+class LocalRows:
+    """Rows in memory, whose chunks the threads share."""
+
+    def __init__(self, X: Floats, y: NDArray[Any], weights: Floats, pool: ThreadPool) -> None:
+        self.n, self._arrays, self._pool = len(y), (X, y, weights), pool
+
+    def total(self, function: Callable[[Chunk], Sum], stage: str) -> Sum:
+        def visit(start: int, stop: int) -> Sum:
+            return function(Chunk(start, *(array[start:stop] for array in self._arrays)))
+
+        return reduce(operator.add, self._pool.spans(visit, self.n, _CHUNK_ROWS))
+
+
+class PartitionedRows:
+    """Rows in partitions, each of which sends back only its own sum."""
+
+    def __init__(self, source: RowSource, classes: NDArray[Any] | None) -> None:
+        self.n, self._source, self._classes = int(source.starts[-1]), source, classes
+
+    def total(self, function: Callable[[Chunk], Sum], stage: str) -> Sum:
+        filled = np.flatnonzero(np.diff(self._source.starts)).tolist()
+        sums = self._source.scan(partial(_partition_total, function, self._classes), stage, filled)
+        return reduce(operator.add, sums)
+
+
+def _partition_total(
+    function: Callable[[Chunk], Sum], classes: NDArray[Any] | None, part: Part
+) -> Sum:
+    y = np.asarray(part.y, float) if classes is None else np.searchsorted(classes, part.y)
+    sums = []
+    with serial_blas():
+        X = part.features(np.arange(part.n))
+        for start in range(0, part.n, _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            sums.append(
+                function(Chunk(part.first + start, X[rows], y[rows], np.ones(len(y[rows]))))
+            )
+    return reduce(operator.add, sums)
+
+
+class Sample(NamedTuple):
+    """Training rows in memory. Each stands for `multiples` rows of the whole."""
+
+    X: Floats
+    y: NDArray[Any]
+    weights: Floats
+    multiples: Floats
+
+
+def draw_sample(rows: TrainingRows, counts: Indices | None, size: int, seed: int) -> Sample:
+    """About `size` rows of positive weight, the same however the rows are partitioned.
+
+    Given the classes' `counts`, no class gives more rows than it must, so rare ones stay whole.
+    """
+    sizes = np.array([rows.n]) if counts is None else counts
+    chances = np.minimum(1.0, _equal_share(sizes, size) / np.maximum(sizes, 1))
+    pieces = rows.total(partial(_sampled, chances, seed), "Sampling rows")
+    return Sample(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _equal_share(sizes: Indices, total: int) -> float:
+    """The cap at which the capped sizes sum to `total`, or else the largest size or more."""
+    ordered = np.sort(sizes)
+    return float(np.max((total - (np.cumsum(ordered) - ordered)) / np.arange(len(sizes), 0, -1)))
+
+
+def _sampled(chances: Floats, seed: int, chunk: Chunk) -> list[Sample]:
+    n = len(chunk.y)
+    chance = np.repeat(chances, n) if len(chances) == 1 else chances[chunk.y]
+    draws = np.random.Generator(np.random.PCG64(seed).advance(chunk.first)).random(n)
+    kept = (draws < chance) & (chunk.weights > 0)
+    return [Sample(chunk.X[kept], chunk.y[kept], chunk.weights[kept], 1 / chance[kept])]
