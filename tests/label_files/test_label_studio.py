@@ -43,12 +43,26 @@ def test_the_target_chooses_among_questions_and_an_id_stands_in_for_the_row(tmp_
     assert labels(tmp_path / "export.json", tasks, "mood", "tag") == {"A7": "calm"}
 
 
+def test_only_the_targets_tag_must_have_one_choice(tmp_path):
+    tasks = [task({"row": 1}, {"label": ["cat"], "flags": ["blurred", "dark"]})]
+    assert labels(tmp_path / "export.json", tasks) == {"1": "cat"}
+
+
+@pytest.mark.parametrize("field", ["choices", "taxonomy"])
+def test_a_nested_choice_is_its_path(tmp_path, field):
+    chosen = [[["animal", "cat"]], [["animal"], ["animal", "dog"]], [["plant"]]]
+    text = json.dumps([task({"row": row}, {"kind": paths}) for row, paths in enumerate(chosen)])
+    found = labels(tmp_path / "export.json", json.loads(text.replace("choices", field)))
+    assert found == {"0": "animal / cat", "1": "animal / dog", "2": "plant"}
+
+
 @pytest.mark.parametrize(
     ("tasks", "message"),
     [
         ([task({"text": "hello"})], "task 99 has no 'row'"),
         ([task({"row": 1}, {"kind": ["cat", "dog"]})], "row 1 has 2 choices"),
         ([task({"row": 1}, {"kind": ["cat"], "mood": ["calm"]})], r"\(kind, mood\).*--target"),
+        ([task({"row": 1}, {"notes": []})], r"annotations \('notes'\), but no class"),
         ([task({"row": 1}), "stray"], "not a whole JSON export"),
     ],
 )

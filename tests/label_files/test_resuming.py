@@ -10,8 +10,9 @@ from fewfit.cli.options import ColumnOptions, FileOptions
 from fewfit.cli.sources import open_source
 from fewfit.common.messages import Notice
 from fewfit.label_files import read_store, store_beside
-from fewfit.label_files.digests import row_digests
-from fewfit.label_files.resuming import locate_rows, resume
+from fewfit.label_files.alignment import pair_in_order
+from fewfit.label_files.digests import digest_of
+from fewfit.label_files.resuming import resume
 from fewfit.tables import open_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -48,7 +49,7 @@ def test_appended_rows_and_another_dialect_are_no_change(data):
     source = rewritten(data, lines, "size;colour", "\r\n")
     assert labels(store_beside(data), source) == {1: "cat", 3: "dog", 4: ""}
     with closing(resume(store_beside(data), source, False)) as store:
-        assert len(store.row_digests()) == 6
+        assert len(store.data_digest().rows) == 6
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,34 @@ def test_any_other_change_is_refused_until_it_is_accepted(data, lines, first, ac
     assert labels(path, source) == accepted
 
 
+def test_the_store_as_it_was_can_be_had_back(data):
+    path = store_beside(data)
+    for number, lines in enumerate([LINES[2:], LINES[:3]], 1):
+        with pytest.warns(Notice, match=rf"dropped \(old row 1\).*before-change-{number}.sqlite"):
+            resume(path, rewritten(data, lines), True).close()
+    backup = path.with_name("data.csv.labels.before-change-1.sqlite")
+    assert labels(backup, rewritten(data, LINES)) == {1: "cat", 3: "dog", 4: ""}
+
+
+def test_data_with_no_known_row_is_refused_even_with_accept_changes(data):
+    before = store_beside(data).read_bytes()
+    with pytest.raises(ValueError, match="no row can be recognised"):
+        resume(store_beside(data), rewritten(data, ["7,a", "8,b", "9,c"] * 2), True)
+    assert store_beside(data).read_bytes() == before
+
+
+def test_an_answer_given_before_rows_moved_finds_its_row(data):
+    with closing(resume(store_beside(data), rewritten(data, LINES), False)) as store:
+        token = store.token
+    with closing(resume(store.path, rewritten(data, [*LINES, "6,tan"]), False)) as store:
+        assert store.token == token
+    with pytest.warns(Notice):
+        new = resume(store.path, rewritten(data, LINES[1:]), True)
+    with closing(new):
+        assert [new.row_since(token, row) for row in (0, 2, 5, 99)] == [None, 1, None, None]
+        assert new.row_since("another store's", 2) is None
+
+
 def test_a_running_server_stops_writing_once_the_rows_mean_something_else(data):
     with closing(resume(store_beside(data), rewritten(data, LINES), False)) as running:
         with pytest.warns(Notice):
@@ -84,12 +113,12 @@ def test_a_running_server_stops_writing_once_the_rows_mean_something_else(data):
 
 def test_equal_rows_are_paired_in_order():
     old, new = np.array([7, 7, 8, 7], np.uint64), np.array([8, 7, 9, 7], np.uint64)
-    assert locate_rows(old, new).tolist() == [1, 3, 0, -1]
+    assert pair_in_order(old, new).tolist() == [1, 3, 0, -1]
 
 
 def test_moving_a_character_between_cells_changes_the_digest(tmp_path):
     source = rewritten(tmp_path / "data.csv", ["ab,c", "a,bc", "abc,", ",abc", "ab,c"])
-    assert len(set(source.digests)) == 4
+    assert len(set(source.digest.rows)) == 4
 
 
 @pytest.mark.parametrize("name", ["dense.npy", "sparse.libsvm"])
@@ -101,7 +130,7 @@ def test_a_matrix_row_has_a_digest_of_its_own_values(tmp_path, name):
             np.save(path, X)
         else:
             dump_svmlight_file(sparse.csr_matrix(X), np.zeros(len(X)), str(path))
-        return row_digests(open_table(path)).tolist()
+        return digest_of(open_table(path)).rows.tolist()
 
     X = np.array([[1.0, 0, 0], [0, 1, 0], [0, 2, 0], [1, 0, 0], [0, 0, 5]])
     assert digests(X)[:3] == digests(X[:3])

@@ -1,38 +1,52 @@
-"""A 64-bit digest of each row, by which a store recognises its data.
+"""Digests of a table's rows and columns, by which a store recognises its data.
 
-The hash is FNV-1a over each cell's bytes and length. It is part of the store's format.
+They are part of the store's format. A row's is the 64-bit FNV-1a hash of each cell's bytes and
+length; a column's is BLAKE2b of its cells' lengths and then their bytes.
 """
 
-from typing import Any
+import hashlib
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.compute.jit import kernel
-from fewfit.label_files.store import Digests
 from fewfit.tables import Table
 
 _BASIS, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 22  # of a memory-mapped matrix, copied at a time
+
+Digests = NDArray[np.uint64]
 
 
-def row_digests(table: Table) -> Digests:
-    digests = np.full(len(table), _BASIS)
-    for column in table.columns:
-        text = table.text(column).fill_null("").cast(pa.large_string()).combine_chunks()
+class DataDigest(NamedTuple):
+    rows: Digests
+    columns: dict[str, str] | None
+    """By name, in the table's order. None in a store of version 1, which did not keep them."""
+
+
+def digest_of(table: Table) -> DataDigest:
+    rows, columns = np.full(len(table), _BASIS), {}
+    for name in table.columns:
+        text = table.text(name).fill_null("").cast(pa.large_string()).combine_chunks()
         _, offsets, data = text.buffers()
-        _mix(digests, np.frombuffer(offsets, np.int64)[text.offset :], data or b"")
+        offsets = np.frombuffer(offsets, np.int64)[text.offset :][: len(text) + 1]
+        _mix(rows, offsets, data or b"")
+        column = hashlib.blake2b(np.diff(offsets).astype("<i8").data, digest_size=8)
+        column.update(memoryview(data or b"")[offsets[0] : offsets[-1]])
+        columns[name] = column.hexdigest()
     matrix = table.matrix
     if sparse.issparse(matrix):
         for values in matrix.indices.astype("<i8"), matrix.data.astype("<f8"):
-            _mix(digests, 8 * matrix.indptr.astype(np.int64), values)
+            _mix(rows, 8 * matrix.indptr.astype(np.int64), values)
     elif matrix is not None:
         step = max(1, _BLOCK_CELLS // matrix.shape[1])
         for start in range(0, len(matrix), step):
             block = np.ascontiguousarray(matrix[start : start + step], "<f4")
-            _mix(digests[start : start + step], block[0].nbytes * np.arange(len(block) + 1), block)
-    return digests
+            _mix(rows[start : start + step], block[0].nbytes * np.arange(len(block) + 1), block)
+    return DataDigest(rows, columns)
 
 
 def _mix(digests: Digests, offsets: Any, data: Any) -> None:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import listing, notify
 from fewfit.embedding import FILE
 from fewfit.tables import ROW, Table, atomic, own_name
 
@@ -22,11 +22,12 @@ Json = dict[str, Any]
 _RECORD = "record"
 _LOCAL_FILES = "/data/local-files/?d="
 _NAMED_DISAGREEMENTS = 10
+_PATH_SEPARATOR = " / "  # as Label Studio shows a path
 
 
 class _Vote(NamedTuple):
     control: str
-    label: str
+    choices: list[str]
     is_ground_truth: bool
 
 
@@ -75,8 +76,12 @@ def read_export(path: Path, target: str, id_column: str | None = None) -> Table:
         ) from None
     except ValueError as error:
         raise ValueError(f"In {path.name}, {error}") from None
-    control = _control(path, {vote.control for row in rows.values() for vote in row.votes}, target)
-    votes = {name: [v for v in row.votes if v.control == control] for name, row in rows.items()}
+    control = _control(path, [vote for row in rows.values() for vote in row.votes], target)
+    votes = {
+        name: [vote for vote in row.votes if vote.control == control and vote.choices]
+        for name, row in rows.items()
+    }
+    _refuse_several_choices(path, votes)
     _report_disagreements(path, votes)
     records = [rows[name].cells | {own_name(target): _winner(cast)} for name, cast in votes.items()]
     return Table(pa.Table.from_struct_array(pa.array(records)), path.name)
@@ -97,24 +102,39 @@ def _rows(tasks: list[Json], id_column: str | None) -> dict[str, _Row]:
         row = rows.setdefault(name, _Row(cells, []))
         for annotation in task.get("annotations") or []:
             if not annotation.get("was_cancelled"):
-                row.votes.extend(_choices(annotation, name))
+                row.votes.extend(_votes(annotation))
     return rows
 
 
-def _choices(annotation: Json, name: str) -> Iterable[_Vote]:
+def _votes(annotation: Json) -> Iterable[_Vote]:
+    """One for each tag that was answered. A nested choice is its path, as in `animal / cat`."""
     for result in annotation.get("result") or []:
-        choices = result.get("value", {}).get("choices") or []
-        if len(choices) > 1:
+        value = result.get("value", {})
+        chosen = value.get("choices") or value.get("taxonomy") or []
+        paths = [list(map(str, path)) if isinstance(path, list) else [str(path)] for path in chosen]
+        # Ticking a nested choice can tick its ancestors too.
+        deepest = [p for p in paths if not any(p == q[: len(p)] != q for q in paths)]
+        choices = [_PATH_SEPARATOR.join(path) for path in deepest]
+        yield _Vote(str(result.get("from_name")), choices, bool(annotation.get("ground_truth")))
+
+
+def _refuse_several_choices(path: Path, votes: dict[str, list[_Vote]]) -> None:
+    for name, cast in votes.items():
+        if (most := max((len(vote.choices) for vote in cast), default=0)) > 1:
             raise ValueError(
-                f"{name} has {len(choices)} choices in one annotation, and fewfit learns "
-                'one class a row: use <Choices choice="single">.'
+                f"In {path.name}, {name} has {most} choices in one annotation, and fewfit learns "
+                'one class a row: use <Choices choice="single"> or <Taxonomy maxUsages="1">.'
             )
-        for label in choices:
-            yield _Vote(result.get("from_name"), str(label), bool(annotation.get("ground_truth")))
 
 
-def _control(path: Path, controls: set[str], target: str) -> str:
-    """The name of the Choices tag that holds the class."""
+def _control(path: Path, votes: list[_Vote], target: str) -> str:
+    """The name of the tag that holds the class: the target's, or else the only one with choices."""
+    controls = {vote.control for vote in votes if vote.choices}
+    if others := {vote.control for vote in votes if not controls}:
+        raise ValueError(
+            f"{path.name} has annotations ({listing(sorted(others))}), but no class: "
+            "fewfit reads the answers of a Choices or a Taxonomy tag."
+        )
     if target in controls or not controls:
         return target
     if len(controls) > 1:
@@ -127,7 +147,7 @@ def _control(path: Path, controls: set[str], target: str) -> str:
 
 def _winner(votes: list[_Vote]) -> str:
     deciding = [vote for vote in votes if vote.is_ground_truth] or votes
-    ranked = Counter(vote.label for vote in deciding).most_common(2)
+    ranked = Counter(vote.choices[0] for vote in deciding).most_common(2)
     is_tie = len(ranked) == 2 and ranked[0][1] == ranked[1][1]
     return "" if is_tie or not ranked else ranked[0][0]
 
@@ -135,7 +155,7 @@ def _winner(votes: list[_Vote]) -> str:
 def _report_disagreements(path: Path, votes: dict[str, list[_Vote]]) -> None:
     cases = []
     for name, cast in votes.items():
-        if len(counts := Counter(vote.label for vote in cast)) > 1:
+        if len(counts := Counter(vote.choices[0] for vote in cast)) > 1:
             tally = ", ".join(f"{count} × {label}" for label, count in counts.most_common())
             outcome = f"took {winner}" if (winner := _winner(cast)) else "left unlabelled"
             cases.append(f"{name} ({tally}: {outcome})")

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from fewfit.common.messages import notify
+from fewfit.label_files.changes import Change, change_since
 from fewfit.label_files.source import Source
-from fewfit.label_files.store import Answer, Digests, LabelStore
+from fewfit.label_files.store import Answer, LabelStore
 from fewfit.tables import Batch
+
+_NAMED_ROWS = 10
 
 
 def store_beside(data: Path) -> Path:
@@ -20,11 +22,19 @@ def store_beside(data: Path) -> Path:
 
 
 def resume(path: Path, source: Source, accept_changes: bool) -> LabelStore:
-    """The store at `path`, made if need be, and brought up to date with the data."""
+    """The store at `path`, made if need be, and brought up to date with the data.
+
+    Before an accepted change moves or drops labels, the store is copied to a file beside it.
+    """
     store = LabelStore(path, create=True)
     try:
-        if not np.array_equal(store.row_digests(), source.digests):
-            store.follow(source.digests, _current_rows(store, source, accept_changes))
+        before, now = store.data_digest(), source.digest
+        if before.columns != now.columns or not np.array_equal(before.rows, now.rows):
+            change = change_since(before, source)
+            if message := _checked(store, change, accept_changes):
+                store.copy_to(backup := _unused_backup(path))
+                notify(f"{message}. The store as it was is kept in {backup.name}.")
+            store.follow(now, change.rows)
     except BaseException:
         store.close()
         raise
@@ -33,9 +43,10 @@ def resume(path: Path, source: Source, accept_changes: bool) -> LabelStore:
 
 def read_store(path: Path, source: Source) -> Batch:
     """A store as LABELS. It is not changed, and a page may be writing to it meanwhile."""
-    with closing(LabelStore(path)) as store:
-        rows = _current_rows(store, source, accept_changes=False)
-        answers = [a._replace(row=int(rows[a.row])) for a in store.answers.values()]
+    with closing(LabelStore(path, snapshot=True)) as store:
+        change = change_since(store.data_digest(), source)
+        _checked(store, change, accept_changes=False)
+        answers = [a._replace(row=int(change.rows[a.row])) for a in store.answers.values()]
     return batch_of(path.name, answers)
 
 
@@ -44,37 +55,35 @@ def batch_of(name: str, answers: Collection[Answer]) -> Batch:
     return Batch(name, rows, [answer.label or "" for answer in answers])
 
 
-def locate_rows(old: Digests, new: Digests) -> NDArray[np.intp]:
-    """Where each old row is now, or -1. Equal rows are paired in order."""
-    if np.array_equal(old, new[: len(old)]):
-        return np.arange(len(old))
-    return _numbered(new).get_indexer(_numbered(old))
-
-
-def _numbered(digests: Digests) -> pd.MultiIndex:
-    repeat = pd.Series(digests).groupby(digests).cumcount()
-    return pd.MultiIndex.from_arrays([digests, repeat])
-
-
-def _current_rows(store: LabelStore, source: Source, accept_changes: bool) -> NDArray[np.intp]:
-    """`locate_rows` for the store, which refuses any change but added rows."""
-    digests, ordered = source.digests, source.is_ordered
-    rows = locate_rows(store.row_digests(), digests)
-    changed = rows != np.arange(len(rows)) if ordered else rows < 0
-    if not changed.any() or not store.answers:
-        return rows
-    if ordered and len(digests) >= len(rows) and np.all(rows[changed] < 0):
-        rows, outcome = np.arange(len(rows)), "no row seems to have moved, so all keep their labels"
-    else:
-        lost = sum(rows[a.row] < 0 for a in store.answers.values() if a.label is not None)
-        outcome = f"labels follow their rows, and {lost:,} on edited or removed rows are dropped"
-    change = (
+def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | None:
+    """What an accepted change does to the labels. None if there is nothing to accept."""
+    rows, changed = change
+    if not len(changed) or not store.answers:
+        return None
+    what = (
         f"The data has changed since {store.path.name} was written "
-        f"({changed.sum():,} of {len(rows):,} rows, first row {changed.argmax()})"
+        f"({len(changed):,} of {len(rows):,} rows, first row {changed[0]})"
     )
+    if (rows < 0).all():
+        raise ValueError(
+            f"{what}, and no row can be recognised, so --accept-changes would drop every label; "
+            "restore the data, or give `fewfit label` a new --store."
+        )
+    lost = sorted(row for row, a in store.answers.items() if a.label is not None and rows[row] < 0)
+    outcome = "all labels follow their rows"
+    if lost:
+        named = ", ".join(map(str, lost[:_NAMED_ROWS])) + ", ..." * (len(lost) > _NAMED_ROWS)
+        outcome = (
+            f"labels follow their rows, and {len(lost):,} on edited or removed rows are dropped "
+            f"(old row {named})"
+        )
     if not accept_changes:
         raise ValueError(
-            f"{change}; restore it, or run `fewfit label` with --accept-changes: {outcome}."
+            f"{what}; restore it, or run `fewfit label` with --accept-changes: {outcome}."
         )
-    notify(f"{change}: {outcome}.")
-    return rows
+    return f"{what}: {outcome}"
+
+
+def _unused_backup(path: Path) -> Path:
+    names = (f"{path.stem}.before-change-{number}{path.suffix}" for number in count(1))
+    return next(backup for backup in map(path.with_name, names) if not backup.exists())

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fewfit.label_files.digests import row_digests
-from fewfit.label_files.store import Digests
+from fewfit.label_files.digests import DataDigest, digest_of
 from fewfit.tables import Dataset, Table
 
 
@@ -17,8 +16,8 @@ class Source:
     folder: Path | None = None  # where the images are
 
     @cached_property
-    def digests(self) -> Digests:
-        return row_digests(self.contents)
+    def digest(self) -> DataDigest:
+        return digest_of(self.contents)
 
     @property
     def is_ordered(self) -> bool:

@@ -4,39 +4,26 @@ A row's latest answer counts, so a correction is one more answer and undoing is 
 The journal stays in SQLite's default mode, in which the one file is always the whole store.
 """
 
+import json
 import sqlite3
-import uuid
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"fewL")
-_SCHEMA = [
-    """CREATE TABLE data (
-        token TEXT NOT NULL, -- new whenever the data, and so the meaning of a row number, is
-        row_digests BLOB NOT NULL -- 8 bytes for each row of the data, as last seen
-    )""",
-    "CREATE TABLE classes (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
-    """CREATE TABLE answers (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        row INTEGER, -- NULL once the row has left the data
-        label TEXT, -- NULL for a skip
-        spot_check INTEGER NOT NULL,
-        tab TEXT NOT NULL,
-        time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-    )""",
-    "CREATE INDEX answers_by_row ON answers (row)",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
-]
-_ANSWERS = "SELECT id, row, label, spot_check, tab FROM answers"
+from fewfit.common.arrays import Indices
+from fewfit.label_files import classes, schema
+from fewfit.label_files.classes import ConflictError, Rename, StoredClass
+from fewfit.label_files.digests import DataDigest
 
-Digests = NDArray[np.uint64]
+_ANSWERS = "SELECT id, row, label, spot_check, tab, corrects FROM answers"
+_BUSY_SECONDS = 10  # to wait for another process's commit
+
+Queue = dict[int, bool]
+"""The rows assigned to a tab in the order of showing, each with whether it is a spot check."""
 
 
 class Answer(NamedTuple):
@@ -45,10 +32,8 @@ class Answer(NamedTuple):
     label: str | None
     spot_check: bool
     tab: str
-
-
-class ConflictError(Exception):
-    """The row's answer is no longer the one that the tab saw."""
+    corrects: str | None = None
+    """The row's label in the data, which this answer overrules."""
 
 
 def is_store(path: Path) -> bool:
@@ -58,151 +43,250 @@ def is_store(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-class LabelStore:
-    """One connection to a store. Its callers take turns; other processes may use the file too."""
+def connect(path: Path, timeout: float = _BUSY_SECONDS) -> sqlite3.Connection:
+    """By path and not by URI, since SQLite refuses the URI of a Windows share."""
+    return sqlite3.connect(path.absolute(), timeout, isolation_level=None, check_same_thread=False)
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
-        self.path = path
-        self.answers: dict[int, Answer] = {}
-        """Each row's latest answer, in the order in which the rows were first answered."""
-        self.classes: list[str] = []
-        self.revision = 0
-        """Rises whenever `answers` or `classes` change."""
-        self._file_version = None
+
+class LabelStore:
+    """One connection to a store. Its callers take turns; other processes may use the file too.
+
+    With `snapshot` it is a copy in memory, and the file is left as it is, whatever its version.
+
+    answers : each row's latest answer, in the order in which the rows were first answered
+    revision : rises whenever the answers or the classes change
+    token : new whenever row numbers change their meaning
+    find : the class that the page is looking for, if any
+    """
+
+    answers: dict[int, Answer]
+    stored_classes: list[StoredClass]
+    free_keys: list[str]
+    renames: list[Rename]
+    find: str | None
+
+    def __init__(self, path: Path, *, create: bool = False, snapshot: bool = False) -> None:
+        if not (create or path.exists()):
+            raise FileNotFoundError(f"There is no file {path}; check the name.")
+        self.path, self.revision, self._file_version = path, 0, None
         with self._explained():
-            address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
-            self._db = sqlite3.connect(
-                address, uri=True, isolation_level=None, check_same_thread=False, timeout=10
-            )
+            self._db = connect(path)
+            if snapshot:
+                with closing(self._db) as file:
+                    self._db = sqlite3.connect(":memory:", isolation_level=None)
+                    file.backup(self._db)
             self._db.execute("PRAGMA synchronous = EXTRA")
-            if create:
-                self._create_if_empty()
-            self._check_format()
-            self.token: str = self._value("SELECT token FROM data")
+            self._db.execute("PRAGMA fullfsync = ON")  # macOS's fsync stops at the drive's cache
+            schema.migrate(self._db, path, create)
+            self.token = self._token()
         self.refresh()
 
     def close(self) -> None:
         self._db.close()
+
+    @property
+    def classes(self) -> list[str]:
+        return [entry.name for entry in self.stored_classes]
 
     def refresh(self) -> None:
         """Take in what another process has written."""
         with self._explained():
             version = self._value("PRAGMA data_version")
             if version != self._file_version:
-                if self.token != self._value("SELECT token FROM data"):
+                if self.token != self._token():
                     raise OSError(f"Another `fewfit label` opened {self.path} for changed data.")
                 self._file_version = version
                 self._load()
 
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All changes inside this are committed together as it ends, or none is."""
+        if self._db.in_transaction:
+            yield
+            return
+        revision = self.revision
+        try:
+            with self._explained(), self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self.refresh()
+                yield
+        except BaseException:
+            if self.revision != revision:
+                self._file_version = None  # memory may be ahead of the file: load it again
+            raise
+
     def record(
-        self, row: int, label: str | None, *, spot_check: bool, tab: str, replaces: int | None
-    ) -> None:
-        """Commit an answer, provided that the row's latest is still the one numbered `replaces`."""
-        with self._writing():
+        self,
+        row: int,
+        label: str | None,
+        *,
+        spot_check: bool,
+        tab: str,
+        replaces: int | None,
+        corrects: str | None = None,
+    ) -> Answer:
+        """Log an answer, unless that would overwrite another label than the one in `replaces`."""
+        with self.writing():
             latest = self.answers.get(row)
-            if latest and latest.label == label:
-                return
-            # A skip is no judgement, so another tab's label may replace it.
-            if latest and latest.id != replaces and latest.label is not None:
-                raise ConflictError(f"Row {row} was labelled “{latest.label}” in another tab.")
-            spot_check = latest.spot_check if latest else spot_check
+            if latest and latest.id != replaces:
+                if (latest.label, latest.tab) == (label, tab):  # sent twice
+                    return latest
+                if latest.label not in (None, label):
+                    raise ConflictError(
+                        f"Row {row:,} was labelled “{latest.label}” in another tab."
+                    )
             if label is not None:
-                self._db.execute("INSERT OR IGNORE INTO classes (name) VALUES (?)", (label,))
+                classes.add(self._db, [label])
             self._db.execute(
-                "INSERT INTO answers (row, label, spot_check, tab) VALUES (?, ?, ?, ?)",
-                (row, label, spot_check, tab),
+                "INSERT INTO answers (row, label, spot_check, tab, corrects) VALUES (?,?,?,?,?)",
+                (row, label, latest.spot_check if latest else spot_check, tab, corrects),
             )
-        self._reload_row(row)
+            self._load_row(row)
+        return self.answers[row]
 
     def erase(self, answer_id: int) -> Answer | None:
-        """Delete an answer, so that the row's earlier one, if any, counts again."""
-        with self._writing():
-            answer = next((a for a in self.answers.values() if a.id == answer_id), None)
-            if answer is None:
+        """Delete a row's latest answer, so that its earlier one, if any, counts again."""
+        with self.writing():
+            answer = self.logged(answer_id)
+            if answer is None or answer != self.answers[answer.row]:
                 return None
             self._db.execute("DELETE FROM answers WHERE id = ?", (answer_id,))
-            self._db.execute(
-                "INSERT OR IGNORE INTO classes (name) "
-                "SELECT label FROM answers WHERE row = ? ORDER BY id DESC LIMIT 1",
-                (answer.row,),
-            )
-        self._reload_row(answer.row)
+            if (earlier := self._latest(answer.row)) and earlier.label is not None:
+                classes.add(self._db, [earlier.label])
+            self._load_row(answer.row)
         return answer
 
+    def logged(self, answer_id: int) -> Answer | None:
+        """An answer whose row is still in the data, whether it counts or has been replaced."""
+        found = self._rows(f"{_ANSWERS} WHERE id = ? AND row IS NOT NULL", answer_id)
+        return Answer._make(found[0]) if found else None
+
+    def reviewed_rows(self) -> set[int]:
+        """The rows whose label has had a second look."""
+        query = """SELECT row FROM answers WHERE row IS NOT NULL
+            GROUP BY row HAVING count(label) + count(corrects) > 1"""
+        return {row for (row,) in self._rows(query)}
+
     def add_classes(self, names: Collection[str]) -> None:
-        with self._writing():
-            insert = "INSERT OR IGNORE INTO classes (name) VALUES (?)"
-            self._db.executemany(insert, [(name,) for name in names])
-        self._load()
+        with self.writing():
+            classes.add(self._db, names)
+            self._load_classes()
 
     def remove_class(self, name: str) -> None:
-        with self._writing():
+        with self.writing():
             if any(answer.label == name for answer in self.answers.values()):
                 raise ConflictError(f"The class “{name}” is in use.")
-            self._db.execute("DELETE FROM classes WHERE name = ?", (name,))
-        self._load()
+            classes.remove(self._db, name)
+            self._load_classes()
 
-    def row_digests(self) -> Digests:
-        with self._explained():
-            return np.frombuffer(self._value("SELECT row_digests FROM data"), "<u8")
+    def rename_class(self, old: str, new: str) -> Rename:
+        """Rename a class, or merge it into the class `new`."""
+        with self.writing():
+            is_repeat = old not in self.classes and self.current_name(old) == new
+            if not is_repeat:
+                classes.rename(self._db, old, new)
+                self._load()
+        return next(rename for rename in reversed(self.renames) if rename.old == old)
 
-    def follow(self, digests: Digests, new_rows: NDArray[np.intp]) -> None:
-        """Adopt the data with these digests, where old row i is `new_rows[i]`, or -1 if gone."""
-        with self._writing():
-            moves = [
-                (int(new_rows[row]) if new_rows[row] >= 0 else None, answer_id)
-                for answer_id, row, *_ in self._db.execute(f"{_ANSWERS} WHERE row IS NOT NULL")
-            ]
-            self._db.executemany("UPDATE answers SET row = ? WHERE id = ?", moves)
-            self.token, blob = uuid.uuid4().hex, digests.astype("<u8").tobytes()
-            self._db.execute("UPDATE data SET token = ?, row_digests = ?", (self.token, blob))
-        self._load()
+    def undo_rename(self, rename_id: int) -> Rename | None:
+        with self.writing():
+            if undone := next((r for r in self.renames if r.id == rename_id), None):
+                classes.undo_rename(self._db, undone)
+                self._load()
+        return undone
 
-    def _create_if_empty(self) -> None:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            if self._value("SELECT count(*) FROM sqlite_master") == 0:
-                for statement in _SCHEMA:
-                    self._db.execute(statement)
-                self._db.execute("INSERT INTO data VALUES (?, x'')", (uuid.uuid4().hex,))
+    def current_name(self, name: str) -> str:
+        """What every rename so far has made of a class."""
+        for rename in self.renames:
+            name = rename.new if name == rename.old else name
+        return name
 
-    def _check_format(self) -> None:
-        if self._value("PRAGMA application_id") != _APPLICATION_ID:
-            raise ValueError(f"{self.path} is a database, but not one that 'fewfit label' wrote.")
-        if (version := self._value("PRAGMA user_version")) > VERSION:
-            raise ValueError(
-                f"{self.path} is a label store of version {version}, and this fewfit reads up to "
-                f"version {VERSION}: upgrade fewfit."
-            )
+    def set_find(self, name: str | None) -> None:
+        with self.writing():
+            self._db.execute("UPDATE data SET find = ?", (name,))
+            self._load_classes()
+
+    def queues(self) -> dict[str, Queue]:
+        """The rows that each tab held when they were last saved."""
+        queues: dict[str, Queue] = {}
+        for _, tab, row, check in self._rows("SELECT * FROM queues ORDER BY position"):
+            queues.setdefault(tab, {})[row] = bool(check)
+        return queues
+
+    def save_queues(self, queues: Mapping[str, Queue]) -> None:
+        entries = [(tab, *entry) for tab, queue in queues.items() for entry in queue.items()]
+        with self.writing():
+            self._db.execute("DELETE FROM queues")
+            self._db.executemany("INSERT INTO queues VALUES (NULL, ?, ?, ?)", entries)
+
+    def data_digest(self) -> DataDigest:
+        """Of the data as it was last seen."""
+        [(rows, columns)] = self._rows("SELECT row_digests, columns FROM data")
+        return DataDigest(np.frombuffer(rows, "<u8"), columns and json.loads(columns))
+
+    def follow(self, digest: DataDigest, new_rows: Indices) -> None:
+        """Adopt the data with this digest, where old row i is `new_rows[i]`, or -1 if gone."""
+        with self.writing():
+            values = digest.rows.astype("<u8").tobytes(), json.dumps(digest.columns)
+            self._db.execute("UPDATE data SET row_digests = ?, columns = ?", values)
+            if (shifts := new_rows - np.arange(len(new_rows))).any():
+                moves = [
+                    (int(new_rows[row]) if new_rows[row] >= 0 else None, answer_id)
+                    for answer_id, row, *_ in self._rows(f"{_ANSWERS} WHERE row IS NOT NULL")
+                ]
+                self._db.executemany("UPDATE answers SET row = ? WHERE id = ?", moves)
+                self._db.execute("DELETE FROM queues")
+                packed = zlib.compress(shifts.astype("<i8").tobytes())
+                self._db.execute("UPDATE data SET generation = generation + 1, moves = ?", [packed])
+            self.token = self._token()
+            self._load()
+
+    def row_since(self, token: str, row: int) -> int | None:
+        """The number now of what was `row` under `token`, if that is this token or the last."""
+        if token == self.token:
+            return row
+        if token != self._token(back=1):
+            return None
+        shifts = np.frombuffer(zlib.decompress(self._value("SELECT moves FROM data")), "<i8")
+        return row + int(shifts[row]) if 0 <= row < len(shifts) and row + shifts[row] >= 0 else None
+
+    def copy_to(self, path: Path) -> None:
+        with self._explained(), closing(connect(path)) as copy:
+            self._db.backup(copy)
+
+    def _token(self, back: int = 0) -> str:
+        [(token, generation)] = self._rows("SELECT token, max(generation - ?, 0) FROM data", back)
+        return f"{token}-{generation}" if generation else token
+
+    def _latest(self, row: int) -> Answer | None:
+        found = self._rows(f"{_ANSWERS} WHERE row = ? ORDER BY id DESC LIMIT 1", row)
+        return Answer._make(found[0]) if found else None
 
     def _load(self) -> None:
-        log = self._db.execute(f"{_ANSWERS} WHERE row IS NOT NULL ORDER BY id")
+        log = self._rows(f"{_ANSWERS} WHERE row IS NOT NULL ORDER BY id")
         self.answers = {answer.row: answer for answer in map(Answer._make, log)}
         self._load_classes()
 
-    def _reload_row(self, row: int) -> None:
-        query = f"{_ANSWERS} WHERE row = ? ORDER BY id DESC LIMIT 1"
-        if latest := self._db.execute(query, (row,)).fetchone():
-            self.answers[row] = Answer._make(latest)
+    def _load_row(self, row: int) -> None:
+        if latest := self._latest(row):
+            self.answers[row] = latest
         else:
             del self.answers[row]
         self._load_classes()
 
     def _load_classes(self) -> None:
-        self.classes = [
-            n for (n,) in self._db.execute("SELECT name FROM classes ORDER BY position")
-        ]
+        self.stored_classes, self.free_keys = classes.listed(self._db), classes.free_keys(self._db)
+        self.renames = classes.renames(self._db)
+        find = self._value("SELECT find FROM data")
+        self.find = find if find in self.classes else None
         self.revision += 1
 
-    def _value(self, query: str) -> Any:
-        return self._db.execute(query).fetchone()[0]
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        with self._explained():
+            return self._db.execute(query, values).fetchall()
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            self.refresh()
-            yield
+    def _value(self, query: str) -> Any:
+        return self._rows(query)[0][0]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ from starlette.routing import Route
 
 from fewfit.common.messages import with_flags
 from fewfit.embedding import open_image
-from fewfit.label_files.store import ConflictError
+from fewfit.label_files.classes import ConflictError
 from fewfit.labelling import views
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.guards import OwnPageOnly

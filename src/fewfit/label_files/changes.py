@@ -1,0 +1,81 @@
+"""What has happened to the data since a store last saw it.
+
+A row is recognised by its cells. One whose cells have changed is taken for the same record only
+where whole columns prove that it has not moved. Any other counts as removed, since a label that
+is reported lost costs a key press, and one on the wrong record costs the model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fewfit.common.arrays import Indices
+from fewfit.label_files.alignment import locate_rows
+from fewfit.label_files.digests import DataDigest, Digests, digest_of
+from fewfit.label_files.source import Source
+from fewfit.tables import Table, distinct
+
+
+class Change(NamedTuple):
+    rows: Indices
+    """Each old row's number now, or -1."""
+    changed: Indices
+    """The old rows that were edited, removed or, where order matters, moved."""
+
+
+def change_since(before: DataDigest, source: Source) -> Change:
+    numbers = np.arange(len(before.rows))
+    rows = locate_rows(before.rows, _comparable(before, source))
+    changed = np.flatnonzero(rows != numbers if source.is_ordered else rows < 0)
+    table = source.contents
+    can_tell_edits = source.is_ordered and table.matrix is None and len(table) >= len(rows)
+    if len(changed) and before.columns and can_tell_edits:
+        rows = np.where(_edited_in_place(rows, before.columns, table), numbers, rows)
+    return Change(rows, changed)
+
+
+def _comparable(before: DataDigest, source: Source) -> Digests:
+    """The new rows' digests, by the reading of the data that finds most of the old ones."""
+    tried = []
+    for digests in _readings(before, source):
+        if np.array_equal(before.rows, digests[: len(before.rows)]):
+            return digests
+        tried.append(digests)
+    return max(tried, key=lambda digests: np.isin(before.rows, digests).sum())
+
+
+def _readings(before: DataDigest, source: Source) -> Iterator[Digests]:
+    yield source.digest.rows
+    table, names = source.contents, list(before.columns or ())
+    if names and names != table.columns and set(names) <= set(table.columns):
+        yield digest_of(replace(table, cells=table.cells.select(names))).rows
+
+
+def _edited_in_place(rows: Indices, old_columns: dict[str, str], table: Table) -> np.ndarray:
+    """Which old rows are still at their number, though not recognised there."""
+    lost, none = rows < 0, np.zeros(len(rows), bool)
+    head = next(table.parts(len(rows)))
+    now, before = digest_of(head), set(old_columns.values())
+    assert now.columns is not None
+    kept = [name for name, digest in now.columns.items() if digest in before]
+    # A constant column is the same in any order of the rows, so it is no evidence.
+    n_evidence = sum(len(distinct(head.cells[name])[0]) > 1 for name in kept)
+    n_edited = max(len(old_columns) - len(kept), 1)
+
+    are_columns_rewritten = 2 * lost.sum() > len(rows)
+    if are_columns_rewritten:
+        return ~none if n_evidence > n_edited else none
+    if (rows != np.arange(len(rows)))[~lost].any():
+        return none
+    # A replaced record differs in more columns than an edited cell does. And where half the
+    # columns are as they were, those may be row numbers that were written anew.
+    if n_edited > lost.sum() or n_evidence < n_edited + (lost.sum() > 1):
+        return none
+    if len(table) > len(rows):  # the last rows may have made way for appended ones
+        lost[np.flatnonzero(~lost)[-1] + 1 :] = False
+    by_kept = digest_of(replace(head, cells=head.cells.select(kept))).rows
+    is_singled_out = pd.Series(now.rows).groupby(by_kept).transform("nunique").to_numpy() == 1
+    return lost & is_singled_out
