@@ -17,7 +17,7 @@ from fewfit.cluster.tasks import run
 from fewfit.common.arrays import Indices
 from fewfit.common.messages import listing
 from fewfit.compute.partitions import Result
-from fewfit.tables import ReadOptions, Table, parquet_files, spelling_of, tidy_parquet
+from fewfit.tables import ReadOptions, Table, parquet_files, plain_columns, spelling_of
 
 PARTITION_VALUES = 1 << 23
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -85,6 +85,7 @@ class Folder:
         return self.table(cells, int(self.starts[number]))
 
     def table(self, cells: pa.Table, first_row: int = 0) -> Table:
+        cells = cells.replace_schema_metadata(self.schema.metadata)  # which names the index
         return Table(cells, self.name, None, spelling_of(cells, self.options), first_row)
 
     def each(
@@ -112,7 +113,7 @@ def _natural_order(path: Path) -> list[Any]:
 
 
 def _tidied(cells: pa.Table, path: Path, keys: dict[str, str]) -> pa.Table:
-    n, cells = cells.num_rows, tidy_parquet(cells, path.name)
+    n, cells = cells.num_rows, plain_columns(cells, path.name)
     for name, value in keys.items():
         if name not in cells.column_names:
             column = pa.repeat(pa.scalar(None if value == _HIVE_NULL else value, pa.string()), n)
@@ -154,7 +155,7 @@ def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
                     "give all parts the same columns."
                 )
         common = pa.schema(_widest(field, schema.field(field.name), name) for field in common)
-    return common.remove_metadata()
+    return common.with_metadata(schemas[first].metadata or {})
 
 
 def _widest(known: pa.Field, field: pa.Field, file: str) -> pa.Field:

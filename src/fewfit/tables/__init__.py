@@ -11,18 +11,20 @@ from fewfit.tables.batches import (
     read_batch,
     write_batch,
 )
-from fewfit.tables.columns import Column
+from fewfit.tables.cells import distinct, is_text, stored_text
+from fewfit.tables.columns import FEATURE_RULES, Column
 from fewfit.tables.dataset import Dataset
-from fewfit.tables.encoder import MatrixEncoder, TableEncoder
-from fewfit.tables.formats import parquet_files, tidy_parquet
+from fewfit.tables.encoder import MatrixEncoder, RichTableEncoder, TableEncoder
+from fewfit.tables.formats import parquet_files
 from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import atomic, check_folder, csv_output, draft_of, inert
 from fewfit.tables.reading import open_table, read_vectors, spelling_of, stream_table
-from fewfit.tables.table import Table, distinct, is_text
+from fewfit.tables.table import Table, as_table, plain_columns
 
 __all__ = [
+    "FEATURE_RULES",
     "PREDICTION",
     "ROW",
     "Batch",
@@ -31,8 +33,10 @@ __all__ = [
     "Labels",
     "MatrixEncoder",
     "ReadOptions",
+    "RichTableEncoder",
     "Table",
     "TableEncoder",
+    "as_table",
     "atomic",
     "check_folder",
     "csv_output",
@@ -47,14 +51,15 @@ __all__ = [
     "open_table",
     "own_name",
     "parquet_files",
+    "plain_columns",
     "read_amounts",
     "read_batch",
     "read_labels",
     "read_table",
     "read_vectors",
     "spelling_of",
+    "stored_text",
     "stream_table",
     "tidy_label",
-    "tidy_parquet",
     "write_batch",
 ]

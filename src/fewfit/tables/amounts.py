@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fewfit.common.messages import parameter
-from fewfit.tables.columns import example, read_cells, report_unread
+from fewfit.tables.columns import announce, example, read_cells
 from fewfit.tables.spelling import has_codes
 from fewfit.tables.table import Spelling, Table, as_table
 
@@ -31,7 +31,7 @@ def read_amounts(table: Table, name: str) -> Any:
             f"{example(table, name, reading.unread[0])}; "
             f"for classes, pass {parameter('task', 'classification')}."
         )
-    report_unread(table, name, reading, "number")
+    announce(table, name, reading, "number")
     return reading.values.astype(np.float64)
 
 
@@ -48,9 +48,9 @@ def holds_amounts(target: Any, name: str | None = None) -> bool:
         return False
     # Whichever mark 1,234 is read with, the count of different numbers is the same.
     spelling = Spelling(target.spelling.decimal or ".")
-    values, unread = read_cells(Table(target.cells, spelling=spelling), name, "number")
-    numbers = values[~np.isnan(values)]
-    return len(numbers) > _MOSTLY * (len(numbers) + len(unread)) and are_amounts(numbers)
+    reading = read_cells(Table(target.cells, spelling=spelling), name, "number")
+    numbers = reading.values[~np.isnan(reading.values)]
+    return len(numbers) > _MOSTLY * (len(numbers) + len(reading.unread)) and are_amounts(numbers)
 
 
 def are_amounts(numbers: Any) -> bool:

@@ -1,46 +1,59 @@
-"""Decides what one column is, and turns its cells into features."""
+"""How one column is encoded, and the encoding of its cells."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewfit.common.messages import notify, parameter
-from fewfit.tables import spelling
-from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
-from fewfit.tables.spelling import MISSING, Reading, canonical
-from fewfit.tables.table import Spelling, Table, as_text, distinct, is_opaque, is_text
+from fewfit.tables.cells import as_text, distinct
+from fewfit.tables.dates import CALENDAR, read_dates
+from fewfit.tables.limits import ENCODED_CATEGORIES
+from fewfit.tables.numbers import read_numbers
+from fewfit.tables.spelling import MISSING, Reading, Style, canonical, folded, read_booleans
+from fewfit.tables.table import Spelling, Table
 
-KINDS = ("number", "category", "date", "boolean")  # those that a user may state
-FREE_TEXT = "free text"
-_IDENTIFIER = "looks like an ID"
-_READERS = {
-    "number": spelling.read_numbers,
-    "boolean": spelling.read_booleans,
-    "date": spelling.read_dates,
+RULES_VERSION = 2
+LARGEST = 1e30  # float32 features leave room above this for sums
+# Fewer rows than this say nothing about a column as a whole.
+ENOUGH_ROWS = 20
+
+_GAPS = ", ".join(sorted(MISSING - {""}))
+_MATCHING = (
+    "To find a cell's category: put it in Unicode form NFKC, fold its case, trim it and make each "
+    f"run of white space one space. If it is then empty or one of {_GAPS}, it is ''. If it is no "
+    "listed category, but a plain number, it is the first listed one of equal value."
+)
+_LOCAL = "on the clock of its own time zone, or if_missing."
+# How to compute each kind of `Column.recipes` without fewfit.
+FEATURE_RULES = {
+    "number": "The cell's value (of a duration or time of day, in seconds), or if_missing.",
+    "boolean": "1 for true, 0 for false, or if_missing.",
+    "date": "Days since 1970-01-01 UTC, or if_missing.",
+    "missing": "1 if the cell is missing or cannot be read, else 0.",
+    "weekday": f"0 for a Monday to 6 for a Sunday, {_LOCAL}",
+    "weekend": f"1 for a Saturday or Sunday, else 0, {_LOCAL}",
+    "month": f"1 for January to 12 for December, {_LOCAL}",
+    "hour": f"Whole seconds since midnight / 3600, {_LOCAL}",
+    "category": f"1 if the cell's category equals this, else 0. {_MATCHING}",
+    "frequency": "The natural logarithm of the number that `counts` has for the cell's category, "
+    "or 0 if it has none. Categories listed there count as listed, after the others.",
+    "vector": "The number at this position of the cell's list.",
 }
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|row|index)$|^unnamed)|[a-z]I[dD]$")
-_PROBE_ROWS = 256
-_SAMPLE_ROWS = 2_000
-_FEW_VALUES = 20
-_READABLE_SHARE = 0.8
-_LARGEST = 1e30
-# Past this many spreads from zero, float32 would keep under four digits of the variation.
-_FAR = 1_000.0
 
 
 @dataclass
 class Column:
-    """How one column is encoded.
+    """How one column is read and encoded.
 
-    A number, boolean or date gives `value - offset`, with `fill` for a missing value, and then,
-    if `marks_missing`, a 0/1 feature for "missing". A category gives one 0/1 feature for each of
-    `categories`, of which "" is the missing one. A vector gives its `length` numbers.
+    A number, boolean or date gives `value - offset`, with `fill` for a missing value; then, if
+    `marks_missing`, a 0/1 feature for "missing"; then the parts of the `calendar`. A category
+    gives a 0/1 feature for each of `categories`, of which "" is the missing one, and then, if it
+    has `counts`, the logarithm of its count. A vector gives its `length` numbers.
+
+    The defaults are those of a column in a version 1 model.
     """
 
     name: str
@@ -52,240 +65,209 @@ class Column:
     day_first: bool | None = None
     categories: list[str] = field(default_factory=list)
     length: int = 0
+    calendar: dict[str, float] = field(default_factory=dict)  # each part, with its fill
+    counts: dict[str, int] = field(default_factory=dict)
+    # How the training cells were read: the version of the rules, and the rest of their `Style`.
+    rules: int = 1
+    decimal: str | None = None
+    grouped: bool = False
+    unit: str | None = None
+    # What training saw, against which new rows are checked.
+    had_odd_cells: bool = False
+    limits: list[float] = field(default_factory=list)  # the least and the greatest number
+    unseen_share: float = 0.0  # of new rows, those expected to have an unknown category
 
     @property
     def features(self) -> list[str]:
+        """The name of each feature."""
         if self.kind == "category":
-            return [f"{self.name}={category}" for category in self.categories]
+            names = [f"{self.name}={category}" for category in self.categories]
+            return names + [f"{self.name} frequency"] * bool(self.counts)
         if self.kind == "vector":
             return [f"{self.name}[{position}]" for position in range(self.length)]
         if self.kind == "left out":
             return []
-        return [self.name, f"{self.name} is missing"][: 1 + self.marks_missing]
+        derived = ["is missing"] * self.marks_missing + list(self.calendar)
+        return [self.name, *(f"{self.name} {part}" for part in derived)]
+
+    def recipes(self) -> list[dict[str, Any]]:
+        """Each feature as plain values: its `column`, a `kind` in `FEATURE_RULES`, and its terms.
+
+        Where there is an `offset`, the feature is what the rule gives, less that.
+        """
+        source: dict[str, Any] = {"column": self.name, "kind": self.kind}
+        if self.kind == "category":
+            frequency = [source | {"kind": "frequency", "counts": self.counts}] * bool(self.counts)
+            return [source | {"equals": category} for category in self.categories] + frequency
+        if self.kind == "vector":
+            return [source | {"position": position} for position in range(self.length)]
+        if self.kind == "left out":
+            return []
+        return [
+            source | {"if_missing": self.fill, "offset": self.offset},
+            *[source | {"kind": "missing"}] * self.marks_missing,
+            *(source | {"kind": part, "if_missing": fill} for part, fill in self.calendar.items()),
+        ]
+
+    @property
+    def may_be_missing(self) -> bool:
+        """Whether training had rows without a value."""
+        return self.marks_missing or "" in self.categories
 
     def parse(self, table: Table, name: str) -> Any:
-        """The compact form of column `name`, which `write` expands."""
-        cells = table.cells[name]
+        """The compact form of column `name`, which `write` expands. Each row is read on its own.
+
+        Cells unlike those of training are announced.
+        """
         if self.kind == "category":
-            texts, positions = distinct(cells)
-            return self._codes([_category(text) for text in texts.to_pylist()])[positions]
+            texts, positions = distinct(table.cells[name])
+            codes = self.codes([category_of(text) for text in texts.to_pylist()])[positions]
+            self._report_unseen(table, name, codes)
+            return codes
         if self.kind == "vector":
-            vectors = _vectors(cells)
+            vectors = as_vectors(table.cells[name])
             if vectors is None or vectors.shape[1] != self.length:
                 raise ValueError(
                     f"Column {name!r} of {table.name} must hold {self.length} numbers in each row."
                 )
             return vectors
-        reading = _read(table, name, cells, replace(self))  # a copy: predicting changes no model
-        if len(reading.unread) > max(1, reading.n_read):
-            raise ValueError(
-                f"Column {name!r} held {self.kind}s in training, but {table.name} has "
-                f"{example(table, name, reading.unread[0])}; check that it is the same column."
-            )
-        report_unread(table, name, reading, self.kind)
-        return self._centred(reading.values)
+        reading = read_cells(table, name, self.kind, self)
+        self._refuse_another_column(table, name, reading)
+        announce(table, name, reading, self.kind)
+        self._report_drift(table, name, reading)
+        return self.compact(reading)
+
+    def compact(self, reading: Reading) -> Any:
+        """The values less the offset, and beside them any parts of the calendar, as float32."""
+        values = reading.values - np.float64(self.offset) if self.offset else reading.values
+        if self.calendar:
+            is_missing, days = np.isnan(values), np.nan_to_num(reading.local)
+            parts = (np.where(is_missing, f, CALENDAR[p](days)) for p, f in self.calendar.items())
+            values = np.column_stack([values, *parts])
+        return values.astype(np.float32, copy=False)
+
+    def codes(self, keys: list[str]) -> Any:
+        """Each key's position among the `categories` and then the other `counts`, or -1.
+
+        A number that is not there as written matches an equal one, as 7.0 matches 007.
+        """
+        exact = {key: code for code, key in enumerate(self._known)}
+        equal: dict[str, int] = {}
+        if not all(key in exact for key in keys):
+            equal = {canonical(key): code for key, code in reversed(exact.items())}
+        found = [exact[key] if key in exact else equal.get(canonical(key), -1) for key in keys]
+        return np.array(found, np.int32 if self.counts else np.int16)
 
     def write(self, parsed: Any, out: Any) -> None:
         """Fill `out`, zeros with one row a feature, from a slice of what `parse` gave."""
         if self.kind == "category":
-            known = np.flatnonzero(parsed >= 0)
-            out[parsed[known], known] = 1
+            rows = np.flatnonzero((parsed >= 0) & (parsed < len(self.categories)))
+            out[parsed[rows], rows] = 1
+            if self.counts:
+                out[-1] = np.log([*(self.counts.get(key, 1) for key in self._known), 1])[parsed]
         elif self.kind == "vector":
             out[:] = parsed.T
         else:
+            if self.calendar:
+                parsed, out[-len(self.calendar) :] = parsed[:, 0], parsed[:, 1:].T
             out[0] = parsed
             if (missing := np.isnan(parsed)).any():
                 out[0, missing] = self.fill - self.offset
-                out[1:] = missing
+                out[1 : 1 + self.marks_missing] = missing
 
-    def _centred(self, values: Any) -> Any:
-        centred = values - np.float64(self.offset) if self.offset else values
-        return centred.astype(np.float32, copy=False)
+    @property
+    def _known(self) -> list[str]:
+        return list(dict.fromkeys([*self.categories, *self.counts]))
 
-    def _codes(self, keys: list[str]) -> Any:
-        position = {category: code for code, category in enumerate(self.categories)}
-        return np.array([position.get(key, -1) for key in keys], np.int16)
-
-
-def study(table: Table, name: str, keep: bool, stated: str | None) -> tuple[Column, Any]:
-    """The encoding of a column and its parsed cells.
-
-    With `keep` it is never taken for an ID. `stated` is its kind, if the user gave one.
-    """
-    cells = table.cells[name]
-    filled = len(cells) - cells.null_count
-    if not filled or (filled == 1 and len(cells) > _FEW_VALUES):
-        return _left_out(name, "empty")
-    if is_opaque(cells):
-        if (vectors := _vectors(cells)) is None:
-            return _left_out(name, "not plain values")
-        length = vectors.shape[1]
-        return Column(name, "vector", f"{length} numbers", length=length), vectors
-    if stated == "category":
-        return _study_categories(name, cells, keep=True)
-    if stated is not None:
-        reading = _read(table, name, cells, column := Column(name, stated))
-        if not reading.n_read and len(reading.unread):
+    def _refuse_another_column(self, table: Table, name: str, reading: Reading) -> None:
+        """A file that starts with various words and no value, where training had only values."""
+        if self.had_odd_cells or table.first_row or len(reading.unread) < 2 or reading.n_read:
+            return
+        words = as_text(table.cells[name]).take(reading.unread).unique().to_pylist()
+        if sum("inf" not in word.lower() for word in words) > 1:
             raise ValueError(
-                f"No cell of column {name!r} is a {stated}: it has "
-                f"{example(table, name, reading.unread[0])}; give {parameter('types')} its kind."
+                f"Column {name!r} held {self.kind}s in training, but {table.name} has "
+                f"{example(table, name, reading.unread[0])}; check that it is the same column."
             )
-        report_unread(table, name, reading, stated)
-        return _measure(column, reading.values)
-    for kind in _candidate_kinds(cells):
-        column = Column(name, kind)
-        if is_text(cells) and not _may_be(kind, table, cells):
-            continue
-        reading = _read(table, name, cells, column)
-        if _is_convincing(reading, cells, kind):
-            if not keep and kind == "number" and _numbers_identify(name, reading.values):
-                return _left_out(name, _IDENTIFIER)
-            report_unread(table, name, reading, kind)
-            return _measure(column, reading.values)
-    return _study_categories(name, cells, keep)
+
+    def _report_unseen(self, table: Table, name: str, codes: Any) -> None:
+        """Announce unknown categories in a tenth of the rows, beyond twice the expected share."""
+        is_cut_short = self.rules == 1 and len(self.categories) == ENCODED_CATEGORIES
+        unseen = np.flatnonzero(codes < 0)
+        if len(unseen) > (0.1 + 2 * self.unseen_share) * len(codes) and not is_cut_short:
+            notify(
+                f"In {len(unseen) / len(codes):.0%} of the rows, column {name!r} of {table.name} "
+                "has a value that training did not have, such as "
+                f"{example(table, name, unseen[0])}; write it as in training, or train anew."
+            )
+
+    def _report_drift(self, table: Table, name: str, reading: Reading) -> None:
+        """Announce that most numbers lie outside training's, or that most cells are new gaps."""
+        values = reading.values
+        if len(values) < ENOUGH_ROWS:
+            return
+        gaps = (len(values) - reading.n_read - len(reading.unread)) / len(values)
+        low, high = self.limits or (-np.inf, np.inf)
+        outside = np.count_nonzero((values < low) | (values > high)) / len(values)
+        where = f"of the rows, column {name!r} of {table.name}"
+        if gaps > 0.5 and not self.marks_missing:
+            notify(f"In {gaps:.0%} {where} is missing, which it never was in training.")
+        elif outside > 0.5:
+            notify(
+                f"In {outside:.0%} {where} lies outside the {low:g} to {high:g} of training; "
+                f"check its unit and its decimal mark ({parameter('decimal')})."
+            )
 
 
-def typed_cells(table: Table, name: str) -> Any:
-    """A column of text as numbers or times, if every cell is one. Otherwise None."""
-    cells = table.cells[name]
-    if spelling.has_codes(cells):
-        return None
-    for kind in ("number", "date"):
-        if _may_be(kind, table, cells):
-            values, unread = _read(table, name, cells, Column(name, kind))
-            if len(unread) or np.isnan(values).all():
-                continue
-            if kind == "date":
-                return pd.to_datetime(np.round(values * 86_400e3), unit="ms")
-            is_whole = not np.any(values % 1) and np.abs(values).max() < 2**53
-            return values.astype(np.int64 if is_whole else np.float64)
-    return None
-
-
-def _left_out(name: str, reason: str) -> tuple[Column, None]:
-    return Column(name, "left out", reason), None
-
-
-def _candidate_kinds(cells: pa.ChunkedArray) -> list[str]:
-    if pa.types.is_dictionary(cells.type) or pa.types.is_boolean(cells.type):
-        return ["boolean"]
-    return ["date"] if spelling.is_date(cells.type) else list(_READERS)
-
-
-def _may_be(kind: str, table: Table, cells: pa.ChunkedArray) -> bool:
-    """A look at the first cells, which spares a long column of text from being parsed."""
-    head = cells.slice(0, _PROBE_ROWS)
-    day_first = kind == "date" and bool(spelling.day_comes_first(head))
-    probe = _READERS[kind](head, Spelling(table.spelling.decimal or ".", day_first))
-    return len(probe.unread) <= probe.n_read
-
-
-def read_cells(table: Table, name: str, kind: str) -> Reading:
-    """A column's cells as numbers, booleans or dates."""
-    return _read(table, name, table.cells[name], Column(name, kind))
-
-
-def _read(table: Table, name: str, cells: pa.ChunkedArray, column: Column) -> Reading:
-    """The cells as `column.kind`. Sets `column.day_first` where dates show or need an order."""
+def read_cells(table: Table, name: str, kind: str, trained: Column | None = None) -> Reading:
+    """A column's cells as numbers, booleans or dates: as in training, or in their own style."""
+    cells, spelling, style, version = table.cells[name], table.spelling, None, RULES_VERSION
+    if name in table.styles:  # the frame's own column, as `read_table` found it in a file
+        noted = Style(*table.styles[name])
+        spelling = Spelling(noted.decimal, noted.day_first if trained is None else None)
+    if trained is not None:
+        style = Style(trained.decimal, trained.grouped, trained.unit, trained.day_first)
+        version = trained.rules
     try:
-        if column.kind == "date" and not spelling.is_date(cells.type):
-            column.day_first = _date_order(table, cells, column.day_first)
-        reading = _READERS[column.kind](cells, replace(table.spelling, day_first=column.day_first))
+        if kind == "date":
+            may_mix = trained is not None and trained.had_odd_cells
+            reading = read_dates(cells, spelling, style, version, may_mix)
+        elif kind == "number":
+            reading = read_numbers(cells, spelling, style if version > 1 else None, version)
+        else:
+            reading = read_booleans(cells)
     except ValueError as error:
         raise ValueError(f"In column {name!r} of {table.name}, {error}") from None
     values = reading.values
-    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
-        huge = np.abs(values) > _LARGEST
+    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST:
+        huge = np.abs(values) > LARGEST
         unread = np.union1d(reading.unread, np.flatnonzero(huge))
-        return Reading(np.where(huge, np.nan, values), unread)
+        return reading._replace(values=np.where(huge, np.nan, values), unread=unread)
     return reading
 
 
-def _date_order(table: Table, cells: pa.ChunkedArray, trained: bool | None) -> bool | None:
-    stated, shown = table.spelling.day_first, spelling.day_comes_first(cells)
-    expected = trained if stated is None else stated
-    if shown is not None and expected is not None and shown != expected:
-        order = "day" if shown else "month"
-        raise ValueError(
-            f"dates start with the {order}; pass {parameter('dates', f'{order}-first')}"
+def announce(table: Table, name: str, reading: Reading, kind: str) -> None:
+    """Tell of a reading's doubt, and of the cells that it could not read."""
+    if reading.doubt:
+        notify(f"In column {name!r} of {table.name}, {reading.doubt}.")
+    if len(reading.unread):
+        others = f" and {len(reading.unread) - 1:,} more such" if len(reading.unread) > 1 else ""
+        notify(
+            f"Column {name!r} has {example(table, name, reading.unread[0])}{others}, "
+            f"which is not a {kind} and counts as missing."
         )
-    return shown if expected is None else expected
 
 
-def _is_convincing(reading: Reading, cells: pa.ChunkedArray, kind: str) -> bool:
-    unread = len(reading.unread)
-    if not unread:
-        return True
-    if kind == "boolean" or reading.n_read < _READABLE_SHARE * (reading.n_read + unread):
-        return False
-    # A few values with a recurring word among them, as in 0, 1, 2, 3+, are categories.
-    return unread == 1 or not is_text(cells) or len(cells.unique()) > _FEW_VALUES
-
-
-def _numbers_identify(name: str, values: Any) -> bool:
-    if len(values) < _FEW_VALUES // 2 or values[0] % 1:
-        return False
-    if _ID_NAME.search(name):
-        return not np.any(values % 1 > 0) and len(np.unique(values)) >= 0.95 * len(values)
-    return bool(values[1] - values[0] == 1 and np.all(np.diff(values) == 1))
-
-
-def _measure(column: Column, values: Any) -> tuple[Column, Any]:
-    missing = np.count_nonzero(np.isnan(values))
-    known = values[~np.isnan(values)] if missing else values
-    if not len(known):
-        return _left_out(column.name, "empty")
-    sample = np.sort(known[:: 1 + len(known) // _SAMPLE_ROWS])
-    low, median, high = (float(sample[len(sample) * quarter // 4]) for quarter in (1, 2, 3))
-    spread = high - low or float(np.ptp(sample)) or float(np.ptp(known))
-    if not spread and not missing:
-        return _left_out(column.name, "constant")
-    column.fill = median
-    if column.kind == "date" or (spread and abs(median) > _FAR * spread and abs(median) > 1):
-        column.offset = median
-    if missing:
-        column.marks_missing, column.note = True, f"{missing:,} missing"
-    return column, column._centred(values)
-
-
-def _study_categories(name: str, cells: pa.ChunkedArray, keep: bool) -> tuple[Column, Any]:
-    texts, positions = distinct(cells)
-    counts = np.bincount(positions)
-    filled = len(cells) - cells.null_count
-    if not keep and not pa.types.is_dictionary(cells.type):
-        head = [text for text in texts[:_PROBE_ROWS].to_pylist() if text]
-        words = float(np.mean([len(text.split()) for text in head])) if head else 0.0
-        mostly_distinct = len(texts) > max(_FEW_VALUES, filled / 2) or len(head) == filled > 5
-        if mostly_distinct or (words >= 8 and len(texts) > _PROBE_ROWS):
-            return _left_out(name, FREE_TEXT if words >= 3 else _IDENTIFIER)
-    if len(texts) > MAX_CATEGORIES:
-        raise ValueError(
-            f"Column {name!r} has {len(texts):,} categories and the limit is {MAX_CATEGORIES:,}; "
-            f"leave it out with {parameter('ignore', [name])}."
-        )
-    keys = [_category(text) for text in texts.to_pylist()]
-    totals: Counter[str] = Counter()
-    for key, count in zip(keys, counts.tolist(), strict=True):
-        totals[key] += count
-    if len(totals) < 2:
-        return _left_out(name, "constant")
-    commonest = sorted(totals, key=lambda key: (-totals[key], key))[:ENCODED_CATEGORIES]
-    note = f"{len(totals) - ('' in totals):,} values"
-    note += f", the commonest {len(commonest)} encoded" if len(commonest) < len(totals) else ""
-    note += f", {totals['']:,} missing" if "" in totals else ""
-    column = Column(name, "category", note, categories=sorted(commonest))
-    return column, column._codes(keys)[positions]
-
-
-def _category(text: str) -> str:
-    key = canonical(text)
+def category_of(text: str) -> str:
+    key = folded(text)
     return "" if key in MISSING else key
 
 
-def _vectors(cells: pa.ChunkedArray) -> Any:
+def as_vectors(cells: pa.ChunkedArray) -> Any:
     """A column of equally long lists of finite numbers as a matrix, else None."""
     item = getattr(cells.type, "value_type", pa.null())
-    if cells.null_count or not (pa.types.is_floating(item) or pa.types.is_integer(item)):
+    is_list = pa.types.is_nested(cells.type) and not cells.null_count
+    if not is_list or not (pa.types.is_floating(item) or pa.types.is_integer(item)):
         return None
     if len(pc.list_value_length(cells).unique()) != 1:
         return None
@@ -294,14 +276,6 @@ def _vectors(cells: pa.ChunkedArray) -> Any:
 
 
 def example(table: Table, name: str, row: int) -> str:
-    cell = as_text(table.cells[name].slice(row, 1))[0].as_py()
+    """A cell and its row, for a message."""
+    cell = as_text(table.cells[name].slice(row, 1))[0].as_py() or ""
     return f"{cell[:40]!r} in row {table.first_row + row}"
-
-
-def report_unread(table: Table, name: str, reading: Reading, kind: str) -> None:
-    if len(reading.unread):
-        others = f" and {len(reading.unread) - 1:,} more such" if len(reading.unread) > 1 else ""
-        notify(
-            f"Column {name!r} has {example(table, name, reading.unread[0])}{others}, "
-            f"which is not a {kind} and counts as missing."
-        )

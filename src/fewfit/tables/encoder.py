@@ -1,16 +1,19 @@
 """Tables to feature matrices."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.messages import listing, notify, parameter
 from fewfit.compute.threads import ThreadPool, workers
-from fewfit.tables.columns import FREE_TEXT, KINDS, Column, study
+from fewfit.tables.columns import Column
+from fewfit.tables.inference import FREE_TEXT, IDENTIFIER, KINDS, NOT_PLAIN, Wishes, infer_column
 from fewfit.tables.table import Table, as_table
 
 _BLOCK_ROWS = 8_192
@@ -42,19 +45,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Work out what each column is."""
         with workers(-1) as pool:
-            self._study(as_table(X), pool)
+            self._infer(as_table(X), pool)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform`, reading each cell once."""
         table = as_table(X)
         with workers(-1) as pool:
-            return self._features(self._study(table, pool), len(table), pool)
+            return self._features(self._infer(table, pool), len(table), pool)
 
     def transform(self, X: Any) -> Any:
         """The features, one row for each row of X."""
         check_is_fitted(self)
-        table = as_table(X)
+        table = self._with_absent_keys(as_table(X))
         names = [table.find(column.name) for column in self._used]
         if None in names:
             absent = [c.name for c, name in zip(self._used, names, strict=True) if name is None]
@@ -76,22 +79,40 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _used(self) -> list[Column]:
         return [column for column in self.columns_ if column.kind != "left out"]
 
-    def _study(self, table: Table, pool: ThreadPool) -> list[Any]:
+    def _wishes(self) -> Wishes:
+        return Wishes()
+
+    def _with_absent_keys(self, table: Table) -> Table:
+        """Records with a gap for each key that they all lack, if training had gaps there."""
+        absent = [c for c in self._used if table.are_records and table.find(c.name) is None]
+        if not absent or not table.columns or not all(column.may_be_missing for column in absent):
+            return table
+        names = [column.name for column in absent]
+        notify(f"Rows of {table.name} have no {listing(names)}, which counts as missing.")
+        gaps = [pa.nulls(len(table), pa.string())] * len(names)
+        return replace(table, cells=pa.table(table.cells.columns + gaps, table.columns + names))
+
+    def _infer(self, table: Table, pool: ThreadPool) -> list[Any]:
         """Fit, and return the parsed cells of the columns in use."""
         if not len(table):
             raise ValueError(f"There are no rows in {table.name}.")
         kept = [self.keep] if isinstance(self.keep, str) else self.keep
         keep = {table.require(name, parameter("keep")) for name in kept}
         kinds = _stated_kinds(table, self.types)
-        studied = pool.map(
-            lambda name: study(table, name, name in keep, kinds.get(name)), table.columns
-        )
-        columns = [column for column, _ in studied]
+
+        def infer(name: str) -> tuple[Column, Any]:
+            wishes = self._wishes()._replace(
+                keep=name in keep or name in kinds, kind=kinds.get(name)
+            )
+            return infer_column(table, name, wishes)
+
+        inferred = pool.map(infer, table.columns)
+        columns = [column for column, _ in inferred]
         _report_left_out(columns, table)
         self.columns_ = columns
         self.feature_names_in_ = np.array(table.columns, object)
         self.n_features_in_ = len(columns)
-        return [parsed for _, parsed in studied if parsed is not None]
+        return [parsed for _, parsed in inferred if parsed is not None]
 
     def _features(self, parsed: list[Any], n_rows: int, pool: ThreadPool) -> Any:
         """Columns side by side, transposed a block at a time so that it happens in cache."""
@@ -108,6 +129,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         # An odd length keeps the block's rows out of each other's cache sets.
         pool.spans(fill, n_rows, min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // edges[-1])) + 17)
         return X
+
+
+class RichTableEncoder(TableEncoder):
+    """A `TableEncoder` whose features suit a model that weighs them.
+
+    A date also gives its weekday, weekend, month and hour, where these vary. A column with many
+    categories gives a 0/1 feature only for those that `n_labelled` of the rows (by default, all)
+    can teach something about, and one feature for how common a row's category is.
+    """
+
+    def __init__(
+        self,
+        keep: Sequence[str] = (),
+        types: Mapping[str, str] | None = None,
+        n_labelled: int | None = None,
+    ) -> None:
+        super().__init__(keep, types)
+        self.n_labelled = n_labelled
+
+    def _wishes(self) -> Wishes:
+        return Wishes(rich=True, n_labelled=self.n_labelled)
 
 
 def _stated_kinds(table: Table, types: Any) -> dict[str, str]:
@@ -135,8 +177,12 @@ def _report_left_out(columns: list[Column], table: Table) -> None:
         if texts:
             cure = f"embed the text with {parameter('text', texts[:1])}"
         raise ValueError(f"No column of {table.name} can serve as a feature ({reasons}); {cure}.")
-    guessed = [c.name for c in left_out if c.note not in ("empty", "constant")]
-    if guessed:
+    if odd := [column.name for column in left_out if column.note == NOT_PLAIN]:
+        notify(
+            f"Left out, as their cells are neither single values nor equally long lists of "
+            f"numbers: {listing(odd)}. Confirm with {parameter('ignore')}."
+        )
+    if guessed := [column.name for column in left_out if column.note in (FREE_TEXT, IDENTIFIER)]:
         notify(
             f"Left out as IDs or free text: {listing(guessed)}. "
             f"Confirm with {parameter('ignore')}, or overrule with {parameter('keep')}."

@@ -35,14 +35,7 @@ def read_parquet(path: Path, _options: ReadOptions, stream: bool) -> Iterator[pa
         else:
             parts = [file.read()]
         for part in parts:
-            yield tidy_parquet(pa.table(part), path.name)
-
-
-def tidy_parquet(cells: pa.Table, source: str) -> pa.Table:
-    """What a Parquet file stores, as plain columns."""
-    # pandas stores a frame's index under such a name.
-    cells = cells.drop_columns([n for n in cells.column_names if n.startswith("__index_")])
-    return plain_columns(cells, source)
+            yield plain_columns(pa.table(part), path.name)
 
 
 def parquet_files(path: Path) -> list[Path]:

@@ -11,8 +11,9 @@ import pyarrow as pa
 from fewfit.common.labels import MAX_CLASSES, UNLABELLED
 from fewfit.common.messages import listing, notify
 from fewfit.tables.amounts import holds_amounts
+from fewfit.tables.cells import distinct
 from fewfit.tables.spelling import PLAIN_NUMBER, canonical
-from fewfit.tables.table import Table, distinct
+from fewfit.tables.table import Table
 
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200

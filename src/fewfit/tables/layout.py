@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fewfit.common.messages import notify, parameter
+from fewfit.tables.dates import DATE
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.spelling import DATE, MISSING
+from fewfit.tables.spelling import MISSING
 from fewfit.tables.table import column_names, name_key, unnamed
 
 SAMPLE_ROWS = 200

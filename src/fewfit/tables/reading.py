@@ -14,10 +14,12 @@ from scipy import sparse
 
 from fewfit.common.messages import notify, parameter
 from fewfit.tables import formats
+from fewfit.tables.cells import as_text, is_text
 from fewfit.tables.delimited import open_bytes, read_delimited
+from fewfit.tables.numbers import decimal_mark
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.spelling import PLAIN_NUMBER, decimal_mark
-from fewfit.tables.table import Spelling, Table, as_text, is_text, unnamed
+from fewfit.tables.spelling import PLAIN_NUMBER
+from fewfit.tables.table import Spelling, Table, unnamed
 
 _READERS = {
     **dict.fromkeys(formats.PARQUET_SUFFIXES, formats.read_parquet),
@@ -66,7 +68,9 @@ def read_vectors(path: Path) -> Any:
 
 
 def spelling_of(cells: pa.Table, options: ReadOptions) -> Spelling:
-    return Spelling(options.decimal or decimal_mark(cells), options.day_first)
+    return Spelling(
+        options.decimal or decimal_mark(cells), options.day_first, bool(options.decimal)
+    )
 
 
 def _require_file(path: Path) -> None:
@@ -79,10 +83,11 @@ def _require_file(path: Path) -> None:
 def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
     _require_file(path)
     first_row, spelling = 0, None
+    is_json = _READERS.get(_suffix(path)) is formats.read_json
     try:
         for cells, matrix in _contents(path, options, stream):
             spelling = spelling or spelling_of(cells, options)
-            part = Table(cells, path.name, matrix, spelling, first_row)
+            part = Table(cells, path.name, matrix, spelling, first_row, are_records=is_json)
             first_row += len(part)
             yield part
     except UnicodeError:
@@ -99,8 +104,12 @@ def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
         raise ValueError(f"{path.name} is empty; export it again.")
 
 
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _contents(path: Path, options: ReadOptions, stream: bool) -> Iterator[tuple[pa.Table, Any]]:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = _suffix(path)
     if suffix == ".npy":
         yield from _array_parts(path, stream)
     elif suffix in (".libsvm", ".svm", ".svmlight") or (

@@ -3,8 +3,9 @@
 import re
 from decimal import Decimal
 
+from fewfit.tables.dates import DATE
 from fewfit.tables.output import unescaped
-from fewfit.tables.spelling import DATE, MISSING, PLAIN_NUMBER, TRUTH, canonical
+from fewfit.tables.spelling import MISSING, PLAIN_NUMBER, TRUTH, canonical
 
 # Dates, times, fractions, amounts and errors: what a spreadsheet makes of text that it misreads.
 _CONVERTED = re.compile(

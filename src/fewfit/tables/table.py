@@ -1,23 +1,26 @@
 """A table in memory: its cells as written, and for numeric files the matrix they hold."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from fewfit.common.messages import listing
 from fewfit.compute.partitions import refuse_lazy
+from fewfit.tables.cells import as_text, is_opaque, plain
 from fewfit.tables.limits import MAX_COLUMNS
 
 PREVIEW_COLUMN = "features"
+STYLES = "fewfit styles"  # the key in a frame's `attrs` under which `read_table` notes them
+_INDEX = b"index"
 _PREVIEW_VALUES = 12
 _NO_TABLE = "Expected a DataFrame, a dense 2-D array, a record or a list of records."
 
@@ -28,6 +31,7 @@ class Spelling:
 
     decimal: str | None = None
     day_first: bool | None = None
+    stated: bool = False  # whether the user gave the decimal mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,8 @@ class Table:
     matrix: Any = None
     spelling: Spelling = Spelling()
     first_row: int = 0
+    styles: Mapping[str, Any] = field(default_factory=dict)  # of columns typed from text
+    are_records: bool = False  # whether a row may leave out the columns that it has no value in
 
     def __len__(self) -> int:
         return int(self.cells.num_rows if self.matrix is None else self.matrix.shape[0])
@@ -49,6 +55,11 @@ class Table:
     @cached_property
     def columns(self) -> list[str]:
         return self.cells.column_names
+
+    @cached_property
+    def index_columns(self) -> list[str]:
+        """The columns that the file's own metadata calls its index."""
+        return json.loads((self.cells.schema.metadata or {}).get(_INDEX, "[]"))
 
     @cached_property
     def _by_name(self) -> dict[str, str]:
@@ -141,34 +152,6 @@ def column_names(header: Sequence[str], source: str) -> list[str]:
     return list(names)
 
 
-def is_text(cells: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
-
-
-def is_opaque(cells: pa.ChunkedArray) -> bool:
-    """Whether the cells are lists, bytes or anything else that Arrow cannot spell."""
-    tests = (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary)
-    is_special = isinstance(cells.type, pa.BaseExtensionType | pa.FixedSizeBinaryType)
-    return (is_special and not pa.types.is_decimal(cells.type)) or any(t(cells.type) for t in tests)
-
-
-def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if is_text(cells):
-        return cells
-    if is_opaque(cells):
-        brief = [None if cell is None else str(cell)[:200] for cell in cells.to_pylist()]
-        return pa.chunked_array([brief], pa.string())
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    return cells.cast(pa.string())
-
-
-def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, Any]:
-    """The different texts of a column (an empty cell is ""), and each row's position in them."""
-    coded = as_text(cells).fill_null("").dictionary_encode().combine_chunks()
-    return coded.dictionary, coded.indices.to_numpy()
-
-
 def as_table(X: Any) -> Table:
     """A pandas, Polars or Arrow frame, a 2-D array, a record or a list of records, as a `Table`.
 
@@ -184,16 +167,25 @@ def as_table(X: Any) -> Table:
     frame = _as_frame(X)
     header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
     arrays = [_arrow_column(series) for _, series in frame.items()]
-    return Table(pa.table(arrays, names=column_names(header, "The table")))
+    cells = plain_columns(pa.table(arrays, names=header), "The table")
+    styles = json.loads(frame.attrs.get(STYLES, "{}"))
+    return Table(cells, styles=styles, are_records=_are_records(X))
+
+
+def _are_records(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return bool(X) and all(isinstance(row, Mapping | pd.Series) for row in X)
+    return isinstance(X, Mapping) or (
+        isinstance(X, pd.Series) and X.index.inferred_type == "string"
+    )
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
-    if isinstance(X, Mapping) or (isinstance(X, pd.Series) and X.index.inferred_type == "string"):
-        X = [X]
-    if isinstance(X, list | tuple) and X and all(isinstance(r, Mapping | pd.Series) for r in X):
-        return pd.DataFrame([flattened(dict(record)) for record in X], dtype=object)
+    if _are_records(X):
+        records = X if isinstance(X, list | tuple) else [X]
+        return pd.DataFrame([flattened(dict(record)) for record in records], dtype=object)
     if isinstance(X, list | tuple):
         X = np.array(X, object)  # without a type, one text would turn every cell to text
     if sparse.issparse(X) or np.ndim(X) != 2:
@@ -215,22 +207,40 @@ def flattened(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def plain_columns(cells: pa.Table, source: str) -> pa.Table:
-    """Structs as columns of their own, tidy names, and only types that Arrow computes with."""
-    while any(pa.types.is_struct(kind) for kind in cells.schema.types):
+    """An Arrow table with plain types, tidy names, and each field of a struct as a column.
+
+    What pandas noted in it is kept: which columns are its index, and which are categorical.
+    """
+    notes = cells.schema.pandas_metadata or {}
+    index = [name for name in notes.get("index_columns", ()) if isinstance(name, str)]
+    declared = {
+        c.get("name") for c in notes.get("columns", ()) if c.get("pandas_type") == "categorical"
+    }
+    while True:
+        cells = pa.table(list(map(plain, cells.columns)), names=cells.column_names)
+        if not any(map(pa.types.is_struct, cells.schema.types)):
+            break
         cells = cells.flatten()
-    for at, kind in enumerate(cells.schema.types):
-        if pa.types.is_string_view(kind):
-            cells = cells.set_column(at, cells.field(at).name, cells[at].cast(pa.string()))
-        elif pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
-            plain = cells[at].cast(pa.dictionary(pa.int32(), pa.string()))
-            cells = cells.set_column(at, cells.field(at).name, plain)
-    return cells.rename_columns(column_names(cells.column_names, source))
+    kept = {
+        at: name for at, name in enumerate(cells.column_names) if not name.startswith("__index_")
+    }
+    columns = [
+        cells[at].dictionary_encode()
+        if name in declared and not is_opaque(cells[at])
+        else cells[at]
+        for at, name in kept.items()
+    ]
+    metadata = {_INDEX: json.dumps([name.strip() for name in index])} if index else None
+    return pa.table(columns, names=column_names(list(kept.values()), source), metadata=metadata)
 
 
 def _arrow_column(series: Any) -> Any:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
+    values = getattr(series.dtype, "categories", series).dtype
+    if isinstance(values, pd.IntervalDtype | pd.PeriodDtype):  # as `to_csv` writes them
+        series = series.astype("string")
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # cells of several types
+    except (pa.ArrowException, OverflowError, TypeError):  # cells of several types
         return pa.array(series.astype("string"), from_pandas=True)

@@ -1,15 +1,46 @@
 """What a model file holds of `fewfit.tables`."""
 
-from fewfit.storage.kinds import FLAG, NUMBER, TEXT, list_of, one_of, optional, part, size
+from dataclasses import replace
+
+from fewfit.storage.kinds import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    ValueKind,
+    list_of,
+    one_of,
+    optional,
+    part,
+    size,
+)
 from fewfit.storage.schema import INPUT, Field, Schema
 
+
+def _numbers_by(key: ValueKind) -> ValueKind:
+    return lambda value, sizes: (
+        isinstance(value, dict)
+        and all(key(name, sizes) and NUMBER(number, sizes) for name, number in value.items())
+    )
+
+
+_CALENDAR = _numbers_by(one_of("weekday", "weekend", "month", "hour"))
+_COUNTS = _numbers_by(TEXT)
+_ENCODER = Schema(
+    "table_encoder",
+    "fewfit.tables:TableEncoder",
+    parameters=(Field("keep", "keep"), Field("types", "types", default=None)),
+    fitted=(*INPUT, Field("columns", "columns_", list_of(part("column")))),
+    consistent=lambda encoder: any(column.features for column in encoder.columns_),
+)
+
 SCHEMAS = (
-    Schema(
-        "table_encoder",
-        "fewfit.tables:TableEncoder",
-        parameters=(Field("keep", "keep"), Field("types", "types", default=None)),
-        fitted=(*INPUT, Field("columns", "columns_", list_of(part("column")))),
-        consistent=lambda encoder: any(column.features for column in encoder.columns_),
+    _ENCODER,
+    replace(
+        _ENCODER,
+        name="rich_table_encoder",
+        home="fewfit.tables:RichTableEncoder",
+        parameters=(*_ENCODER.parameters, Field("n_labelled", "n_labelled")),
     ),
     Schema(
         "column",
@@ -28,7 +59,17 @@ SCHEMAS = (
             Field("day_first", "day_first", optional(FLAG)),
             Field("categories", "categories", list_of(TEXT)),
             Field("length", "length", size("length")),
+            Field("calendar", "calendar", _CALENDAR, default={}),
+            Field("counts", "counts", _COUNTS, default={}),
+            Field("rules", "rules", INTEGER, default=1),
+            Field("decimal", "decimal", optional(one_of(".", ",")), default=None),
+            Field("grouped", "grouped", FLAG, default=False),
+            Field("unit", "unit", optional(TEXT), default=None),
+            Field("had_odd_cells", "had_odd_cells", FLAG, default=False),
+            Field("limits", "limits", list_of(NUMBER), default=[]),
+            Field("unseen_share", "unseen_share", NUMBER, default=0.0),
         ),
+        consistent=lambda column: len(column.limits) in (0, 2),
     ),
     Schema(
         "matrix_encoder",

@@ -1,0 +1,255 @@
+"""Decides from its cells what a column is, and how it is encoded."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fewfit.common.messages import notify, parameter
+from fewfit.tables.cells import distinct, is_opaque, is_text
+from fewfit.tables.columns import (
+    ENOUGH_ROWS,
+    RULES_VERSION,
+    Column,
+    announce,
+    as_vectors,
+    category_of,
+    example,
+    read_cells,
+)
+from fewfit.tables.dates import CALENDAR, is_date
+from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
+from fewfit.tables.spelling import Reading, Style, canonical, matching
+from fewfit.tables.table import Spelling, Table, unnamed
+
+KINDS = ("number", "category", "date", "boolean")  # those that a user may state
+FREE_TEXT, IDENTIFIER, NOT_PLAIN = "free text", "looks like an ID", "not plain values"
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|row|index)$|^unnamed)|[a-z]I[dD]$")
+_PROBE_ROWS = 256
+_SAMPLE_ROWS = 2_000
+_FEW_VALUES = 20
+_READABLE_SHARE = 0.8
+# Past this many spreads from zero, float32 would keep under four digits of the variation.
+_FAR = 1_000.0
+# A wild number is this many times further from the others than they are from each other.
+_WILD = 10.0
+# Of a column with many values, a rich encoding keeps the commonest few, and any other that this
+# many labelled rows can be expected to have. Fewer tell a class's share to no better than ±16%.
+_COMMONEST_FEW, _LABELS_A_CATEGORY = 30, 10
+
+
+class Wishes(NamedTuple):
+    """What the user and the encoder ask of a column."""
+
+    keep: bool = False  # never take it for an ID or for free text
+    kind: str | None = None
+    rich: bool = False  # add a date's calendar, and bound the categories by the labels
+    n_labelled: int | None = None
+
+
+def infer_column(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
+    """A column's encoding, and its cells as `Column.parse` gives them (None if it is left out)."""
+    cells = table.cells[name]
+    filled = len(cells) - cells.null_count
+    if name in table.index_columns and not wishes.keep:
+        return _left_out(name, "the file's index")
+    if not filled or (filled == 1 and len(cells) > _FEW_VALUES):
+        return _left_out(name, "empty")
+    if is_opaque(cells) and wishes.kind is None:
+        if (vectors := as_vectors(cells)) is None:
+            return _left_out(name, NOT_PLAIN)
+        length = vectors.shape[1]
+        return Column(name, "vector", f"{length} numbers", length=length), vectors
+    found = _as_stated(table, name, wishes.kind) if wishes.kind else convincing_reading(table, name)
+    if found is None:
+        return _categories(table, name, wishes)
+    kind, reading = found
+    if not wishes.keep and kind == "number" and _numbers_identify(table, name, reading.values):
+        return _left_out(name, IDENTIFIER)
+    announce(table, name, reading, kind)
+    return _values(table, name, kind, reading, wishes.rich)
+
+
+def convincing_reading(table: Table, name: str) -> tuple[str, Reading] | None:
+    """The first of number, boolean and date that most cells are, and their reading as such."""
+    cells = table.cells[name]
+    kinds = ["date"] if is_date(cells.type) else ["number", "boolean", "date"]
+    if pa.types.is_dictionary(cells.type) or pa.types.is_boolean(cells.type):
+        kinds = ["boolean"]
+    for kind in kinds:
+        if not is_text(cells) or _may_be(kind, table, name):
+            reading = read_cells(table, name, kind)
+            if _is_convincing(reading, cells, kind):
+                return kind, reading
+    return None
+
+
+def _as_stated(table: Table, name: str, kind: str) -> tuple[str, Reading] | None:
+    if kind == "category":
+        return None
+    reading = read_cells(table, name, kind)
+    if not reading.n_read and len(reading.unread):
+        raise ValueError(
+            f"No cell of column {name!r} is a {kind}: it has "
+            f"{example(table, name, reading.unread[0])}; give {parameter('types')} its kind."
+        )
+    return kind, reading
+
+
+def _left_out(name: str, reason: str) -> tuple[Column, None]:
+    return Column(name, "left out", reason), None
+
+
+def _may_be(kind: str, table: Table, name: str) -> bool:
+    """A look at four runs of cells, which spares a long column of text from being parsed."""
+    cells, run = table.cells[name], _PROBE_ROWS // 4
+    if len(cells) > _PROBE_ROWS:
+        runs = (cells.slice((len(cells) - run) * third // 3, run) for third in range(4))
+        cells = pa.chunked_array([pa.concat_arrays([c for part in runs for c in part.chunks])])
+    # Any mark and order will do, since only the count of readable cells matters.
+    probe = Table(pa.table({name: cells}), spelling=Spelling(".", True))
+    lenient = Column(name, kind, rules=RULES_VERSION, had_odd_cells=True)
+    reading = read_cells(probe, name, kind, lenient)
+    return len(reading.unread) <= reading.n_read
+
+
+def _is_convincing(reading: Reading, cells: pa.ChunkedArray, kind: str) -> bool:
+    unread = len(reading.unread)
+    if not unread:
+        return True
+    if kind == "boolean" or reading.n_read < _READABLE_SHARE * (reading.n_read + unread):
+        return False
+    # A few values with a recurring word among them, as in 0, 1, 2, 3+, are categories.
+    return unread == 1 or not is_text(cells) or len(cells.unique()) > _FEW_VALUES
+
+
+def _numbers_identify(table: Table, name: str, values: Any) -> bool:
+    """Whether they count the rows, or are distinct whole numbers under the name of an ID."""
+    if len(values) < _FEW_VALUES // 2 or values[0] % 1:
+        return False
+    # pandas and R write a frame's index as a first column with no name.
+    is_index = name == unnamed(0) and table.columns[1:2] not in ([], [unnamed(1)])
+    if is_index or _ID_NAME.search(name):
+        return not np.any(values % 1 > 0) and len(np.unique(values)) >= 0.95 * len(values)
+    return bool(values[1] - values[0] == 1 and np.all(np.diff(values) == 1))
+
+
+def _values(table: Table, name: str, kind: str, reading: Reading, rich: bool) -> tuple[Column, Any]:
+    """The encoding of a column of numbers, booleans or dates."""
+    is_missing = np.isnan(reading.values)
+    missing = np.count_nonzero(is_missing)
+    known = reading.values[~is_missing] if missing else reading.values
+    if not len(known):
+        return _left_out(name, "empty")
+    sample = np.sort(known[:: 1 + len(known) // _SAMPLE_ROWS])
+    low, median, high = (float(sample[len(sample) * quarter // 4]) for quarter in (1, 2, 3))
+    least, greatest = float(known.min()), float(known.max())
+    spread = high - low or float(np.ptp(sample)) or greatest - least
+    if not spread and not missing:
+        return _left_out(name, "constant")
+    style = Style(*table.styles.get(name, reading.style))
+    column = Column(name, kind, fill=median, rules=RULES_VERSION, **style._asdict())
+    column.had_odd_cells = bool(len(reading.unread) or (kind == "date" and reading.doubt))
+    if kind == "date" or (spread and abs(median) > _FAR * spread and abs(median) > 1):
+        column.offset = median
+    if missing:
+        column.marks_missing, column.note = True, f"{missing:,} missing"
+    if kind == "number" and len(known) >= ENOUGH_ROWS:
+        column.limits = [least, greatest]
+        _report_wild(table, name, reading.values, sample, column.limits)
+    if kind == "date" and rich:
+        parts = {part: of(reading.local[~is_missing]) for part, of in CALENDAR.items()}
+        varied = {part: values for part, values in parts.items() if np.ptp(values)}
+        column.calendar = {p: float(np.quantile(v, 0.5, method="lower")) for p, v in varied.items()}
+    return column, column.compact(reading)
+
+
+def _report_wild(table: Table, name: str, values: Any, sample: Any, limits: list[float]) -> None:
+    """Announce an end of the column that is far from all its other values, as an age of 99999."""
+    for end in limits:
+        inner = sample[sample != end]
+        if not len(inner) or inner[0] == inner[-1] or not _is_wild(end, inner[0], inner[-1]):
+            continue
+        others = values[values != end]
+        low, high = float(np.nanmin(others)), float(np.nanmax(others))
+        if _is_wild(end, low, high) and len(others) > 0.9 * len(values):
+            notify(
+                f"Column {name!r} has {example(table, name, int(np.argmax(values == end)))}, far "
+                f"from its other numbers ({low:g} to {high:g}); if that stands for a gap or is a "
+                "slip, empty such cells."
+            )
+
+
+def _is_wild(value: float, low: float, high: float) -> bool:
+    return max(value - float(high), float(low) - value) > _WILD * (float(high) - float(low))
+
+
+def _categories(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
+    cells = table.cells[name]
+    texts, positions = distinct(cells)
+    if not wishes.keep and (reason := _why_no_categories(cells, texts)):
+        return _left_out(name, reason)
+    if len(texts) > MAX_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {len(texts):,} categories and the limit is {MAX_CATEGORIES:,}; "
+            f"leave it out with {parameter('ignore', [name])}."
+        )
+    keys = [category_of(text) for text in texts.to_pylist()]
+    counts: Counter[str] = Counter()
+    for key, count in zip(keys, np.bincount(positions).tolist(), strict=True):
+        counts[key] += count
+    if len(counts) < 2:
+        return _left_out(name, "constant")
+    if not wishes.keep and is_text(cells):
+        _report_figures(name, texts)
+    column = _encoded(name, counts, wishes)
+    return column, column.codes(keys)[positions]
+
+
+def _why_no_categories(cells: pa.ChunkedArray, texts: pa.Array) -> str | None:
+    """Whether the different `texts` of the cells are IDs or free text."""
+    filled = len(cells) - cells.null_count
+    if pa.types.is_dictionary(cells.type):  # declared categories, which take more to overrule
+        return IDENTIFIER if len(texts) > max(_FEW_VALUES, 0.9 * filled) else None
+    head = [text for text in texts[:_PROBE_ROWS].to_pylist() if text]
+    words = float(np.mean([len(text.split()) for text in head])) if head else 0.0
+    mostly_distinct = len(texts) > max(_FEW_VALUES, filled / 2) or len(head) == filled > 5
+    if mostly_distinct or (words >= 8 and len(texts) > _PROBE_ROWS):
+        return FREE_TEXT if words >= 3 else IDENTIFIER
+    return None
+
+
+def _report_figures(name: str, texts: pa.Array) -> None:
+    """Announce many categories that may be numbers or dates in a spelling that was not read."""
+    has_figure = matching(texts, r"^[^\pL\d]{0,3}\d|^[A-Z]{3} \d|\pL.* (19|20)\d\d\b")
+    if has_figure.sum() > max(_FEW_VALUES, len(texts) / 2):
+        notify(
+            f"Column {name!r} has {len(texts):,} values such as "
+            f"{texts.filter(has_figure)[0].as_py()[:40]!r}, which count as categories; if they are "
+            "numbers or dates, write them plainly and in one unit, and if not, confirm with "
+            f"{parameter('types', {name: 'category'})}."
+        )
+
+
+def _encoded(name: str, counts: Counter[str], wishes: Wishes) -> Column:
+    """The encoding of categories that occur so many times each."""
+    n_rows = counts.total()
+    commonest = sorted(counts, key=lambda key: (-counts[key], canonical(key), key))
+    kept = commonest[:ENCODED_CATEGORIES]
+    if wishes.rich:
+        labelled_share = 1.0 if wishes.n_labelled is None else wishes.n_labelled / n_rows
+        learnable = sum(counts[key] * labelled_share >= _LABELS_A_CATEGORY for key in kept)
+        kept = kept[: max(_COMMONEST_FEW, learnable)]
+    note = f"{len(counts) - ('' in counts):,} values"
+    note += f", the commonest {len(kept)} encoded" if len(kept) < len(counts) else ""
+    note += f", {counts['']:,} missing" if "" in counts else ""
+    categories = sorted(kept, key=lambda key: (canonical(key), key))
+    column = Column(name, "category", note, categories=categories, rules=RULES_VERSION)
+    if wishes.rich and len(kept) < len(counts):
+        column.counts = {key: counts[key] for key in commonest if counts[key] > 1}
+    # Good and Turing's estimate: new values are as common as those that were seen once.
+    recurring = (counts[key] for key in column.counts or kept if counts[key] > 1)
+    return replace(column, unseen_share=1 - sum(recurring) / n_rows)

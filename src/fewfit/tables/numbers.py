@@ -1,0 +1,200 @@
+"""Reads numbers from cells, however people spell them.
+
+Training settles a column's `Style` from all its cells. Given that style, each cell is read on
+its own: by the column's decimal mark if it can be, and else by the other.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewfit.common.messages import parameter
+from fewfit.tables.cells import as_text, distinct, is_text
+from fewfit.tables.dates import seconds
+from fewfit.tables.spelling import Reading, Style, as_mask, by_row, contains, groups, matching, tidy
+from fewfit.tables.table import Spelling
+
+DURATION = "duration"  # the unit of a column of durations or times of day, read as seconds
+_DIGITS = {
+    ".": r"(\d+|[1-9]\d{0,2}((,\d\d)*[, ']\d{3})+)(\.\d*)?|\.\d+",
+    ",": r"(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+",
+}
+_OTHER = {".": ",", ",": "."}
+_CURRENCY = r" ?[$€£¥₹] ?"
+_MAGNITUDES = {"k": "e3", "m|mm|mn|million": "e6", "b|bn|billion": "e9"}
+_EVIDENCE_ROWS = 1_000
+_EITHER_MARK = f"pass {parameter('decimal', '.')} or {parameter('decimal', ',')}"
+
+
+def decimal_mark(cells: pa.Table) -> str | None:
+    """The decimal mark that the first rows settle on, if they do. 1,234 settles nothing."""
+    found = None
+    for column in cells.slice(0, _EVIDENCE_ROWS).columns:
+        if not is_text(column) or not contains(column, r"\d[.,]\d"):
+            continue
+        words, missing = tidy(column.drop_null().unique())
+        digits, _, _ = _without_signs(words, None)
+        point, comma = (~np.isnan(_spelled(digits, mark)) | missing for mark in ".,")
+        if point.all() and not comma.all():
+            return "."
+        if comma.all() and not point.all():
+            found = ","
+    return found
+
+
+def read_numbers(
+    cells: pa.ChunkedArray, spelling: Spelling, trained: Style | None, version: int = 2
+) -> Reading:
+    """Cells of a file with that `spelling`, in the `trained` style, or else in their own.
+
+    A decimal mark that the user stated overrules the trained one. The rules of `version` 1 know
+    no durations and magnitudes, and one mark a column.
+    """
+    if pa.types.is_duration(cells.type):
+        return Reading(cells.to_pandas().dt.total_seconds().to_numpy(), style=Style(unit=DURATION))
+    if pa.types.is_float32(cells.type):  # as features are, so widening would only cost time
+        return Reading(cells.to_numpy())
+    if _is_number(cells.type):
+        return Reading(cells.cast(pa.float64(), safe=False).to_numpy())
+    cells = as_text(cells)
+    known = trained if trained and trained.decimal and not spelling.stated else None
+    mark = (known and known.decimal) or spelling.decimal or "."
+    if spelling.decimal in (None, mark):
+        values = _plain(cells, mark)
+        if values is not None:
+            doubt = "" if trained or spelling.decimal else _may_be_thousands(cells)
+            return Reading(values, style=Style(mark, spelling.stated), doubt=doubt)
+    texts, positions = distinct(cells)
+    words, missing = tidy(texts)
+    digits, unit, doubt = _without_signs(words, trained, version)
+    readings = {mark: _spelled(digits, mark) for mark in _OTHER}
+    is_ambiguous = np.abs(readings["."] - readings[","]) > 0
+    if known is None:
+        mark = _best_mark(readings, spelling.decimal, words.filter(is_ambiguous))
+    values = readings[mark]
+    grouped = spelling.stated or contains(digits.filter(~np.isnan(values)), f"[{_OTHER[mark]}]")
+    if version > 1:
+        is_other = np.isnan(values)
+        if known and spelling.decimal == _OTHER[mark] and is_ambiguous.any():
+            if not known.grouped:  # training never showed such a cell, so this file decides
+                is_other |= matching(digits, f"[{spelling.decimal}]")
+            doubt = _differs_from_training(words.filter(is_ambiguous), spelling.decimal)
+        values = np.where(is_other, readings[_OTHER[mark]], values)
+        values, unit = _with_durations(words, values, unit, trained)
+    style = Style(mark, grouped, unit)
+    return by_row(values, missing, positions)._replace(style=style, doubt=doubt)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(kind) for test in tests)
+
+
+def _plain(text: pa.ChunkedArray, mark: str) -> Any:
+    """The numbers, if every cell is bare digits with that decimal mark. Otherwise None."""
+    if (digits := _single_digits(text)) is not None:
+        return digits
+    if mark == ",":
+        if contains(text, r"\."):
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    try:
+        # A failing cast is slow, so a few cells go first.
+        text.slice(0, 16).cast(pa.float64())
+        return text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def _single_digits(text: pa.ChunkedArray) -> Any:
+    """Reads a column of flags or ratings straight from its bytes, several times faster."""
+    if text.null_count or not len(text):
+        return None
+    characters = []
+    for chunk in filter(len, text.chunks):
+        _, offsets, data = chunk.buffers()
+        width = np.int32 if pa.types.is_string(text.type) else np.int64
+        ends = np.frombuffer(offsets, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
+        if ends[-1] - ends[0] != len(chunk) or np.any(ends[1:] == ends[:-1]):
+            return None
+        characters.append(np.frombuffer(data, np.uint8)[ends[0] : ends[-1]])
+    digits = np.concatenate(characters) - np.uint8(ord("0"))
+    return digits.astype(np.float32) if digits.max() <= 9 else None
+
+
+def _without_signs(
+    words: pa.Array, trained: Style | None, version: int = 2
+) -> tuple[pa.Array, str | None, str]:
+    """The words less a currency sign, an accountant's minus and a unit; that unit; any doubt."""
+    if not contains(words, r"[^\d.,e+-]|\d-$"):
+        return words, None, ""
+    is_money = pc.match_substring_regex(words, _CURRENCY)
+    words = pc.replace_substring_regex(words, _CURRENCY, "")
+    words = pc.replace_substring_regex(words, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
+    if version > 1 and pc.any(is_money).as_py():
+        for suffix, power in _MAGNITUDES.items():
+            scaled = pc.replace_substring_regex(words, rf"(\d) ?({suffix})$", rf"\1{power}")
+            words = pc.if_else(is_money, scaled, words)
+    digits, units = groups(words, r"^(?P<digits>[-+\d.,' ]*\d)(?P<unit> ?%| [\pL°/]{1,10})$")
+    units = pc.utf8_trim_whitespace(units)
+    names = [name for name in units.unique().to_pylist() if name]
+    if not names:
+        return words, None, ""
+    if trained and trained.unit is None:
+        doubt = f"numbers have the unit {names[0]!r}, and had none in training; check their scale"
+        return pc.if_else(pc.equal(units, ""), words, digits), None, doubt
+    unit = trained.unit if trained else names[0] if len(names) == 1 else ""
+    return (pc.if_else(pc.equal(units, unit), digits, words) if unit else words), unit, ""
+
+
+def _spelled(words: pa.Array, mark: str) -> Any:
+    """Numbers with that decimal mark and any separator of thousands. Other words give NaN."""
+    valid = pc.match_substring_regex(words, rf"^[+-]?({_DIGITS[mark]})(e[+-]?\d{{1,3}})?$")
+    digits = pc.replace_substring_regex(words, f"[{_OTHER[mark]} ']", "")
+    digits = pc.if_else(valid, pc.replace_substring(digits, ",", "."), None)
+    return as_mask(digits.cast(pa.float64()))
+
+
+def _best_mark(readings: dict[str, Any], of_file: str | None, ambiguous: pa.Array) -> str:
+    """The mark that reads the most cells, and in a tie that of the file."""
+    usual = of_file or "."
+    gain = np.isnan(readings[usual]).sum() - np.isnan(readings[_OTHER[usual]]).sum()
+    if of_file is None and gain == 0 and contains(ambiguous, ","):
+        example = ambiguous[0].as_py()
+        raise ValueError(f"numbers such as {example!r} can be read in two ways; {_EITHER_MARK}")
+    return _OTHER[usual] if gain > 0 else usual
+
+
+def _with_durations(
+    words: pa.Array, values: Any, unit: str | None, trained: Style | None
+) -> tuple[Any, str | None]:
+    """Adds cells such as 1:30:00 and 3 days, in seconds, if the column may be one of durations."""
+    if (trained and trained.unit not in (None, DURATION)) or not contains(words, r":|day|^-?p"):
+        return values, unit
+    durations = seconds(words)
+    is_duration = ~np.isnan(durations)
+    if trained is None and is_duration.sum() <= (~np.isnan(values) & ~is_duration).sum():
+        # A stray one among numbers is an odd cell, and must be one at prediction too.
+        return values, unit or ("" if is_duration.any() else unit)
+    if trained and trained.unit is None:
+        is_duration &= np.isnan(values)
+    return np.where(is_duration, durations, values), DURATION
+
+
+def _may_be_thousands(cells: pa.ChunkedArray) -> str:
+    """The doubt about 950 beside 1.200: whoever wrote 950 for 950.000 would have written 1.2."""
+    head = cells.slice(0, _EVIDENCE_ROWS).drop_null()
+    padded = head.filter(pc.match_substring_regex(head, r"^-?[1-9]\d{0,2}\.\d\d0$"))
+    if len(padded) and contains(head, r"^-?[1-9]\d{0,2}$"):
+        return f"the point in {padded[0].as_py()!r} is read as a decimal mark; {_EITHER_MARK}"
+    return ""
+
+
+def _differs_from_training(ambiguous: pa.Array, mark: str) -> str:
+    return (
+        f"numbers such as {ambiguous[0].as_py()!r} can be read in two ways, and this file has "
+        f"another decimal mark than the training data; to go by this file's, pass "
+        f"{parameter('decimal', mark)}"
+    )
