@@ -9,9 +9,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from benchmarks.common import IMAGES
 from fewfit.compute.threads import workers
 from fewfit.multilevel.coarsening import label_propagation
-from fewfit.multilevel.ladder import Data, Ladder
-from fewfit.multilevel.scoring import Judge
-from fewfit.multilevel.tuning import Plan, tune
+from fewfit.multilevel.local import LocalLevels, WeightedRows
+from fewfit.multilevel.scoring import Scorer
+from fewfit.multilevel.tuning import TuningOptions, tune
 
 COLOURS = np.array(["#1f77b4", "#ff7f0e"])
 
@@ -44,16 +44,18 @@ def draw(axes, tuned, nodes):
 def main():
     rng = np.random.default_rng(0)
     X, codes = flower(11_000, rng)
-    judge = Judge("accuracy", np.arange(2), np.ones(2), may_shift=False)
+    scorer = Scorer("accuracy", np.arange(2), np.ones(2), may_shift=False)
     figure = Figure(figsize=(11, 4))
     with workers(-1) as pool:
-        data = Data(X.__getitem__, codes, np.ones(len(X)))
-        ladder = Ladder(data, judge, label_propagation, True, rng, pool)
-        rungs = ladder.rungs
-        for depth, axes in enumerate(figure.subplots(1, len(rungs), gridspec_kw={"wspace": 0.04})):
-            ladder.rungs = rungs[: depth + 1]
-            tuned = tune(ladder, len(X), Plan("margin", False, math.inf, lambda _: None), pool)
-            draw(axes, tuned, ladder.level(rungs[depth]).folds != 0)
+        data = WeightedRows(X.__getitem__, codes, np.ones(len(X)))
+        levels = LocalLevels(data, scorer, label_propagation, True, rng, pool)
+        depths = levels.depths
+        for index, axes in enumerate(figure.subplots(1, len(depths), gridspec_kw={"wspace": 0.04})):
+            levels.depths = depths[: index + 1]
+            tuned = tune(
+                levels, len(X), TuningOptions("margin", False, math.inf, lambda _: None), pool
+            )
+            draw(axes, tuned, levels.level(index).folds != 0)
     figure.savefig(IMAGES / "levels.png", dpi=110, bbox_inches="tight")
 
 

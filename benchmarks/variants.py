@@ -10,8 +10,8 @@ from fewfit import SVC, MultilevelSVC
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import workers
 from fewfit.multilevel.coarsening import COARSENINGS
-from fewfit.multilevel.ladder import Data, Ladder
-from fewfit.multilevel.scoring import Judge
+from fewfit.multilevel.local import LocalLevels, WeightedRows
+from fewfit.multilevel.scoring import Scorer
 from fewfit.multilevel.search import Search, first_guess
 from fewfit.svm.solver import Limits
 
@@ -24,18 +24,18 @@ class FlatSearch:
     def fit(self, X, y):
         self.scaler, codes = Scaler().fit(X), y.astype(np.int64)
         X = self.scaler.apply(X)
-        judge = Judge("balanced_accuracy", np.arange(2), len(y) / 2 / np.bincount(codes), True)
-        data, rng = Data(X.__getitem__, codes, np.ones(len(y))), np.random.default_rng(0)
+        scorer = Scorer("balanced_accuracy", np.arange(2), len(y) / 2 / np.bincount(codes), True)
+        data, rng = WeightedRows(X.__getitem__, codes, np.ones(len(y))), np.random.default_rng(0)
         with workers(-1) as pool:
-            ladder = Ladder(data, judge, COARSENINGS["label_propagation"], True, rng, pool)
-            level, guess = ladder.level(ladder.rungs[-1]), first_guess(ladder.squared_distance)
+            levels = LocalLevels(data, scorer, COARSENINGS["label_propagation"], True, rng, pool)
+            level, guess = levels.level(-1), first_guess(levels.squared_distance)
             # A trial may do as much work as 50,000 kernel values a row.
             limits = Limits(0.1, work=5e4 * len(y) * level.gram(1.0).cost)
             search = Search(level, guess, limits, math.inf, pool)
             search.sweep()
         best = search.best
         self.svc = SVC(best.C, gamma=best.gamma, class_weight="balanced", tol=0.03).fit(X, y)
-        self.svc.intercept_ -= best.verdict.shifts
+        self.svc.intercept_ -= best.validation.shifts
         return self
 
     def predict(self, X):

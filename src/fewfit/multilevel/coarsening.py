@@ -16,9 +16,11 @@ from fewfit.compute.jit import kernel
 
 Coarsening = Callable[[Matrix, Floats, np.random.Generator], Matrix]
 
+# The caps and rates make each round of coarsening keep about a third of the nodes.
 _LARGEST_CLUSTER = 5
-_ROUNDS = 10
 _BALL_RATE, _LARGEST_BALL = 0.4, 8
+_ROUNDS, _SETTLED_SHARE = 10, 0.05  # label propagation ends when fewer nodes than this share move
+# A seed has twice the mean volume, or less than this share of its links to other seeds.
 _SEED_VOLUME, _SEED_COUPLING, _SEEDS_A_NODE = 2.0, 0.4, 2
 
 
@@ -99,7 +101,7 @@ def _propagate(graph: Any, order: Indices) -> Indices:
             sizes[best] += 1
             cluster[node] = best
             moved += best != own
-        if 20 * moved < n:
+        if moved < _SETTLED_SHARE * n:
             break
     return cluster
 

@@ -21,21 +21,22 @@ from fewfit.compute.partitions import Part, RowSource, gathering_limit
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool
-from fewfit.multilevel import ladder
 from fewfit.multilevel.coarsening import Coarsening
-from fewfit.multilevel.hierarchy import Hierarchy, Nodes, merge_copies, sample_sizes
-from fewfit.multilevel.level import Level, Trial, Unsent
-from fewfit.multilevel.partition import Order, coarsen, coarsened, near_margin
+from fewfit.multilevel.hierarchy import Hierarchy, Nodes, coarsened, merge_copies, sample_sizes
+from fewfit.multilevel.level import NEVER_HELD, Level, Trial, UnsentRows
+from fewfit.multilevel.partition import RowOrder, coarsen, near_margin
 from fewfit.multilevel.refinement import ANCHOR_STRIDE, FEW_NODES
-from fewfit.multilevel.scoring import Judge
+from fewfit.multilevel.scoring import Scorer
+from fewfit.multilevel.search import PROBE_ROWS, typical_squared_distance
+from fewfit.multilevel.sizes import coarsest_size, level_depths, validation_sizes
 from fewfit.svm.decision import Expansion
 
 _FULL_SENDERS = 32  # past so many partitions, each sends only a share of its coarse nodes
 _ANCHORS_SHARE = 0.1  # of the limit on a level
-_PROBE_ROWS = 512
+_SMALLEST_SAMPLE = 5  # times the coarsest level; the sample is then 1.7 to 5 times as large
 
 
-class SpreadLadder:
+class DistributedLevels:
     """`Levels` of which each takes one pass over the partitions."""
 
     def __init__(
@@ -43,23 +44,22 @@ class SpreadLadder:
         source: RowSource,
         counts: Indices,
         scaler: Scaler,
-        judge: Judge,
+        scorer: Scorer,
         coarsening: Coarsening,
         rng: np.random.Generator,
         pool: ThreadPool,
     ) -> None:
         """`counts` has the rows of each partition and class."""
-        self._source, self._judge = source, judge
+        self._source, self._scorer = source, scorer
         totals = counts.sum(axis=0).tolist()
-        held = np.array(ladder.validation_sizes(totals, sum(totals)))
-        size = ladder.coarsest_size(sum(totals), len(totals))
+        held = np.array(validation_sizes(totals, sum(totals)))
+        size = coarsest_size(sum(totals), len(totals))
         before, seed = np.cumsum(counts, axis=0) - counts, int(rng.integers(2**31))
-        self._order = Order(judge.classes, totals, before, held, seed, scaler)
-        # Nested samples go down to a few times the coarsest level.
-        self._sizes = [sample_sizes(int(n), 5 * size) for n in totals - held]
+        self._order = RowOrder(scorer.classes, totals, before, held, seed, scaler)
+        self._sizes = [sample_sizes(int(n), _SMALLEST_SAMPLE * size) for n in totals - held]
 
         share = min(1.0, _FULL_SENDERS / len(counts))
-        probe = _PROBE_ROWS // len(totals) + 1
+        probe = PROBE_ROWS // len(totals) + 1
         scan = partial(coarsen, self._order, coarsening, size, share, probe)
         by_class = zip(*source.scan(scan, "Coarsening"), strict=True)
         self._coarsest, self._held, probes = [], [], []
@@ -68,19 +68,20 @@ class SpreadLadder:
             self._coarsest.append(coarsened(coarse, coarsening, size, stream, pool))
             self._held.append(held_out)
             probes.append(some.X)
-        X = rng.permutation(np.vstack(probes))[:_PROBE_ROWS]
-        self._layout, self.squared_distance = RowFormat.of(X), ladder.typical_squared_distance(X)
+        X = rng.permutation(np.vstack(probes))[:PROBE_ROWS]
+        self._format, self.squared_distance = RowFormat.of(X), typical_squared_distance(X)
         self.hierarchies: list[Hierarchy] = []  # they stay with the partitions
         # A class that nothing was merged in is at depth 0 from the start.
         depths = zip(self._coarsest, self._sizes, strict=True)
         first = [0 if len(nodes.weights) == sizes[0] else len(sizes) for nodes, sizes in depths]
-        self.rungs = [first, *ladder.rungs_of(self._sizes)]
+        self.depths = [first, *level_depths(self._sizes)]
 
-    def level(self, rung: list[int], model: Trial | None) -> Level | None:
-        """What lies near the model's margin on this rung, or None if that is too much."""
+    def level(self, index: int, model: Trial | None) -> Level | None:
+        """What lies near the model's margin on this level, or None if that is too much."""
         if model is None:
             return self._level([[nodes] for nodes in self._coarsest], None)
-        sizes = np.array([sizes[depth] for sizes, depth in zip(self._sizes, rung, strict=True)])
+        depths = self.depths[index]
+        sizes = np.array([own[depth] for own, depth in zip(self._sizes, depths, strict=True)])
         limit = gathering_limit(self._source.n_features)
         most_anchors = math.ceil(_ANCHORS_SHARE * limit / len(sizes))
         anchors = np.minimum(np.maximum(sizes // ANCHOR_STRIDE, FEW_NODES // 2), most_anchors)
@@ -106,16 +107,16 @@ class SpreadLadder:
             np.arange(len(far.X) + len(near.X) + len(held.X)) < len(far.X)
             for (far, near), held in zip(classes, self._held, strict=True)
         ]
-        return self._level(classes, Unsent(unsent, unsent * weights, np.concatenate(is_anchor)))
+        return self._level(classes, UnsentRows(unsent, unsent * weights, np.concatenate(is_anchor)))
 
-    def _level(self, classes: list[list[Nodes]], unsent: Unsent | None) -> Level:
+    def _level(self, classes: list[list[Nodes]], unsent: UnsentRows | None) -> Level:
         classes = [[*parts, held] for parts, held in zip(classes, self._held, strict=True)]
         folds = [
-            np.full(len(nodes.weights), 0 if nodes is parts[-1] else -1)
+            np.full(len(nodes.weights), 0 if nodes is parts[-1] else NEVER_HELD)
             for parts in classes
             for nodes in parts
         ]
-        return Level(classes, np.concatenate(folds), self._layout, self._judge, unsent)
+        return Level(classes, np.concatenate(folds), self._format, self._scorer, unsent)
 
 
 def count_classes(source: RowSource) -> tuple[NDArray[Any], Indices]:

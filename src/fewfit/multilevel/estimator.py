@@ -20,10 +20,11 @@ from fewfit.compute.scaling import Scale, Scaler
 from fewfit.compute.threads import Deadline, workers
 from fewfit.multilevel import distributed
 from fewfit.multilevel.coarsening import COARSENINGS
-from fewfit.multilevel.ladder import GRAPH_ROWS, Data, Ladder
+from fewfit.multilevel.local import LocalLevels, WeightedRows
 from fewfit.multilevel.refinement import REFINEMENTS
-from fewfit.multilevel.scoring import Judge, Scoring, check_scoring, treats_classes_equally
-from fewfit.multilevel.tuning import Plan, Tuned, solve_in_full, tune
+from fewfit.multilevel.scoring import Scorer, Scoring, check_scoring, treats_classes_equally
+from fewfit.multilevel.sizes import GRAPH_ROWS
+from fewfit.multilevel.tuning import TunedModel, TuningOptions, solve_in_full, tune
 from fewfit.svm.svc import SVC, adopt
 
 
@@ -97,13 +98,13 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         """Scale, tune and train. `X` may be a Dask array, and then `y` too."""
         self._check_parameters()
         deadline = Deadline.after(self.time_limit or math.inf)
-        plan = Plan(self.refinement, self.effort == "fast", deadline, self._announce)
+        options = TuningOptions(self.refinement, self.effort == "fast", deadline, self._announce)
         if partitions.is_distributed(X):
             self._check_for_cluster(sample_weight)
             source = partitions.as_source(X, y)
             classes, counts = distributed.count_classes(source)
             if counts.sum() > GRAPH_ROWS:
-                return self._fit_spread(source, classes, counts, plan)
+                return self._fit_distributed(source, classes, counts, options)
             X, y = distributed.gather(source)
         X, y = validate_data(self, X, y, **FLOAT_MATRIX)
         classes, codes = labels.encode_labels(y)
@@ -113,18 +114,18 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         labels.check_weighted_classes(masses, codes)
         scaler = Scaler(self.scale).fit(X)
 
-        data = Data(lambda rows: scaler.apply(X[rows]), codes, weights)
-        judge = Judge(self.scoring, classes, class_weight, may_shift=self.effort != "full")
+        data = WeightedRows(lambda rows: scaler.apply(X[rows]), codes, weights)
+        scorer = Scorer(self.scoring, classes, class_weight, may_shift=self.effort != "full")
         with workers(self.n_jobs) as pool:
             report("Coarsening", 0, 1)
             # KaSVM's rule follows parents and children, so it needs the graph of every row.
             coarsening, sample = COARSENINGS[self.coarsening], self.refinement == "margin"
-            ladder = Ladder(data, judge, coarsening, sample, self._rng(), pool)
+            levels = LocalLevels(data, scorer, coarsening, sample, self._rng(), pool)
             report("Coarsening", 1, 1)
-            tuned = tune(ladder, len(codes), plan, pool)
+            tuned = tune(levels, len(codes), options, pool)
             if self.effort == "full":
-                tuned = solve_in_full(tuned, scaler.apply(X), codes, masses, plan, pool)
-        return self._adopt(tuned, judge, scaler)
+                tuned = solve_in_full(tuned, scaler.apply(X), codes, masses, options, pool)
+        return self._adopt(tuned, scorer, scaler)
 
     def decision_function(self, X: Any) -> Floats:
         """As `SVC.decision_function`: one value for two classes, else one for each class."""
@@ -143,25 +144,31 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_spread(
-        self, source: partitions.RowSource, classes: NDArray[Any], counts: Indices, plan: Plan
+    def _fit_distributed(
+        self,
+        source: partitions.RowSource,
+        classes: NDArray[Any],
+        counts: Indices,
+        options: TuningOptions,
     ) -> Self:
         class_weight = self._class_weight(classes, counts.sum(axis=0))
         labels.check_weighted_classes(class_weight, np.arange(len(classes)))
         blank = np.zeros((1, source.n_features))
         validate_data(self, blank)
         scaler = Scaler(self.scale).fit(source.scaling_sample() if self.scale else blank)
-        judge = Judge(self.scoring, classes, class_weight, may_shift=True)
+        scorer = Scorer(self.scoring, classes, class_weight, may_shift=True)
         with source.workers(self.n_jobs) as pool:
             coarsening, rng = COARSENINGS[self.coarsening], self._rng()
-            ladder = distributed.SpreadLadder(source, counts, scaler, judge, coarsening, rng, pool)
-            return self._adopt(tune(ladder, int(counts.sum()), plan, pool), judge, scaler)
+            levels = distributed.DistributedLevels(
+                source, counts, scaler, scorer, coarsening, rng, pool
+            )
+            return self._adopt(tune(levels, int(counts.sum()), options, pool), scorer, scaler)
 
-    def _adopt(self, tuned: Tuned, judge: Judge, scaler: Scaler) -> Self:
-        classes = judge.classes
+    def _adopt(self, tuned: TunedModel, scorer: Scorer, scaler: Scaler) -> Self:
+        classes = scorer.classes
         self.classes_, self.scaler_, self.levels_ = classes, scaler, tuned.levels
         self.C_, self.gamma_ = tuned.C, tuned.gamma
-        self.class_weight_ = dict(zip(classes.tolist(), judge.class_weight.tolist(), strict=True))
+        self.class_weight_ = dict(zip(classes.tolist(), scorer.class_weight.tolist(), strict=True))
         svc = SVC(self.C_, gamma=self.gamma_, probability=True, n_jobs=self.n_jobs)
         self.svc_ = adopt(svc, tuned.machines, tuned.X, tuned.codes, classes, tuned.slope)
         return self

@@ -10,10 +10,12 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.coarsening import Coarsening
+from fewfit.multilevel.sizes import GRAPH_ROWS
 from fewfit.neighbors.graph import neighbor_graph
 
-_NEIGHBOURS = 10
-_SAMPLE_GROWTH = 3
+_NEIGHBOURS = 10  # of a node in the graph, as in KaSVM
+_SAMPLE_GROWTH = 3  # about what one round of coarsening takes away
+_STALLED = 0.9  # a round that keeps more than this share of the nodes ends the coarsening
 
 
 class Nodes(NamedTuple):
@@ -52,7 +54,7 @@ class Hierarchy:
         self.sizes[depth] = len(fine.weights)
         while len(fine.weights) > size:
             parents = coarsening(neighbor_graph(fine.X, _NEIGHBOURS, rng, pool), fine.weights, rng)
-            if parents.shape[1] > 0.9 * parents.shape[0]:
+            if parents.shape[1] > _STALLED * parents.shape[0]:
                 break
             self._built[depth] = fine._replace(parents=parents)
             depth += 1
@@ -60,6 +62,7 @@ class Hierarchy:
             self.sizes.append(len(fine.weights))
 
     def nodes(self, depth: int) -> Nodes:
+        """The nodes at `depth`. Their weights sum to those of all the rows."""
         if depth in self._built:
             return self._built[depth]
         sample = np.sort(self._rows[: self.sizes[depth]])
@@ -75,6 +78,16 @@ class Hierarchy:
         return chosen
 
 
+def coarsened(
+    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: ThreadPool
+) -> Nodes:
+    """At most `size` weighted means that stand for `nodes`, unless the coarsening stalls."""
+    rows = rng.permutation(len(nodes.weights))
+    hierarchy = Hierarchy(nodes.X.__getitem__, rows, nodes.weights, GRAPH_ROWS)
+    hierarchy.coarsen(coarsening, size, rng, pool)
+    return hierarchy.nodes(len(hierarchy.sizes) - 1)
+
+
 def sample_sizes(n: int, enough: float) -> list[int]:
     """The sizes of nested samples, from all `n` rows down to the first that is small `enough`."""
     sizes = [n]
@@ -84,6 +97,7 @@ def sample_sizes(n: int, enough: float) -> list[int]:
 
 
 def merge_copies(X: Matrix, weights: Floats) -> Nodes:
+    """One node for each set of equal rows."""
     firsts, groups = distinct_rows(X, np.zeros(len(weights), np.int64))
     merged = np.bincount(groups, weights).astype(float)
     return Nodes(X if len(firsts) == len(weights) else X[firsts], merged)

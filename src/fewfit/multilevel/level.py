@@ -1,7 +1,7 @@
 """One level: every class at a like resolution, and the training of one (C, γ) on it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,30 +12,34 @@ from fewfit.common.labels import class_members
 from fewfit.compute.kernels import RBF, Kernel, times_matrix, value_cost
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool
-from fewfit.multilevel.hierarchy import Nodes
-from fewfit.multilevel.scoring import Judge, Verdict
+from fewfit.multilevel.hierarchy import Hierarchy, Nodes
+from fewfit.multilevel.scoring import Scorer, Validation
 from fewfit.svm.gram import EPSILON, Computed, scrambled
 from fewfit.svm.pairs import Machines, solve_pairs
 from fewfit.svm.problems import Problems, pair_problems
 from fewfit.svm.solver import Limits
 
-FOLDS = 5
-_SCORING_COST = 2e4  # multiply-adds that judging one held-out node is worth
+NEVER_HELD = -1  # the fold of a node that always trains
+TRIAL_TOL = 0.1  # a KKT violation: scores settle long before the coefficients do
+
+_SCORING_COST = 2e4  # multiply-adds that scoring one held-out node is worth
+_EXPONENT_ERROR = 1e-3  # that float32 may cause in a kernel value: a hundredth of `TRIAL_TOL`
+_OUTLYING_SHARE = 0.01  # of the nodes, whose error may be larger
 
 
 class Trial(NamedTuple):
-    """A model, trained without the first fold, and the verdict on its parameters."""
+    """A model, trained without the first fold, and the validation of its parameters."""
 
     level: "Level"
     C: float
     gamma: float
     machines: Machines
-    verdict: Verdict
+    validation: Validation
     work: float
-    finished: bool
+    converged: bool
 
 
-class Unsent(NamedTuple):
+class UnsentRows(NamedTuple):
     """Each class's rows that belong to a level but stayed on the workers, far from the margin."""
 
     counts: Indices
@@ -46,16 +50,18 @@ class Unsent(NamedTuple):
 class Level:
     """Nodes of all classes in one matrix, class after class.
 
-    A node in fold f ≥ 0 is held out when that fold is scored; one in fold -1 never is.
+    A node's *weight* is that of the rows it stands for, its *mass* that times its class's weight,
+    and its bound in the dual C times its mass. A node in fold f is held out when f is scored.
+    `problems[f]` are the pairs' problems without fold f, at C = 1.
     """
 
     def __init__(
         self,
         classes: Sequence[Sequence[Nodes]],
         folds: Indices,
-        layout: RowFormat,
-        judge: Judge,
-        unsent: Unsent | None = None,
+        row_format: RowFormat,
+        scorer: Scorer,
+        unsent: UnsentRows | None = None,
     ) -> None:
         parts = [part for parts in classes for part in parts]
         blocks = [part.X for part in parts]
@@ -63,14 +69,14 @@ class Level:
         self.weights = np.concatenate([part.weights for part in parts])
         sizes = [sum(len(part.weights) for part in parts) for parts in classes]
         self.codes = np.repeat(np.arange(len(classes)), sizes)
-        self.folds, self.layout, self.judge = folds, layout, judge
-        self.rows = layout.rows(self.X, np.float32)
-        self.masses = self.weights * judge.class_weight[self.codes]
+        self.folds, self.row_format, self.scorer = folds, row_format, scorer
+        self.rows = row_format.rows(self.X, np.float32)
+        self.masses = self.weights * scorer.class_weight[self.codes]
         self.anchors = unsent.anchors if unsent else None
         self._unsent_counts: Any = unsent.counts if unsent else 0
         self._unsent_weights: Any = unsent.weights if unsent else 0.0
         self._totals = np.bincount(self.codes, self.weights, len(classes)) + self._unsent_weights
-        self._radius = -2 * float(np.quantile(self.rows.offsets, 0.01, method="lower"))
+        self._radius = -2 * float(np.quantile(self.rows.offsets, _OUTLYING_SHARE, method="lower"))
         self.problems = {0: self.pair_problems(self.masses_without(0))}
 
     @property
@@ -79,9 +85,13 @@ class Level:
         return int(np.count_nonzero(self.folds) + np.sum(self._unsent_counts))
 
     @property
-    def unit(self) -> float:
+    def is_cross_validated(self) -> bool:
+        return len(self.problems) > 1
+
+    @property
+    def typical_mass(self) -> float:
         """A typical node's bound at C = 1."""
-        unsent = self._unsent_weights * self.judge.class_weight * self._levelling(self.folds != 0)
+        unsent = self._unsent_weights * self.scorer.class_weight * self._levelling(self.folds != 0)
         return typical_mass(self.codes, self.masses_without(0), self._unsent_counts, unsent)
 
     def pair_problems(self, masses: Floats) -> Problems:
@@ -95,6 +105,7 @@ class Level:
         return self.masses * used * self._levelling(used)[self.codes]
 
     def _levelling(self, used: NDArray[np.bool_]) -> Floats:
+        """For each class, the factor after which its `used` share is the least of any class."""
         totals = np.bincount(self.codes, self.weights * used, len(self._totals))
         totals += self._unsent_weights
         shares = np.divide(totals, self._totals, out=np.ones(len(totals)), where=totals > 0)
@@ -107,18 +118,20 @@ class Level:
 
     def gram(self, gamma: float) -> Computed:
         """Float32 will do for tuning, unless γ‖x‖² is large for more than a few outliers."""
-        rounded = EPSILON * gamma * self._radius < 1e-3 and np.isfinite(self.rows.offsets.min())
+        rounded = EPSILON * gamma * self._radius < _EXPONENT_ERROR
+        rounded = rounded and np.isfinite(self.rows.offsets.min())
         return Computed(
-            Kernel(RBF, gamma), self.rows if rounded else self.layout.rows(self.X, float)
+            Kernel(RBF, gamma), self.rows if rounded else self.row_format.rows(self.X, float)
         )
 
     def train(
         self, C: float, gamma: float, problems: Problems, limits: Limits, pool: ThreadPool
     ) -> Machines:
+        """Solve `problems`, which are stated at C = 1, for this C and γ."""
         return solve_pairs(self.gram(gamma), self.rows.n, problems.scaled(C), limits, pool)
 
     def attempt(self, C: float, gamma: float, limits: Limits, pool: ThreadPool) -> Trial:
-        """Train on each fold's remainder, and judge the held-out nodes together."""
+        """Train on each fold's remainder, and score the held-out nodes together."""
         models, decisions, held, work = [], [], [], 0.0
         gram = self.gram(gamma)
         for fold, problems in self.problems.items():
@@ -137,9 +150,20 @@ class Level:
         codes, weights = self.codes[nodes], self.weights[nodes]
         # Held-out nodes speak for their whole class, however many of them there are.
         weights = weights * self._totals[codes] / np.bincount(codes, weights)[codes]
-        verdict = self.judge(np.concatenate(decisions), codes, weights)
-        finished = all(machines.violations.max() <= limits.tol for machines in models)
-        return Trial(self, C, gamma, models[0], verdict, work, finished)
+        validation = self.scorer(np.concatenate(decisions), codes, weights)
+        converged = all(machines.violations.max() <= limits.tol for machines in models)
+        return Trial(self, C, gamma, models[0], validation, work, converged)
+
+
+class Levels(Protocol):
+    """The levels of a data set, numbered from the coarsest."""
+
+    depths: list[list[int]]  # for each level, each class's depth in its hierarchy
+    hierarchies: list[Hierarchy]
+    squared_distance: float  # between two rows, typically
+
+    def level(self, index: int, model: Trial | None) -> Level | None:
+        """That level, or only what lies near the model's margin; None if that is too large."""
 
 
 def typical_mass(codes: Indices, masses: Floats, more_nodes: Any = 0, more_mass: Any = 0) -> float:

@@ -17,17 +17,17 @@ from fewfit.common.labels import class_members
 from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool, workers
-from fewfit.multilevel import ladder
 from fewfit.multilevel.coarsening import Coarsening
-from fewfit.multilevel.hierarchy import Hierarchy, Nodes, sample_sizes
+from fewfit.multilevel.hierarchy import Nodes, coarsened, sample_sizes
 from fewfit.multilevel.refinement import SLACK
+from fewfit.multilevel.sizes import GRAPH_ROWS
 from fewfit.svm.calibration import own_pairs
 from fewfit.svm.decision import Expansion, in_chunks
 
 _LEAST_GRAPH_SHARE = 0.2  # of the usual rows, which a partition coarsens however few it sends
 
 
-class Order(NamedTuple):
+class RowOrder(NamedTuple):
     """All that a partition needs to work out its rows' places, and to scale them."""
 
     classes: NDArray[Any]
@@ -40,7 +40,7 @@ class Order(NamedTuple):
     def places(self, part: Part) -> Iterable[tuple[Indices, Indices]]:
         """For each class, the partition's rows and their places.
 
-        A stride of about n/φ deals the places evenly among the partitions, and a shuffle within.
+        A stride of about n/φ shares the places evenly among the partitions; within one, a shuffle.
         """
         rng = np.random.default_rng([self.seed, part.number])
         members = class_members(np.searchsorted(self.classes, part.y), len(self.classes))
@@ -55,17 +55,8 @@ class Order(NamedTuple):
         return np.split(X, np.cumsum([len(rows) for rows in groups[:-1]]))
 
 
-def coarsened(
-    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: ThreadPool
-) -> Nodes:
-    rows = rng.permutation(len(nodes.weights))
-    hierarchy = Hierarchy(nodes.X.__getitem__, rows, nodes.weights, ladder.GRAPH_ROWS)
-    hierarchy.coarsen(coarsening, size, rng, pool)
-    return hierarchy.nodes(len(hierarchy.sizes) - 1)
-
-
 def coarsen(
-    order: Order, coarsening: Coarsening, size: int, share: float, probe: int, part: Part
+    order: RowOrder, coarsening: Coarsening, size: int, share: float, probe: int, part: Part
 ) -> list[tuple[Nodes, Nodes, Nodes]]:
     """For each class: its `share` of `size` coarse nodes, the validation rows, and a probe."""
     rng = np.random.default_rng([order.seed, part.number, 1])
@@ -73,7 +64,7 @@ def coarsen(
     groups, totals = [], []
     for rows, places in order.places(part):
         training = rng.permutation(rows[places >= 0])
-        sample = training[: sample_sizes(len(training), thinning * ladder.GRAPH_ROWS)[-1]]
+        sample = training[: sample_sizes(len(training), thinning * GRAPH_ROWS)[-1]]
         groups += [sample, rows[places < 0], rows[(places >= 0) & (places < probe)]]
         totals.append(len(training))
     read = [Nodes(X, np.ones(len(X))) for X in order.features(part, groups)]
@@ -91,7 +82,7 @@ def coarsen(
 
 
 def near_margin(
-    order: Order, model: Expansion, sizes: Indices, anchors: Indices, part: Part
+    order: RowOrder, model: Expansion, sizes: Indices, anchors: Indices, part: Part
 ) -> list[tuple[Matrix, Matrix]]:
     """For each class: its anchors, and the rest of its sample that is near any of its margins."""
     own, signs = own_pairs(len(sizes))

@@ -9,20 +9,29 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
+from fewfit.common.arrays import Matrix
 from fewfit.common.progress import listening
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.level import Level, Trial
 from fewfit.svm.solver import Limits
 
-Point = tuple[float, float]
+LogPoint = tuple[float, float]
 
-# Uniform designs: each coordinate is used once, and the points are spread over the square.
-_NINE = [(0, 0), (-4, -1), (2, -2), (-2, 3), (3, 2), (4, -3), (-1, -4), (1, 4), (-3, 1)]
-_FOUR = [(-1, 2), (2, 1), (1, -2), (-2, -1)]
+PROBE_ROWS = 512  # put a median distance within a few percent
+
+# Uniform designs: each coordinate is used once, and the points are spread over the square. Their
+# steps make the first span a factor of 1,000 in both parameters, and the second fill its gaps.
+_WIDE_DESIGN = [(0, 0), (-4, -1), (2, -2), (-2, 3), (3, 2), (4, -3), (-1, -4), (1, 4), (-3, 1)]
+_NARROW_DESIGN = [(-1, 2), (2, 1), (1, -2), (-2, -1)]
+_WIDE_STEP, _NARROW_STEP = 1.25, 0.625
 # Along the axes, and along the ridge on which the product of C and γ is what matters.
 _MOVES = [(2, 0), (0, 1), (2, -2), (0, -1), (-2, 0), (-2, 1)]
-_USUAL_LOG_BOUND = 2.0
-_PULL = 0.02  # towards the expected point, in standard errors per squared step
+_USUAL_LOG_BOUND = 2.0  # so that the box spans bounds from 1/8 to 128
+_NEARLY_LINEAR = 5, -3  # from the usual point, to a hard margin and a wide kernel
+_PULL = 0.02  # standard errors per squared step: seven steps away, a trial must lead by one
 _ALONE_WORK = 2e10  # trials larger than this share the threads better than they split them
 
 
@@ -30,21 +39,21 @@ class Search:
     """Trials on one level, pulled towards the `expected` point until evidence outweighs that."""
 
     def __init__(
-        self, level: Level, expected: Point, limits: Limits, deadline: float, pool: ThreadPool
+        self, level: Level, expected: LogPoint, limits: Limits, deadline: float, pool: ThreadPool
     ) -> None:
         self.level, self.expected, self.limits, self.pool = level, expected, limits, pool
-        self.deadline, self.unit = deadline, level.unit
-        self.trials: dict[Point, Trial] = {}
+        self.deadline, self._mass = deadline, level.typical_mass
+        self.trials: dict[LogPoint, Trial] = {}
         self.work = 0.0
 
     @property
-    def point(self) -> Point:
-        """The best point so far."""
-        noise = min(trial.verdict.noise for trial in self.trials.values())
+    def point(self) -> LogPoint:
+        """The point whose merit, less the pull, is highest so far."""
+        error = min(trial.validation.standard_error for trial in self.trials.values())
 
-        def value(point: Point) -> float:
+        def value(point: LogPoint) -> float:
             steps = ((point[0] - self.expected[0]) / 2) ** 2 + (point[1] - self.expected[1]) ** 2
-            return self.trials[point].verdict.merit - _PULL * noise * steps
+            return self.trials[point].validation.merit - _PULL * error * steps
 
         return max(self.trials, key=value)
 
@@ -52,10 +61,10 @@ class Search:
     def best(self) -> Trial:
         return self.trials[self.point]
 
-    def run(self, points: Sequence[Point], work: float = 0.0) -> None:
+    def run(self, points: Sequence[LogPoint], work: float = 0.0) -> None:
         """Try `points`, each expected to take `work`."""
         jobs = [
-            (2 ** point[0] / self.unit, 2 ** point[1], self.limits, self.deadline)
+            (2 ** point[0] / self._mass, 2 ** point[1], self.limits, self.deadline)
             for point in points
         ]
         if not self.trials:  # the first is run however late, so that there is a model
@@ -68,24 +77,25 @@ class Search:
 
     def sweep(self) -> None:
         """Nested uniform design: nine points over the box, then four around the best."""
-        for design, step in ((_NINE, 1.25), (_FOUR, 0.625)):
+        for design, step in ((_WIDE_DESIGN, _WIDE_STEP), (_NARROW_DESIGN, _NARROW_STEP)):
             bound, gamma = self.point if self.trials else self.expected
             self.run([(bound + step * i, gamma + step * j) for i, j in design])
 
-    def climb(self, allowance: float, price: float) -> None:
+    def climb(self, budget: float, price: float) -> None:
         """Try the best point's neighbours, two at a time, while there is work to spare.
 
-        Past the allowance it goes on only while a step gains more than `price` times its work.
+        Past the budget it goes on only while a step gains more than `price` times its work.
         """
         pays = False
         while time.monotonic() < self.deadline:
             (bound, gamma), before = self.point, self.best
             points = [(bound + i, gamma + j) for i, j in _MOVES]
             points = [point for point in points if point not in self.trials][:2]
-            if not points or (self.work + len(points) * before.work > allowance and not pays):
+            if not points or (self.work + len(points) * before.work > budget and not pays):
                 return
             self.run(points, before.work)
-            pays = self.best.verdict.merit - before.verdict.merit > price * 2 * self.best.work
+            gain = self.best.validation.merit - before.validation.merit
+            pays = gain > price * 2 * self.best.work
 
 
 def _attempt(
@@ -99,6 +109,19 @@ def _attempt(
         return level.attempt(C, gamma, limits, pool)[1:]
 
 
-def first_guess(squared_distance: float) -> Point:
-    """The middle of the box, for data whose rows typically lie this far apart."""
-    return _USUAL_LOG_BOUND, math.log2(2 / squared_distance)
+def first_guess(squared_distance: float, is_validated: bool = True) -> LogPoint:
+    """The middle of the box, for data whose rows typically lie this far apart.
+
+    Where nothing can be held out, the rows are so few that a nearly linear model suits them.
+    """
+    bound, gamma = _USUAL_LOG_BOUND, math.log2(2 / squared_distance)
+    return (
+        (bound, gamma) if is_validated else (bound + _NEARLY_LINEAR[0], gamma + _NEARLY_LINEAR[1])
+    )
+
+
+def typical_squared_distance(probe: Matrix) -> float:
+    """The median among different rows that follow one another in a random `probe`."""
+    gaps = (probe[1:] - probe[:-1]).astype(float)
+    squared = np.ravel((gaps.multiply(gaps) if sparse.issparse(gaps) else gaps**2).sum(axis=1))
+    return float(np.median(squared[squared > 0])) if squared.any() else 1.0

@@ -1,0 +1,63 @@
+"""The last training: the chosen trial once more, with the nodes that it left out."""
+
+import math
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewfit.common.progress import listening
+from fewfit.compute.threads import ThreadPool
+from fewfit.multilevel import refinement
+from fewfit.multilevel.budget import BASE_BUDGET
+from fewfit.multilevel.level import TRIAL_TOL, Level, Levels, Trial
+from fewfit.svm.pairs import Machines
+from fewfit.svm.problems import Problems
+from fewfit.svm.solver import Limits
+
+_FINAL_TOL = 0.03  # tighter than a trial's, which a warm start makes cheap
+_OVERRUN = 10  # times the trial's work, at which the training is given up
+
+
+def train_final(
+    levels: Levels, index: int, trial: Trial, readmits: bool, deadline: float, pool: ThreadPool
+) -> tuple[Level, Machines]:
+    """The model to keep, and the level whose nodes it weighs, from the best trial on level `index`.
+
+    With `readmits`, the nodes that refinement dropped may return. The trial's own machines are
+    kept if there is no time or room to train again, or if that training goes worse.
+    """
+    as_it_is = trial.level, trial.machines
+    if trial.level.is_cross_validated:
+        deadline = math.inf  # the trial's machines lack a fifth of the rows, and folds are cheap
+    if time.monotonic() > deadline:
+        return as_it_is
+    # Nodes that stayed on the workers are scanned for again, with the trial's model.
+    level = trial.level if trial.level.anchors is None else levels.level(index, trial)
+    if level is None:
+        return as_it_is
+    returning = _returning_nodes(level, levels.depths[index], readmits)
+    problems = _final_problems(level, trial, returning, pool)
+    limits = Limits(_FINAL_TOL, work=_OVERRUN * trial.work + BASE_BUDGET, deadline=deadline)
+    with listening(None):
+        machines = level.train(trial.C, trial.gamma, problems, limits, pool)
+    return (level, machines) if _converged_as_far(machines, trial) else as_it_is
+
+
+def _returning_nodes(level: Level, depths: list[int], readmits: bool) -> NDArray[np.bool_]:
+    """Which nodes may come back. Validation rows do only if their class has no others to offer."""
+    is_used_up = np.equal(depths, 0)[level.codes]
+    return np.where(level.folds == 0, is_used_up, readmits)
+
+
+def _final_problems(
+    level: Level, trial: Trial, returning: NDArray[np.bool_], pool: ThreadPool
+) -> Problems:
+    if level is trial.level:
+        return refinement.readmit(trial, returning, pool)
+    level.problems[0] = level.pair_problems(level.masses * returning)
+    return refinement.near_margin(level, trial, pool)
+
+
+def _converged_as_far(machines: Machines, trial: Trial) -> bool:
+    return bool(machines.violations.max() <= max(trial.machines.violations.max(), TRIAL_TOL))
