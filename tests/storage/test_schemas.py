@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, is_regressor
 import fewfit
 from fewfit import load, save
 from fewfit.cli import main
+from fewfit.gp import GPClassifier, GPRegressor
 from fewfit.storage import parts
 from fewfit.storage.schemas import SCHEMAS
 
@@ -54,8 +55,8 @@ def test_a_schema_has_every_parameter_and_no_name_twice(schema):
     assert [other.name for other in SCHEMAS].count(schema.name) == 1
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_every_public_estimator_comes_back_whole(estimator, tmp_path):
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, GPClassifier, GPRegressor])
+def test_every_estimator_comes_back_whole(estimator, tmp_path):
     model = estimator()
     assert_comes_back_whole(model, tmp_path / "model")
     y = FRAME["a"] + CODES if is_regressor(model) else CODES

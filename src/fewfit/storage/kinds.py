@@ -53,13 +53,14 @@ def matrix(rows: str, columns: str) -> ValueKind:
     return _array("f", (rows, columns), may_be_sparse=True)
 
 
-def one_of(*words: str) -> ValueKind:
-    """One of `words`. Any other word is taken for the work of a newer fewfit."""
+def one_of(*choices: str | int) -> ValueKind:
+    """One of `choices`. Any other value of their type is taken for the work of a newer fewfit."""
 
     def test(value: Any, sizes: Sizes) -> bool:
-        if isinstance(value, str) and value not in words:
+        is_alike = isinstance(value, type(choices[0]))
+        if is_alike and value not in choices:
             raise NewerFileError(repr(value))
-        return isinstance(value, str)
+        return is_alike
 
     return test
 

@@ -1,9 +1,10 @@
 """The schema of every class that a model file can hold, in a module for each package."""
 
-from fewfit.storage.schemas import compute, models, multilevel, neighbors, sklearn, svm, tables
+from fewfit.storage.schemas import compute, gp, models, multilevel, neighbors, sklearn, svm, tables
 
 SCHEMAS = (
     *compute.SCHEMAS,
+    *gp.SCHEMAS,
     *models.SCHEMAS,
     *multilevel.SCHEMAS,
     *neighbors.SCHEMAS,

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from fewfit.storage.kinds import (
     FLAG,
-    INTEGER,
     NUMBER,
     TEXT,
     ValueKind,
@@ -61,7 +60,7 @@ SCHEMAS = (
             Field("length", "length", size("length")),
             Field("calendar", "calendar", _CALENDAR, default={}),
             Field("counts", "counts", _COUNTS, default={}),
-            Field("rules", "rules", INTEGER, default=1),
+            Field("rules", "rules", one_of(1, 2), default=1),
             Field("decimal", "decimal", optional(one_of(".", ",")), default=None),
             Field("grouped", "grouped", FLAG, default=False),
             Field("unit", "unit", optional(TEXT), default=None),
