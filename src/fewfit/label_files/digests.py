@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.compute.jit import kernel
-from fewfit.tables import Table
+from fewfit.tables import Table, stored_text
 
 _BASIS, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _BLOCK_CELLS = 1 << 22  # of a memory-mapped matrix, copied at a time
@@ -30,7 +30,8 @@ class DataDigest(NamedTuple):
 def digest_of(table: Table) -> DataDigest:
     rows, columns = np.full(len(table), _BASIS), {}
     for name in table.columns:
-        text = table.text(name).fill_null("").cast(pa.large_string()).combine_chunks()
+        text = stored_text(table.cells[name]).fill_null("")
+        text = text.cast(pa.large_string()).combine_chunks()
         _, offsets, data = text.buffers()
         offsets = np.frombuffer(offsets, np.int64)[text.offset :][: len(text) + 1]
         _mix(rows, offsets, data or b"")
