@@ -14,7 +14,7 @@ from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool, workers
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [pytest.param(np.float32, marks=pytest.mark.kernels), np.float64])
 @pytest.mark.parametrize("kind", range(4), ids=KINDS)
 @pytest.mark.parametrize("seed", range(6))
 def test_products_match_scikit_learn(dtype, kind, seed):
@@ -64,6 +64,16 @@ def test_exp2_is_accurate_and_compiles_to_vector_instructions(dtype):
     assert_allclose(values, np.exp2(np.minimum(exponents, 0)), rtol=16 * np.finfo(dtype).eps)
     packed_multiply = r"(v?mul|vfmadd\d+)p[sd]|fmla(\.\d[sd])?\s+v"
     assert re.search(packed_multiply, exp2.inspect_asm(exp2.signatures[0]))
+
+
+@pytest.mark.kernels
+@pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="needs NUMBA_BOUNDSCHECK=1")
+def test_a_vector_past_either_end_is_caught():
+    read = numba.njit(lambda values, at: simd.total(simd.load(values, at, 1)))
+    assert read(np.ones(100), 0) == simd.REGISTER_BYTES / 8
+    for at in (-1, 99):
+        with pytest.raises(IndexError):
+            read(np.ones(100), at)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, np.float32, sparse.csr_array])

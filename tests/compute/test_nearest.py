@@ -34,6 +34,7 @@ def test_search_is_brute_force_for_any_shape_and_storage(seed):
     assert_brute_force(search(store_X(X), store_Q(Q), min(n, 1 + seed % 7)), X, Q)
 
 
+@pytest.mark.kernels
 def test_equal_distances_go_to_the_smaller_id():
     random = np.random.default_rng(0)
     X, Q = random.integers(3, size=(2, 2500, 4)).astype(float)

@@ -3,9 +3,11 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import svm
 from sklearn.datasets import make_classification
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
+from sklearn.utils.validation import check_is_fitted
 
 from fewfit import SVC
 
@@ -79,3 +81,51 @@ def test_predictions_follow_a_refit_and_a_moved_intercept():
     assert_allclose(model.decision_function(X), before + 1)
     fresh = SVC().fit(X[:200], y[:200] == 1)
     assert_array_equal(model.fit(X[:200], y[:200] == 1).predict(X), fresh.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("shares", "class_weight"),
+    [([0.93], "balanced"), ([0.8], {0: 5, 1: 1}), ([0.75, 0.18], "balanced")],
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_probabilities_are_those_of_the_rows_whatever_the_class_weights(shares, class_weight):
+    rows, labels = make_classification(
+        3000, 8, n_informative=4, n_classes=len(shares) + 1, weights=shares, random_state=1
+    )
+    options = {"probability": True, "class_weight": class_weight, "random_state": 0}
+    ours, oracle = (kind(**options).fit(rows[:1000], labels[:1000]) for kind in (SVC, svm.SVC))
+    found, expected = (model.predict_proba(rows[1000:]) for model in (ours, oracle))
+    assert_allclose(found.mean(axis=0), expected.mean(axis=0), atol=0.015)
+    assert log_loss(labels[1000:], found) < log_loss(labels[1000:], expected) + 0.015
+    assert np.mean(ours.predict(rows) == oracle.predict(rows)) > 0.998
+
+
+def test_details_of_scikit_learns_interface():
+    model = SVC(**svm.SVC(kernel="linear").get_params()).fit(X[:90], y[:90])
+    assert not len(model.probA_)
+    assert not hasattr(model, "predict_proba")
+    with pytest.raises(NotFittedError):
+        model.set_params(probability=True).predict_proba(X)
+    with pytest.raises(ValueError, match="read-only"):
+        model.coef_[0, 0] = 1
+    model = SVC(break_ties=True, decision_function_shape="ovo").fit(X[:90], y[:90])
+    with pytest.raises(ValueError, match="break_ties"):
+        model.predict(X)
+
+
+def test_ctrl_c_while_calibrating_leaves_the_model_as_it_was():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    class Interrupting(np.random.RandomState):
+        randint = interrupt  # first asked for when the folds are drawn
+
+    model = SVC(probability=True, random_state=Interrupting())
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X[:90], y[:90])
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+    before = model.set_params(random_state=0).fit(X[:90], y[:90]).predict_proba(X)
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(random_state=Interrupting()).fit(X[:200, :3], y[:200] == 0)
+    assert_array_equal(model.predict_proba(X), before)

@@ -34,6 +34,12 @@ class Rows(NamedTuple):
         """Multiply-adds in a dot product with an average row."""
         return len(self.values) / max(self.n, 1)
 
+    def squared_norms(self) -> Floats:
+        """‖x‖² of each row, in float64."""
+        halves = np.empty(self.n, self.values.dtype)
+        _half_squared_norms(self.values, self.starts, halves)
+        return -2 * halves.astype(np.float64)
+
     def take(self, positions: Indices) -> "Rows":
         """A compact copy of the rows at `positions`."""
         return take(self, positions)

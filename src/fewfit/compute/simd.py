@@ -3,10 +3,11 @@
 LLVM's auto-vectoriser will not keep a tile of sums in registers, nor vectorise `exp` or an
 arg-max. These intrinsics spell the vectors out, and LLVM maps them to AVX2, AVX-512 or NEON.
 A vector is a whole number of registers of its array's dtype, and supports `+ - * /`.
-Arrays are C-contiguous, positions are flat, and nothing is bounds-checked.
+Arrays are C-contiguous, and positions are flat. Bounds are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
 import operator
+import platform
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -19,8 +20,10 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-# NEON has twice the registers at half the width, so it takes AVX2's tiles.
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+_FLAGS = set(_FEATURES.split(","))
+# NEON has twice the registers at half the width, so it takes AVX's tiles.
+_HAS_32_BYTES = "+avx" in _FLAGS or platform.machine().lower() in ("arm64", "aarch64")
+REGISTER_BYTES = 64 if "+avx512f" in _FLAGS else 32 if _HAS_32_BYTES else 16
 
 
 class Vector(types.Type):
@@ -61,9 +64,12 @@ def _lanes(array: Any, registers: Any) -> int:
 
 
 def _address(context: Any, builder: Any, array: Any, args: Any, vector: Vector) -> Any:
-    data = context.make_array(array)(context, builder, args[0]).data
+    fields, first = context.make_array(array)(context, builder, args[0]), args[1]
+    if config.BOUNDSCHECK:
+        for end in (first, builder.add(first, first.type(vector.lanes - 1))):
+            cgutils.do_boundscheck(context, builder, end, fields.nitems)
     return builder.bitcast(
-        builder.gep(data, [args[1]]), context.get_value_type(vector).as_pointer()
+        builder.gep(fields.data, [first]), context.get_value_type(vector).as_pointer()
     )
 
 

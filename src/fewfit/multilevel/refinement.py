@@ -10,8 +10,7 @@ from fewfit.compute.kernels import RBF, Kernel, times_vector
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.hierarchy import Hierarchy
 from fewfit.multilevel.level import Level, Trial, support_by_pair
-from fewfit.svm.problems import Problems
-from fewfit.svm.solver import Problem
+from fewfit.svm.problems import Problem, Problems
 
 REFINEMENTS = ("margin", "support_vectors")
 
@@ -70,7 +69,7 @@ def readmit(trial: Trial, returning: NDArray[np.bool_], pool: ThreadPool) -> Pro
 
 
 def _part(problem: Problem, kept: NDArray[np.bool_]) -> Problem:
-    return Problem(problem.positions[kept], problem.bounds[kept])
+    return problem.take(kept)
 
 
 def _margins(
@@ -85,4 +84,4 @@ def _margins(
     """y · f(x) for the nodes of `problem`, under the trial's machine for that pair."""
     function, vectors = Kernel(RBF, trial.gamma), trial.level.rows.take(support)
     sums = times_vector(function, level.rows, problem.positions, vectors, beta, pool)
-    return np.sign(problem.bounds) * (sums + trial.machines.intercepts[pair])
+    return problem.linear * (sums + trial.machines.intercepts[pair])

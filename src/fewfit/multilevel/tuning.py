@@ -191,7 +191,7 @@ def _chosen_level(bests: list[Trial]) -> int:
 def _record(trial: Trial, seconds: float) -> dict[str, Any]:
     return {
         "size": trial.level.size,
-        "trained": int(np.count_nonzero(np.bincount(trial.level.problems[0].positions))),
+        "trained": trial.level.problems[0].n_rows,
         "support_vectors": len(trial.machines.support),
         "C": trial.C,
         "gamma": trial.gamma,

@@ -1,7 +1,8 @@
 """From the pairs' decision values to class probabilities.
 
 Pair (i, j) gives P(i | i or j) = σ(slope · f). One slope serves all pairs, so that it can be
-fitted from few rows, and there is no offset, so that probabilities agree with the vote.
+fitted from few rows, and there is no offset, so that probabilities agree with the vote. Only where
+weights have tilted the vote does `fit_platt` add the offset that undoes them.
 """
 
 import math
@@ -16,6 +17,7 @@ from fewfit.compute.jit import kernel
 USUAL_SLOPE, _SLOPE_PRIOR, _SHIFT_PRIOR = 3.0, 0.02, 0.5
 _LEAST_SLOPE = 1e-3
 _LEAST_PROBABILITY = 1e-12
+_LEAST_TILT = 0.1  # log-odds: less is not worth parting `predict` from the arg-max
 
 
 def own_pairs(n_classes: int) -> tuple[Indices, Floats]:
@@ -38,6 +40,25 @@ def fit_sigmoid(margins: Floats, leanings: Floats, weights: Floats) -> tuple[flo
     slope, offset = _newton(margins, leanings, weights * (n / weights.sum()), (n + 2) / (n + 4))
     slope = max(slope, _LEAST_SLOPE)
     return slope, min(max(offset / slope, -1.0), 1.0)
+
+
+def weight_tilts(weights: Floats, codes: Indices, n_classes: int) -> Floats:
+    """For each pair, the log-ratio of its classes' mean weights; all zero if those are alike."""
+    counts, totals = np.bincount(codes, None, n_classes), np.bincount(codes, weights, n_classes)
+    logs = np.log(np.where(counts, totals / np.maximum(counts, 1), weights.mean()))
+    first, second = np.triu_indices(n_classes, 1)
+    return (logs[first] - logs[second]) * (np.ptp(logs) > _LEAST_TILT)
+
+
+def fit_platt(margins: Floats, tilts: Floats) -> tuple[float, float]:
+    """The slope and offset of P(correct) = σ(slope · margin + offset · tilt).
+
+    As in LIBSVM, every held-out value counts once, so the probabilities are those of the rows as
+    they were given, whatever their weights.
+    """
+    n = len(margins)
+    slope, offset = _newton(margins, tilts, np.ones(n), (n + 2) / (n + 4))
+    return max(slope, _LEAST_SLOPE), offset
 
 
 @kernel
@@ -64,12 +85,14 @@ def _newton(
     return slope, offset
 
 
-def probabilities(logits: Floats, predicted: Indices, n_classes: int) -> Floats:
-    """Class probabilities from each pair's log-odds, with `predicted` as their arg-max."""
+def probabilities(logits: Floats, predicted: Indices | None, n_classes: int) -> Floats:
+    """Class probabilities from each pair's log-odds, with `predicted`, if any, as the arg-max."""
     if n_classes == 2:
         result = expit(np.hstack([logits, -logits]))
     else:
         result = _couple(np.clip(expit(logits), 1e-7, 1 - 1e-7), n_classes)
+    if predicted is None:
+        return result
     # In a close vote, coupling can favour another class: the two then trade places.
     rows, favoured = np.arange(len(result)), result.argmax(axis=1)
     top = result[rows, favoured]

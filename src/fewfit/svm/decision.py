@@ -12,11 +12,15 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.kernels import RBF, Kernel, times_matrix, value_cost
 from fewfit.compute.rows import RowFormat, Rows
 from fewfit.compute.threads import ThreadPool
+from fewfit.svm.differences import Differences
 from fewfit.svm.gram import EPSILON, scrambled
+from fewfit.svm.precision import FLOAT64_ERROR, NEAR_ORIGIN, fits_float32
 
 _SMALL_WORK = 2e7  # multiply-adds: below this, everything runs in float64
-_VALUE_TOLERANCE = 1e-3
-_CHUNK_CELLS = 1 << 20
+_VALUE_TOLERANCE = 1e-3  # the solver's default tolerance leaves as much
+_NEGLIGIBLE = 1e-7  # an error that is not worth the slow way to avoid
+_CHUNK_CELLS = 1 << 20  # 8 MB of float64
+_LEAST_CHUNK = 256  # rows: fewer do not repay a pass over the vectors, unless memory demands it
 
 
 class Expansion:
@@ -27,28 +31,50 @@ class Expansion:
     ) -> None:
         order = scrambled(vectors.shape[0])
         self.function, self.weights, self.intercepts = function, weights[order], intercepts
-        self.layout = RowFormat.of(vectors, function.kind == RBF)
-        self.exact = self.layout.rows(vectors, np.float64, order)
+        self.vectors, self.layout = vectors, RowFormat.of(vectors, function.kind == RBF)
         with np.errstate(over="ignore"):
+            self.exact = self.layout.rows(vectors, np.float64, order)
             self.rounded = self.exact.astype(np.float32)
-        self.norms = np.sqrt(np.bincount(weights.indices, weights.data**2, len(intercepts)))
+            self.norms = np.sqrt(np.bincount(weights.indices, weights.data**2, len(intercepts)))
 
     def decide(self, X: Matrix, signs_only: bool, pool: ThreadPool) -> Floats:
         """f for each row, with the signs of float64, and unless `signs_only` within 0.001 of it."""
         work = X.shape[0] * self.exact.n * value_cost(self.exact)
-        if self.function.kind != RBF or work < _SMALL_WORK:
-            return self._evaluate(self.layout.rows(X, np.float64), self.exact, pool)
-        rows = self.layout.rows(X, np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
+            if self.function.kind != RBF or work < _SMALL_WORK or not self._may_round:
+                return self._precisely(X, pool)
+            rows = self.layout.rows(X, np.float32)
             values = self._evaluate(rows, self.rounded, pool)
-            # The exponent errs by about ε·γ‖x‖², and the terms' errors add like a random walk.
-            relative = 8 * EPSILON * (1 - 2 * self.function.gamma * rows.offsets.astype(float))
-            sure = (np.abs(values) > relative[:, None] * self.norms).all(axis=1) & (relative < 0.01)
-        if not signs_only:
-            sure &= relative * self.norms.max() < _VALUE_TOLERANCE
-        if len(again := np.flatnonzero(~sure)):
-            values[again] = self._evaluate(self.layout.rows(X, np.float64, again), self.exact, pool)
+            # The terms' errors add like a random walk, but for that of the row's own norm.
+            relative = 8 * EPSILON * self._magnitudes(rows)[:, None]
+            errors = relative * (self.norms + np.abs(values - self.intercepts) / 4)
+            sure = (np.abs(values) > errors) & (relative < 0.01)
+            if not signs_only:
+                sure &= errors < _VALUE_TOLERANCE
+            if len(again := np.flatnonzero(~sure.all(axis=1))):
+                values[again] = self._precisely(X[again], pool)
         return values
+
+    @property
+    def _may_round(self) -> bool:
+        return fits_float32(self.function.gamma) and self.norms.max() < 1e25
+
+    def _precisely(self, X: Matrix, pool: ThreadPool) -> Floats:
+        """f in float64, and from exact differences for rows too far out for products."""
+        rows = self.layout.rows(X, np.float64)
+        values = self._evaluate(rows, self.exact, pool)
+        if self.function.kind != RBF:
+            return values
+        magnitudes = self._magnitudes(rows)
+        errors = FLOAT64_ERROR * magnitudes * max(self.norms.max(), 1)
+        if len(far := np.flatnonzero(~((errors < _NEGLIGIBLE) | (magnitudes <= NEAR_ORIGIN)))):
+            vectors = Differences(self.function.gamma, self.vectors[scrambled(self.exact.n)])
+            values[far] = vectors.expand(X[far], self.weights, pool) + self.intercepts
+        return values
+
+    def _magnitudes(self, rows: Rows) -> Floats:
+        """1 + γ‖x‖²: the exponent of each of a row's values errs by about ε times this."""
+        return 1 - 2 * self.function.gamma * rows.offsets.astype(float)
 
     def _evaluate(self, rows: Rows, vectors: Rows, pool: ThreadPool) -> Floats:
         sums = times_matrix(self.function, rows, np.arange(rows.n), vectors, self.weights, pool)
@@ -74,7 +100,8 @@ def in_chunks(
 ) -> NDArray[Any]:
     """`function` of a few rows at a time, which bounds the memory for any number of rows."""
     width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
-    step = max(256, min(_CHUNK_CELLS // (width + 4 * n_outputs), 16_384))
+    least = min(_LEAST_CHUNK, max(16, 4 * _CHUNK_CELLS // n_outputs))
+    step = max(least, min(_CHUNK_CELLS // (width + 4 * n_outputs), 16_384))
     if X.shape[0] <= step:
         return function(X)
     # An even number of equal chunks keeps the threads equally busy.
@@ -83,8 +110,12 @@ def in_chunks(
     return np.concatenate(pool.spans(lambda start, stop: function(X[start:stop]), X.shape[0], step))
 
 
-def to_libsvm(weights: Matrix, codes: Indices, n_classes: int) -> Floats:
-    """LIBSVM's coefficient table: a column for each vector, a line for each rival of its class."""
+def to_libsvm(weights: Matrix, counts: Indices) -> Floats:
+    """LIBSVM's coefficient table: a column for each vector, a line for each rival of its class.
+
+    The vectors are sorted by class, with `counts` in each.
+    """
+    n_classes, codes = len(counts), np.repeat(np.arange(len(counts)), counts)
     first, second = np.triu_indices(n_classes, 1)
     entries = weights.tocoo()
     own = codes[entries.row]
@@ -95,7 +126,7 @@ def to_libsvm(weights: Matrix, codes: Indices, n_classes: int) -> Floats:
 
 
 def from_libsvm(table: Floats, counts: Indices) -> Matrix:
-    """The inverse of `to_libsvm`, for vectors sorted by class with `counts` in each."""
+    """The inverse of `to_libsvm`."""
     n_classes = len(counts)
     vector, line = np.nonzero(table.T)
     own = np.repeat(np.arange(n_classes), counts)[vector]

@@ -4,11 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
-from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices
 from fewfit.compute import kernels
 from fewfit.compute.jit import kernel
 from fewfit.compute.kernels import PADDING, Kernel
-from fewfit.compute.rows import RowFormat, Rows
+from fewfit.compute.rows import Rows
 from fewfit.compute.threads import ThreadPool
 
 EPSILON = float(np.finfo(np.float32).eps) / 2
@@ -47,23 +47,10 @@ class Computed:
         return kernels.times_vector(self.function, self.rows, targets, taken, weights[order], pool)
 
 
-class Rounded(Computed):
-    """Entries in float32, with the data at hand to work out any of them again in float64."""
-
-    def __init__(self, function: Kernel, layout: RowFormat, X: Matrix, positions: Indices) -> None:
-        super().__init__(function, layout.rows(X, np.float32, positions))
-        self._layout, self._X, self._positions = layout, X, positions
-
-    def exact(self, positions: Indices) -> Computed:
-        """K[positions][:, positions] in float64."""
-        rows = self._layout.rows(self._X, np.float64, self._positions[positions])
-        return Computed(self.function, rows)
-
-
 class Stored:
     """A precomputed matrix, of which the lines at `positions` take part."""
 
-    cost = 30.0
+    cost = 30.0  # a gathered entry takes about as long as a product of this length
 
     def __init__(self, matrix: Floats, positions: Indices) -> None:
         self.matrix, self.positions = matrix, positions
@@ -81,6 +68,26 @@ class Stored:
             1024,
         )
         return np.concatenate([np.empty(0), *parts])
+
+
+class SharedRows:
+    """A matrix for problems in which adjacent variables share a row, which is computed once."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram, self.cost = gram, gram.cost
+
+    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
+        return self.gram.block(positions, pool)
+
+    def times(
+        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+    ) -> Floats:
+        new_target, new_source = (np.diff(rows, prepend=-1) != 0 for rows in (targets, sources))
+        net = np.bincount(np.cumsum(new_source) - 1, weights)
+        sums = self.gram.times(
+            targets[new_target], sources[new_source][net != 0], net[net != 0], pool
+        )
+        return sums[np.cumsum(new_target) - 1]
 
 
 def scrambled(n: int) -> Indices:

@@ -1,74 +1,133 @@
-"""The two-class problems of all pairs of classes, end to end in a few arrays.
+"""The quadratic problem that every SVM reduces to, alone or one for each pair of classes.
 
-There may be half a million pairs, so nothing that is done for every trial loops over them.
+    maximise  pᵀβ - ½ βᵀKβ    subject to  lower ≤ β ≤ upper,  and each group's Σβᵢ as at the start.
+
+Pairs come in LIBSVM's order, (0, 1), (0, 2), … (1, 2), …, and the first class is the positive one.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import MAX_CLASSES
-from fewfit.svm.solver import Problem
 
 
-@dataclass(frozen=True, eq=False)
-class Problems:
-    """Pair p is the entries from `edges[p]` to `edges[p + 1]` of the fields of a `Problem`."""
+class Problem(NamedTuple):
+    """One entry of each array for each variable."""
 
-    edges: Indices
-    positions: Indices
-    bounds: Floats
-    start: Floats | None = None
+    positions: Indices  # its row of the kernel matrix; variables that share one are adjacent
+    linear: Floats  # p
+    lower: Floats
+    upper: Floats
+    start: Floats | None = None  # within the bounds; None is zero
+    groups: NDArray[np.bool_] | None = None  # which of two sums it counts in; None for one sum
 
-    @classmethod
-    def of(cls, problems: Iterable[Problem]) -> "Problems":
-        """Either all of these have a start, or none has."""
-        positions, bounds, starts = zip(*problems, strict=True)
-        start = None if starts[0] is None else np.concatenate(starts)
-        edges = np.cumsum([0, *map(len, positions)])
-        return cls(edges, np.concatenate(positions), np.concatenate(bounds), start)
+    def take(self, variables: Any) -> "Problem":
+        """The problem on some of the variables, given as a mask, a slice or indices."""
+        return Problem._make(None if field is None else field[variables] for field in self)
+
+    def scaled(self, factor: float) -> "Problem":
+        """With the bounds multiplied by `factor`."""
+        return self._replace(lower=self.lower * factor, upper=self.upper * factor)
+
+
+def two_class(positions: Indices, bounds: Floats) -> Problem:
+    """C-classification, from each row's yᵢCᵢ: p = y, and βᵢ = yᵢαᵢ lies between 0 and yᵢCᵢ."""
+    return Problem(positions, np.sign(bounds), np.minimum(bounds, 0), np.maximum(bounds, 0))
+
+
+class Problems(ABC):
+    """Several problems on one kernel matrix."""
+
+    sizes: Indices  # each one's number of variables
+    ends: Indices  # (problems, 2): its first and last position
+
+    @staticmethod
+    def of(problems: Iterable[Problem]) -> "Problems":
+        """These problems. Either all have a start or none has, and likewise groups."""
+        return _Listed(list(problems))
 
     def __len__(self) -> int:
-        return len(self.edges) - 1
+        return len(self.sizes)
 
-    def __getitem__(self, pair: int) -> Problem:
-        own = slice(self.edges[pair], self.edges[pair + 1])
-        start = None if self.start is None else self.start[own]
-        return Problem(self.positions[own], self.bounds[own], start)
+    def __getitem__(self, index: int) -> Problem:
+        return self.joined(np.array([index]))
 
     @property
-    def sizes(self) -> Indices:
-        return self.edges[1:] - self.edges[:-1]
+    @abstractmethod
+    def n_rows(self) -> int:
+        """How many rows of the kernel matrix take part in any of them."""
 
+    @abstractmethod
+    def joined(self, indices: Indices) -> Problem:
+        """The variables of these problems, end to end."""
+
+    @abstractmethod
     def scaled(self, factor: float) -> "Problems":
-        return replace(self, bounds=self.bounds * factor)
+        """With all bounds multiplied by `factor`."""
 
-    def entries(self, pairs: Indices) -> Indices | slice:
-        """Where these pairs are in the arrays."""
-        if len(pairs) == 1:
-            return slice(self.edges[pairs[0]], self.edges[pairs[0] + 1])
-        sizes = self.edges[pairs + 1] - self.edges[pairs]
-        return np.arange(sizes.sum()) + np.repeat(self.edges[pairs + 1] - np.cumsum(sizes), sizes)
 
-    def take(self, pairs: Indices) -> "Problems":
-        own, sizes = self.entries(pairs), self.edges[pairs + 1] - self.edges[pairs]
-        start = None if self.start is None else self.start[own]
-        return Problems(
-            np.append(0, np.cumsum(sizes)), self.positions[own], self.bounds[own], start
+class _Listed(Problems):
+    def __init__(self, problems: list[Problem]) -> None:
+        self.problems = problems
+        self.sizes = np.array([len(problem.positions) for problem in problems])
+        self.ends = np.array(
+            [each.positions[[0, -1]] if len(each.positions) else (0, 0) for each in problems]
         )
+
+    @property
+    def n_rows(self) -> int:
+        rows = np.concatenate([problem.positions for problem in self.problems])
+        return int(np.count_nonzero(np.bincount(rows)))
+
+    def joined(self, indices: Indices) -> Problem:
+        fields = zip(*(self.problems[index] for index in indices), strict=True)
+        return Problem._make(None if part[0] is None else np.concatenate(part) for part in fields)
+
+    def scaled(self, factor: float) -> Problems:
+        return _Listed([problem.scaled(factor) for problem in self.problems])
+
+
+class _ClassPairs(Problems):
+    """There may be half a million pairs, so a pair's arrays are formed only when it is solved."""
+
+    def __init__(self, members: Sequence[Indices], bounds: Floats) -> None:
+        self.positions = np.concatenate(members)
+        self.bounds = bounds[self.positions]
+        self.counts = np.array([len(positions) for positions in members])
+        self.stops = np.cumsum(self.counts)
+        self.pairs = np.column_stack(np.triu_indices(len(members), 1))
+        self.sizes = self.counts[self.pairs].sum(axis=1)
+        first_and_last = self.stops[self.pairs] - self.counts[self.pairs] * [1, 0] - [0, 1]
+        self.ends = np.append(self.positions, 0)[first_and_last]  # a class may be empty
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.positions)
+
+    def joined(self, indices: Indices) -> Problem:
+        classes = self.pairs[indices].ravel()
+        counts = self.counts[classes]
+        jumps = np.repeat(self.stops[classes] - np.cumsum(counts), counts)
+        members = np.arange(len(jumps)) + jumps
+        signs = np.repeat(np.tile([1.0, -1.0], len(indices)), counts)
+        return two_class(self.positions[members], signs * self.bounds[members])
+
+    def scaled(self, factor: float) -> Problems:
+        scaled = copy(self)
+        scaled.bounds = self.bounds * factor
+        return scaled
 
 
 def pair_problems(members: Sequence[Indices], bounds: Floats) -> Problems:
-    """The problem of each pair, from each class's positions and each position's bound."""
+    """Each pair's C-classification, from each class's positions and each position's bound."""
     if len(members) > MAX_CLASSES:
         raise ValueError(
             f"An SVM takes at most {MAX_CLASSES} classes, got {len(members)}; use k-NN instead."
         )
-    sides = [(positions, bounds[positions]) for positions in members]
-    return Problems.of(
-        Problem(np.concatenate([first, second]), np.concatenate([positive, -negative]))
-        for (first, positive), (second, negative) in combinations(sides, 2)
-    )
+    return _ClassPairs(members, bounds)

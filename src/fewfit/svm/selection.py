@@ -1,80 +1,97 @@
-"""Which variables the solver works on next, and how far from optimal they are."""
+"""Which variables make the next working set."""
 
 import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import kernel
+from fewfit.svm.kkt import BETA, GRADIENT, GROUP, LOWER, UPPER, Status
 
-_BINS = 1024  # for each direction
-_UNLESS = np.array([np.inf, 0.0])  # a look-up, since branches on labels cannot be predicted
-
-
-@kernel
-def survey(state: Floats) -> tuple[float, float, int, int, int]:
-    """The KKT violation, the intercept, and counts: free, non-zero, and violating at a bound."""
-    beta, gradient, lower, upper = state[0], state[1], state[2], state[3]
-    top, bottom, free_sum = -np.inf, np.inf, 0.0
-    n_free = n_support = n_violating = 0
-    for k in range(len(beta)):
-        rises, falls = beta[k] < upper[k], beta[k] > lower[k]
-        top = max(top, gradient[k] - _UNLESS[np.uint8(rises)])
-        bottom = min(bottom, gradient[k] + _UNLESS[np.uint8(falls)])
-        free_sum += gradient[k] * (rises & falls)
-        n_free += rises & falls
-        n_support += beta[k] != 0
-    intercept = free_sum / n_free if n_free else (top + bottom) / 2
-    for k in range(len(beta)):
-        n_violating += (beta[k] <= lower[k]) & (gradient[k] > intercept)
-        n_violating += (beta[k] >= upper[k]) & (gradient[k] < intercept)
-    return top - bottom, intercept, n_free, n_support, n_violating
+_BINS = 1024  # for each side: a group and a direction
+_SIDES = 4
 
 
-@kernel
-def split(
-    state: Floats, intercept: float, size: int, moves: Floats, least_move: float
+def working_set(
+    state: Floats, status: Status, size: int, moves: Floats, least_move: float
 ) -> tuple[Indices, Indices]:
-    """The positions of `size` variables to optimise, and of the rest.
+    """The positions of about `size` variables to optimise, and of the rest, both in order.
 
     They are the free variables whose last move was at least `least_move`, and in equal parts
-    those most eager to rise and to fall. Eagerness is ranked in a histogram with eight bins an
-    octave, in linear time. Ties are thinned evenly, which makes a cold start a fair sample.
+    those of each group that would gain most by rising and by falling. Gains are ranked in a
+    histogram with eight bins an octave, in linear time. Ties are thinned evenly, which makes a
+    cold start a fair sample.
     """
-    beta, gradient, lower, upper = state[0], state[1], state[2], state[3]
-    n = len(beta)
-    bins = np.empty(n, np.uint16)
-    for k in range(n):
-        excess = np.float32(gradient[k] - intercept)
-        falls = (beta[k] >= upper[k]) | ((beta[k] > lower[k]) & (excess < 0))
+    n = state.shape[1]
+    bins, order = np.empty(n, np.uint16), np.empty(n, np.int64)
+    counts, wanted = np.zeros((2, _SIDES * _BINS), np.int64)
+    _rank(state, *status.multipliers, moves, least_move, bins, counts)
+    n_chosen = _fill_quota(counts, size, wanted, np.zeros((2, _SIDES), np.int64))
+    _thin(bins, counts, wanted, counts // 2, n_chosen, order)
+    return order[:n_chosen], order[n_chosen:]
+
+
+@kernel
+def _rank(
+    state: Floats,
+    first: float,
+    second: float,
+    moves: Floats,
+    least_move: float,
+    bins: Indices,
+    counts: Indices,
+) -> None:
+    """Put each variable in a bin of its side. The top bin is for the free variables that stay."""
+    for k in range(np.uint64(len(bins))):
+        in_second = state[GROUP, k] != 0
+        excess = np.float32(state[GRADIENT, k] - (second if in_second else first))
+        may_rise, may_fall = state[BETA, k] < state[UPPER, k], state[BETA, k] > state[LOWER, k]
+        falls = (not may_rise) | (may_fall & (excess < 0))
         # The exponent and three bits of mantissa, from 2^-32 to 2^32.
-        bits = int(np.float32(abs(excess)).view(np.int32))
-        level = min(max((bits >> 20) - 760, 0), _BINS // 2 - 2)
+        level = ((int(np.float32(excess).view(np.int32)) & 0x7FFFFFFF) >> 20) - 760
+        level = 0 if level < 0 else _BINS // 2 - 2 if level > _BINS // 2 - 2 else level
         rank = _BINS // 2 + level if (excess < 0) == falls else _BINS // 2 - 1 - level
-        kept = (moves[k] >= least_move) & (beta[k] > lower[k]) & (beta[k] < upper[k])
-        bins[k] = max(rank, kept * (_BINS - 1)) + falls * _BINS
-    counts = np.zeros(2 * _BINS, np.int64)
-    for k in range(n):
+        stays = (moves[k] >= least_move) & may_rise & may_fall
+        bins[k] = (_BINS - 1 if stays else rank * (may_rise | may_fall)) + (
+            2 * in_second + falls
+        ) * _BINS
+    for k in range(np.uint64(len(bins))):
         counts[bins[k]] += 1
 
-    # Fill the quota from the top bins, always on the side that has fewer so far.
-    wanted = np.zeros(2 * _BINS, np.int64)
-    cursor, taken = np.full(2, _BINS - 1), np.zeros(2, np.int64)
-    for side in range(2):
-        wanted[side * _BINS + _BINS - 1] = counts[side * _BINS + _BINS - 1]
-        size -= counts[side * _BINS + _BINS - 1]
-    n_chosen = counts[_BINS - 1] + counts[2 * _BINS - 1]
-    while size > 0 and max(cursor[0], cursor[1]) >= 0:
-        side = int(cursor[0] < 0 or (cursor[1] >= 0 and taken[1] < taken[0]))
-        at = side * _BINS + cursor[side]
-        more = min(counts[at] - wanted[at], (size + 1) // 2)
+
+@kernel
+def _fill_quota(counts: Indices, size: int, wanted: Indices, sides: Indices) -> int:
+    """How many to take from each bin: from the top down, always on the side that has fewest."""
+    depth, taken, n_chosen = sides[0], sides[1], 0
+    for top in range(_BINS - 1, _SIDES * _BINS, _BINS):
+        wanted[top] = counts[top]
+        n_chosen += counts[top]
+    while n_chosen < size:
+        side, n_open = -1, 0
+        for other in range(_SIDES):
+            while depth[other] < _BINS:
+                at = (other + 1) * _BINS - 1 - depth[other]
+                if wanted[at] < counts[at]:
+                    side = other if side < 0 or taken[other] < taken[side] else side
+                    n_open += 1
+                    break
+                depth[other] += 1
+        if side < 0:
+            break
+        at = (side + 1) * _BINS - 1 - depth[side]
+        more, share = counts[at] - wanted[at], (size - n_chosen + n_open - 1) // n_open
+        more = share if share < more else more
         wanted[at] += more
         taken[side] += more
-        size -= more
         n_chosen += more
-        cursor[side] -= wanted[at] == counts[at]
+    return n_chosen
 
-    order, credit = np.empty(n, np.int64), counts // 2
+
+@kernel
+def _thin(
+    bins: Indices, counts: Indices, wanted: Indices, credit: Indices, n_chosen: int, order: Indices
+) -> None:
+    """Take each bin's share at even intervals. `order` gets those taken, and then the others."""
     front, back = 0, n_chosen
-    for k in range(n):
+    for k in range(len(bins)):
         at = bins[k]
         if wanted[at]:
             credit[at] += wanted[at]
@@ -85,4 +102,3 @@ def split(
                 continue
         order[back] = k
         back += 1
-    return order[:n_chosen], order[n_chosen:]

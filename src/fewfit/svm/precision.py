@@ -1,0 +1,132 @@
+"""In which arithmetic a kernel matrix is formed, and how far its products can be trusted.
+
+There are three, each slower and surer than the last: tiled products in float32, the same in
+float64, and for the RBF kernel `Differences`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.compute.kernels import LINEAR, POLY, RBF, Kernel
+from fewfit.compute.rows import RowFormat
+from fewfit.compute.threads import ThreadPool
+from fewfit.svm.differences import Differences
+from fewfit.svm.gram import EPSILON, Computed, Gram, Stored
+from fewfit.svm.problems import Problem
+
+# A few roundings go into each value. The factor was checked against extended precision.
+FLOAT64_ERROR = 8 * float(np.finfo(np.float64).eps) / 2
+NEAR_ORIGIN = 100.0  # an RBF magnitude up to which differences would be little better
+FEW_ROWS = 600  # float64 costs nothing worth saving, and repeats are not worth finding
+_LARGEST_VALUE = 1e150  # its square is still a float64
+_SATURATED = 1e3  # tanh is flat so far out, and passes no error on
+
+
+class Reference(NamedTuple):
+    """The kernel matrix in float64. Entry (i, j) errs by about ε · of_target[i] · of_source[j]."""
+
+    part: Callable[[Indices], Gram]  # K[positions][:, positions]
+    of_target: Floats
+    of_source: Floats
+
+    def whole(self) -> Gram:
+        """All of the matrix."""
+        return self.part(np.arange(len(self.of_target)))
+
+    def times(
+        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+    ) -> Floats:
+        """K[targets][:, sources] @ weights."""
+        lines, n = np.arange(len(sources) + len(targets)), len(sources)
+        return self.part(np.append(sources, targets)).times(lines[n:], lines[:n], weights, pool)
+
+    def errors(self, problem: Problem, beta: Floats, edges: Indices) -> Floats:
+        """A bound on each gradient's rounding error, for problems that lie between `edges`.
+
+        The terms' errors add like a random walk, and so do those of the partial sums, which grow
+        to Σβ where that is not zero.
+        """
+        owners = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+        terms = beta * self.of_source[problem.positions]
+        with np.errstate(over="ignore"):
+            walks = np.sqrt(np.bincount(owners, terms**2)) + np.abs(np.bincount(owners, beta))
+            sizes = self.of_target[problem.positions] * walks[owners] + np.abs(problem.linear)
+        return FLOAT64_ERROR * sizes
+
+
+def stored_matrix(matrix: Floats, rows: Indices) -> tuple[Gram, Reference]:
+    """A precomputed kernel's lines at `rows`. Its values are exact, and only their sums err."""
+    largest = np.maximum(matrix.max(axis=1), -matrix.min(axis=1))[rows]
+    _refuse_overflow(largest)
+    reference = Reference(
+        lambda positions: Stored(matrix, rows[positions]), largest + 1e-300, np.ones(len(rows))
+    )
+    return reference.whole(), reference
+
+
+def computed_matrix(
+    function: Kernel, layout: RowFormat, X: Matrix, rows: Indices, bounds: Floats, tol: float
+) -> tuple[Gram, Reference]:
+    """The kernel of `X[rows]` in the fastest arithmetic whose errors the solver can repair."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        fast = layout.rows(X, np.float32 if _may_round(function, len(rows)) else np.float64, rows)
+        of_target, of_source = _magnitudes(function, fast.squared_norms())
+        if fast.values.dtype == np.float32 and not _repairable(of_target, of_source, bounds, tol):
+            fast = layout.rows(X, np.float64, rows)
+            of_target, of_source = _magnitudes(function, fast.squared_norms())
+
+        def tiled(positions: Indices) -> Gram:
+            return Computed(function, layout.rows(X, np.float64, rows[positions]))
+
+        def direct(positions: Indices) -> Gram:
+            return Differences(function.gamma, X[rows[positions]])
+
+        if function.kind != RBF or not _needs_differences(of_target, bounds, tol):
+            _refuse_overflow(of_target * of_source)
+            return Computed(function, fast), Reference(tiled, of_target, of_source)
+    reference = Reference(direct, of_source, of_source)
+    return reference.whole(), reference
+
+
+def fits_float32(gamma: float) -> bool:
+    """Whether γ, and the squared distances at which the kernel varies, are well within range."""
+    return 1e-25 < gamma < 1e25
+
+
+def _may_round(function: Kernel, n: int) -> bool:
+    return n > FEW_ROWS and (function.kind == LINEAR or fits_float32(function.gamma))
+
+
+def _magnitudes(function: Kernel, squared_norms: Floats) -> tuple[Floats, Floats]:
+    """Two factors of the largest number met in forming a kernel value, which sets its error."""
+    kind, gamma, coef0, degree = function
+    if kind in (LINEAR, POLY):
+        own = squared_norms if kind == LINEAR else (gamma * squared_norms + abs(coef0)) ** degree
+        root = np.sqrt(own * (1 if kind == LINEAR else max(degree, 1))) + 1e-150
+        return root, root
+    exponents = 1 + gamma * squared_norms
+    return exponents if kind == RBF else np.minimum(exponents, _SATURATED), np.ones(len(exponents))
+
+
+def _repairable(of_target: Floats, of_source: Floats, bounds: Floats, tol: float) -> bool:
+    """Whether float32 gets every value roughly right, and a typical one nearly to `tol` / C."""
+    error, bound = (
+        EPSILON * float((of_target * of_source).max()),
+        max(float(np.median(bounds)), 100),
+    )
+    return 1e-30 < error < 0.05 and min(error, 1e-6) * bound < 20 * tol
+
+
+def _needs_differences(magnitudes: Floats, bounds: Floats, tol: float) -> bool:
+    """Whether float64 products could err by a noticeable share of `tol`, and differences not."""
+    largest = magnitudes.max()
+    error = FLOAT64_ERROR * largest * max(float(np.linalg.norm(bounds)), 1e4 * tol)
+    return not (largest <= NEAR_ORIGIN or error <= tol / 50)
+
+
+def _refuse_overflow(values: Floats) -> None:
+    if not values.max() < _LARGEST_VALUE:
+        raise ValueError("The kernel's values are too large to compute with; scale the features.")

@@ -1,0 +1,107 @@
+"""The solver on the general problem, judged by the optimality conditions alone."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import rbf_kernel
+
+from fewfit.compute.kernels import RBF, Kernel
+from fewfit.compute.rows import RowFormat
+from fewfit.compute.threads import ThreadPool
+from fewfit.svm.gram import Computed
+from fewfit.svm.kkt import initial_state, status_of
+from fewfit.svm.pairs import solve_pairs
+from fewfit.svm.problems import Problem, Problems, pair_problems, two_class
+from fewfit.svm.selection import working_set
+from fewfit.svm.solver import Limits, solve
+
+pytestmark = pytest.mark.kernels
+
+POOL = ThreadPool(1)
+
+
+def matrices(n, rng):
+    X = rng.normal(size=(n, 5))
+    return Computed(Kernel(RBF, 0.3), RowFormat.of(X).rows(X, np.float32)), rbf_kernel(X, gamma=0.3)
+
+
+def random_problem(positions, rng, n_groups):
+    """Bounds on either side of zero or both on one, some of them equal, and a start within."""
+    n = len(positions)
+    lower = rng.uniform(-1, 0.3, n)
+    upper = lower + rng.uniform(0, 1.5, n) * (rng.random(n) > 0.05)
+    start = np.clip(rng.normal(size=n) * (rng.random(n) < 0.3), lower, upper)
+    groups = rng.random(n) < 0.3 if n_groups == 2 else None
+    return Problem(positions, rng.normal(size=n), lower, upper, start, groups)
+
+
+def assert_optimal(K, problem, beta, intercept, tol):
+    gradient = problem.linear - K[np.ix_(problem.positions, problem.positions)] @ beta
+    assert (problem.lower <= beta).all()
+    assert (beta <= problem.upper).all()
+    multipliers = []
+    for own in [slice(None)] if problem.groups is None else [problem.groups, ~problem.groups]:
+        assert beta[own].sum() == pytest.approx(problem.start[own].sum())
+        top = gradient[own][(beta < problem.upper)[own]].max()
+        bottom = gradient[own][(beta > problem.lower)[own]].min()
+        assert top - bottom < 1.2 * tol  # float32, with no reference
+        multipliers.append((top + bottom) / 2)
+    assert intercept == pytest.approx(np.mean(multipliers), abs=tol)
+
+
+@pytest.mark.parametrize("n_groups", [1, 2])
+@pytest.mark.parametrize(("n", "copies"), [(37, 1), (900, 1), (900, 2), (4500, 1)])
+def test_one_general_problem(n, copies, n_groups):
+    rng = np.random.default_rng(n)
+    gram, K = matrices(n, rng)
+    problem = random_problem(np.arange(n).repeat(copies), rng, n_groups)
+    solution = solve(gram, problem, Limits(0.01), POOL)
+    assert solution.violation <= 0.01
+    assert_optimal(K, problem, solution.beta, solution.intercept, 0.01)
+    again = solve(gram, problem._replace(start=solution.beta), Limits(0.012), POOL)
+    assert again.steps == 0
+
+
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_general_problems_in_a_batch(n_groups):
+    rng = np.random.default_rng(0)
+    gram, K = matrices(1000, rng)
+    problems = [
+        random_problem(np.sort(rng.choice(1000, size, replace=False)), rng, n_groups)
+        for size in (40, 33, 128, 65, 700)
+    ]
+    machines = solve_pairs(gram, 1000, Problems.of(problems), Limits(), POOL)
+    for problem, beta, intercept in zip(
+        problems, machines.weights.T.toarray(), machines.intercepts, strict=True
+    ):
+        assert_optimal(K, problem, beta[problem.positions], intercept, 1e-3)
+
+
+def test_limits_on_steps_work_and_time_end_a_solve():
+    rng = np.random.default_rng(0)
+    gram, _ = matrices(3000, rng)
+    problem = two_class(np.arange(3000), rng.choice([-10.0, 10.0], 3000))
+    whole = solve(gram, problem, Limits(), POOL)
+    assert solve(gram, problem, Limits(steps=50), POOL).steps == 50
+    assert solve(gram, problem, Limits(deadline=0), POOL).steps == 0
+    assert solve(gram, problem, Limits(work=whole.work / 10), POOL).work < whole.work / 2
+
+
+def test_the_pairs_problems_are_those_of_their_classes():
+    members = [np.array([0, 1]), np.array([], int), np.array([2, 4, 5])]
+    problems = pair_problems(members, np.arange(1.0, 7)).scaled(2)
+    assert problems.sizes.tolist() == [2, 5, 3]
+    assert_array_equal(problems[1].positions, [0, 1, 2, 4, 5])
+    assert_array_equal(problems[1].linear, [1, 1, -1, -1, -1])
+    assert_array_equal(problems[1].lower + problems[1].upper, [2, 4, -6, -10, -12])
+
+
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_a_working_set_holds_the_most_violating_pair_of_each_group(n_groups):
+    problem = random_problem(np.arange(5000), np.random.default_rng(0), n_groups)
+    state = initial_state(problem)
+    status = status_of(state)
+    chosen, rest = working_set(state, status, 200, np.zeros(5000), np.inf)
+    assert len(chosen) == 200
+    assert_array_equal(np.sort(np.append(chosen, rest)), np.arange(5000))
+    assert_allclose(status_of(state.take(chosen, axis=1)).violation, status.violation)
