@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from fewfit.common.messages import Notice
+from fewfit.tables import open_table
+from fewfit.tables.labels import warn_of_gap_classes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -45,3 +47,23 @@ def test_what_is_no_class_is_refused(labelled, labels, message):
 
 def test_ratings_in_halves_are_classes(labelled):
     assert len(labelled([n % 10 / 2 for n in range(40)]).classes) == 10
+
+
+@pytest.mark.parametrize(
+    ("written", "classes"),
+    [
+        (["1", "0", "1.0", "0.0"], ["0", "1"]),
+        (["+1", "-1", "1", "-1,00"], ["-1", "1"]),
+        (["True", "False", "TRUE", "FALSE"], ["False", "True"]),
+    ],
+)
+def test_what_programs_write_for_one_value_is_one_class(labelled, written, classes):
+    labels = labelled(written)
+    assert (labels.classes, labels.codes.tolist()) == (classes, [1, 0, 1, 0])
+
+
+def test_a_class_that_marks_gaps_elsewhere_is_announced(write):
+    table = open_table(write("x,y\n1,a\nNA,b\n"))
+    warn_of_gap_classes(["None", "a"], table)
+    with pytest.warns(Notice, match="'NA' counts as a class, but in column 'x'"):
+        warn_of_gap_classes(["NA", "a"], table)

@@ -17,7 +17,15 @@ from fewfit.cluster.tasks import run
 from fewfit.common.arrays import Indices
 from fewfit.common.messages import listing
 from fewfit.compute.partitions import Result
-from fewfit.tables import ReadOptions, Table, parquet_files, plain_columns, spelling_of
+from fewfit.tables import (
+    ReadOptions,
+    Table,
+    open_parquet,
+    parquet_files,
+    plain_columns,
+    refuse_address,
+    spelling_of,
+)
 
 PARTITION_VALUES = 1 << 23
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -45,6 +53,7 @@ class Folder:
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "Folder":
+        refuse_address(path)
         if not path.exists():
             raise FileNotFoundError(f"There is no folder {path}; check the name.")
         root, pieces, values = path.resolve(), [], 0
@@ -102,7 +111,7 @@ class Folder:
 
 def _opened(path: Path) -> parquet.ParquetFile:
     try:
-        return parquet.ParquetFile(path, pre_buffer=False)
+        return open_parquet(path)
     except pa.ArrowInvalid as error:
         raise ValueError(f"{path} is damaged, or not Parquet ({error}); export it again.") from None
 

@@ -5,7 +5,6 @@ from fewfit.tables.batches import (
     PREDICTION,
     ROW,
     Batch,
-    holds_labels,
     match_batch,
     own_name,
     read_batch,
@@ -15,12 +14,19 @@ from fewfit.tables.cells import distinct, is_text, stored_text
 from fewfit.tables.columns import FEATURE_RULES, Column
 from fewfit.tables.dataset import Dataset
 from fewfit.tables.encoder import MatrixEncoder, RichTableEncoder, TableEncoder
-from fewfit.tables.formats import parquet_files
 from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import atomic, check_folder, csv_output, draft_of, inert
-from fewfit.tables.reading import open_table, read_vectors, spelling_of, stream_table
+from fewfit.tables.overwriting import holds_labels
+from fewfit.tables.parquet import open_parquet, parquet_files
+from fewfit.tables.reading import (
+    open_table,
+    read_vectors,
+    refuse_address,
+    spelling_of,
+    stream_table,
+)
 from fewfit.tables.table import Table, as_table, plain_columns
 
 __all__ = [
@@ -48,6 +54,7 @@ __all__ = [
     "is_text",
     "match_batch",
     "match_class",
+    "open_parquet",
     "open_table",
     "own_name",
     "parquet_files",
@@ -57,6 +64,7 @@ __all__ = [
     "read_labels",
     "read_table",
     "read_vectors",
+    "refuse_address",
     "spelling_of",
     "stored_text",
     "stream_table",

@@ -1,7 +1,5 @@
 """Batches: the files that `pick` writes and people fill in."""
 
-import re
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,7 +11,7 @@ from fewfit.common.messages import listing, notify
 from fewfit.tables.labels import tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import csv_output, inert, unescaped
-from fewfit.tables.reading import open_table, stream_table
+from fewfit.tables.reading import open_table
 from fewfit.tables.rewriting import same_cell
 from fewfit.tables.spelling import canonical
 from fewfit.tables.table import Table, name_key
@@ -22,7 +20,6 @@ ROW = "row"
 PREDICTION = "prediction"
 _OWN_SUFFIX = " (in data)"
 _CHECKED_CELLS = 500_000
-_MARK_IN_LATIN_1 = "\ufeff".encode().decode("latin-1")
 
 
 class Batch(NamedTuple):
@@ -75,27 +72,6 @@ def match_batch(file: Table, table: Table, target: str, id_column: str | None) -
         rows = _rows_by_number(file, table)
     _check_cells(file, column, table, rows)
     return Batch(file.name, rows, _labels(file, column), file.find(ROW) is not None)
-
-
-def holds_labels(path: Path, target: str) -> bool:
-    """Whether `path` is a batch in which someone has filled in a label."""
-    if not path.is_file():
-        return False
-    # Latin-1 reads any bytes, so a batch is protected in whatever encoding it was saved.
-    options = ReadOptions(encoding="latin-1", header=True)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            for part in stream_table(path, options):
-                names = [name_key(name).strip(_MARK_IN_LATIN_1 + '"') for name in part.columns]
-                is_prediction = PREDICTION in names[1:3] and not part.find(target)
-                if ROW not in names or is_prediction:
-                    return False
-                if any(_labels(part, part.find(own_name(target)) or part.columns[-1])):
-                    return True
-    except ValueError:
-        with path.open("rb") as damaged:  # it may hold labels, if it starts like a batch
-            return re.match(rb"\W*row\W", damaged.read(10), re.IGNORECASE) is not None
-    return False
 
 
 def _texts(file: Table, column: str) -> list[str]:
@@ -193,13 +169,13 @@ def _check_cells(file: Table, target: str, table: Table, rows: Any) -> None:
         )
     edited = None
     for position, row in enumerate(rows[::step]):
-        verdicts = {name: same_cell(a[position], b[position]) for name, (a, b) in pairs.items()}
-        differing = [name for name, verdict in verdicts.items() if verdict is False]
+        agreements = {name: same_cell(a[position], b[position]) for name, (a, b) in pairs.items()}
+        differing = [name for name, agrees in agreements.items() if agrees is False]
         if not differing:
             continue
         old, new = (cells[position][:40] for cells in pairs[differing[0]])
         fault = f"Row {row} has {differing[0]} {new!r} in {file.name} but {old!r} in {table.name}"
-        if len(differing) > 1 or sum(map(bool, verdicts.values())) <= 1:
+        if len(differing) > 1 or sum(map(bool, agreements.values())) <= 1:
             raise ValueError(
                 f"{fault}; the batch belongs to another file, or the rows have moved. "
                 "Give the file that it was picked from, or match rows with --id."

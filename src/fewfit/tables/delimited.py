@@ -1,11 +1,12 @@
-"""CSV, TSV and their kin, read by Arrow with every cell as text."""
+"""CSV, TSV and columns lined up with spaces, with every cell as text."""
 
 import csv
 import gzip
 import io
+import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -15,12 +16,16 @@ import pyarrow.csv
 
 from fewfit.common.messages import notify, parameter
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout, usual_width
+from fewfit.tables.limits import PART_CELLS
 from fewfit.tables.options import ReadOptions
 
 _SAMPLE_CHARACTERS = 1 << 21
 _BLOCK_BYTES = 1 << 20
 # Tab-separated files often leave quotation marks in their text unescaped.
 _DIALECTS = [(",", True), ("\t", False), ("\t", True), (";", True), ("|", True)]
+_NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
+# A cell of columns lined up with spaces: one word, or else words with single spaces between.
+_ALIGNED_CELLS = [re.compile(r'"([^"]*)"|(\S+)'), re.compile(r'"([^"]*)"|(\S+(?: \S+)*)')]
 
 
 class _Sample(NamedTuple):
@@ -43,6 +48,9 @@ def read_delimited(path: Path, options: ReadOptions, stream: bool) -> Iterator[p
     with open_text(path, options.encoding) as file:
         lines = list(islice(_first_lines(file), 20 * SAMPLE_ROWS))
     sample = _best_sample(lines, options.separator)
+    if (cell := _aligned_cell(lines, sample, options.separator)) is not None:
+        yield from _read_aligned(path, options, cell)
+        return
     layout = find_layout(sample.rows, path.name, options)
     if not any(sample.rows[layout.start :]):
         yield pa.table({name: pa.array([], pa.string()) for name in layout.names})
@@ -87,7 +95,9 @@ def read_delimited(path: Path, options: ReadOptions, stream: bool) -> Iterator[p
         if ragged and not stream:  # only the reader that goes in order knows line numbers
             deque(read_delimited(path, options, stream=True), maxlen=0)
         if ragged:
-            raise ValueError(_ragged_message(ragged[0], path.name)) from None
+            row = ragged[0]
+            counts = row.actual_columns, row.expected_columns
+            raise ValueError(_ragged_message(row.number, *counts, row.text, path.name)) from None
         if "invalid UTF8" in str(error):
             raise UnicodeError from None
         if "straddl" in str(error):
@@ -96,6 +106,44 @@ def read_delimited(path: Path, options: ReadOptions, stream: bool) -> Iterator[p
                 "shorten the row, or close the quotation."
             ) from None
         raise
+
+
+def _aligned_cell(lines: list[str], best: _Sample, separator: str | None) -> re.Pattern[str] | None:
+    """The pattern of a cell, if runs of spaces give all first lines as many cells, several."""
+    lines = [line.strip() for line in lines[:SAMPLE_ROWS] if line.strip()[:1] not in ("", "#")]
+    has_runs = [bool(re.search(r"\s\s", line)) for line in lines]
+    if separator is not None:
+        is_likely = separator == "space" or (separator == " " and all(has_runs))
+    elif best.separator == "\t":
+        is_likely = all("  " in line for line in lines)
+    else:  # a single column of texts has no such runs, and few figures
+        is_split = bool(lines) and best.separator in lines[0]
+        figures = sum(bool(re.search(r"(^|\s)-?[\d.]+(\s|$)", line)) for line in lines)
+        is_likely = (
+            not is_split and len(lines) > 1 and 2 * max(sum(has_runs), figures) >= len(lines)
+        )
+    for cell in _ALIGNED_CELLS if is_likely else []:
+        widths = {len(cell.findall(line)) for line in lines}
+        if len(widths) == 1 and min(widths) > 1:
+            return cell
+    return _ALIGNED_CELLS[0] if separator == "space" else None
+
+
+def _read_aligned(path: Path, options: ReadOptions, cell: re.Pattern[str]) -> Iterator[pa.Table]:
+    with open_text(path, options.encoding) as file:
+        rows = ([quoted or bare for quoted, bare in cell.findall(line)] for line in file)
+        rows = ([] if row and row[0].startswith("#") else row for row in rows)
+        head = list(islice(rows, SAMPLE_ROWS))
+        names, start = find_layout(head, path.name, options)
+        numbered = islice(enumerate(chain(head, rows), 1), start, None)
+        while part := list(islice(numbered, 1 + PART_CELLS // len(names))):
+            for number, row in part:
+                if row and len(row) != len(names):
+                    raise ValueError(
+                        _ragged_message(number, len(row), len(names), " ".join(row), path.name)
+                    )
+            columns = [[row[at] or None for _, row in part if row] for at in range(len(names))]
+            yield pa.table([pa.array(column, pa.string()) for column in columns], names=names)
 
 
 def _is_gzipped(path: Path) -> bool:
@@ -112,10 +160,11 @@ def _first_lines(file: IO[str]) -> Iterator[str]:
 def _best_sample(lines: list[str], separator: str | None) -> _Sample:
     """The lines, split by the dialect under which most of them are rows of one width."""
     if separator is not None:
-        separator = "\t" if separator in ("tab", r"\t") else separator
+        separator = _NAMED_SEPARATORS.get(separator, separator)
         if len(separator) != 1 or not separator.isascii():
             raise ValueError(
-                f"{parameter('separator')} takes one character or 'tab', not {separator!r}."
+                f"{parameter('separator')} takes one character, 'tab' or 'space', "
+                f"not {separator!r}."
             )
         return _split(lines, separator, True)
 
@@ -139,10 +188,10 @@ def _split(lines: list[str], separator: str, quoted: bool) -> _Sample:
     return sample
 
 
-def _ragged_message(row: Any, source: str) -> str:
+def _ragged_message(line: int, n_cells: int, expected: int, text: str, source: str) -> str:
     return (
-        f"Line {row.number} of {source} has {row.actual_columns} cells where "
-        f"{row.expected_columns} are expected: {row.text[:60]!r}; "
+        f"Line {line} of {source} has {n_cells} cells where "
+        f"{expected} are expected: {text[:60]!r}; "
         f"mend or delete it, or pass {parameter('separator')}."
     )
 

@@ -1,8 +1,10 @@
-"""One reader for each format other than delimited text. Each yields the file in parts."""
+"""Readers of JSON, workbooks, LIBSVM and NumPy files. Each yields the file in parts."""
 
 import datetime
 import io
 import json
+import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,49 +17,51 @@ from scipy import sparse
 from fewfit.common.messages import listing, notify, parameter
 from fewfit.tables.delimited import open_bytes, open_text
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout
-from fewfit.tables.limits import MAX_SPARSE_INDEX
+from fewfit.tables.limits import (
+    MAX_COLUMNS,
+    MAX_SPARSE_CELLS,
+    MAX_SPARSE_INDEX,
+    PART_BYTES,
+    PART_CELLS,
+)
 from fewfit.tables.options import ReadOptions
-from fewfit.tables.table import column_names, flattened, name_key, plain_columns
+from fewfit.tables.table import column_names, flattened, name_key
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-PART_CELLS = 1 << 20
-_PART_LINES = 10_000
-_PART_BYTES = 1 << 22
-
-
-def read_parquet(path: Path, _options: ReadOptions, stream: bool) -> Iterator[pa.Table]:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path, buffer_size=_PART_BYTES, pre_buffer=False) as file:
-        schema = file.schema_arrow
-        if stream and file.metadata.num_rows:
-            parts = file.iter_batches(max(256, min(PART_CELLS // len(schema), _PART_LINES)))
-        else:
-            parts = [file.read()]
-        for part in parts:
-            yield plain_columns(pa.table(part), path.name)
-
-
-def parquet_files(path: Path) -> list[Path]:
-    """The Parquet files at or below `path`, less those that their writers hide with . or _."""
-    found = [path] if path.is_file() else path.rglob("*")
-    return [
-        file
-        for file in found
-        if file.suffix.lower() in PARQUET_SUFFIXES
-        and file.is_file()
-        and not any(name.startswith((".", "_")) for name in file.relative_to(path).parts)
-    ]
+_MANY_KEYS = 2_000
+# In a sheet's XML, the end of a formula that is followed by no value, not even an empty text.
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def read_json(path: Path, options: ReadOptions, _stream: bool) -> Iterator[pa.Table]:
     names: dict[str, None] = {}
     with open_text(path, options.encoding) as file:
-        records = map(flattened, _json_records(file, path.name))
+        records = _json_records(file, path.name)
         while part := list(islice(records, max(256, PART_CELLS // 8 // max(len(names), 100)))):
+            had_few = len(names) <= _MANY_KEYS
             names |= dict.fromkeys(key for record in part for key in record)
+            if had_few and len(names) > _MANY_KEYS:
+                _refuse_data_as_keys(path, options)
             columns = [_json_column([record.get(name) for record in part]) for name in names]
             yield pa.table(columns, names=column_names(list(names), path.name))
+
+
+def _refuse_data_as_keys(path: Path, options: ReadOptions) -> None:
+    """Count the keys of the whole file, before a column is built for each."""
+    names: set[str] = set()
+    filled = 0
+    with open_text(path, options.encoding) as file:
+        for n_rows, record in enumerate(_json_records(file, path.name), 1):
+            names.update(record)
+            filled += len(record)
+            if len(names) > MAX_COLUMNS or n_rows * len(names) > max(
+                MAX_SPARSE_CELLS, 100 * filled
+            ):
+                raise ValueError(
+                    f"{path.name} has {len(names):,} different keys in its first {n_rows:,} rows, "
+                    "too many for a table; give all rows the same keys, or use LIBSVM format."
+                )
 
 
 def _json_records(file: Any, source: str) -> Iterator[dict[str, Any]]:
@@ -69,14 +73,21 @@ def _json_records(file: Any, source: str) -> Iterator[dict[str, Any]]:
         is_array = line.lstrip().startswith("[")
         try:
             records = decode(line + file.read()) if is_array else [decode(line)]
+            if not all(isinstance(record, dict) for record in records):
+                raise ValueError(
+                    f"Line {number} of {source} is not a JSON object; each row must be."
+                )
+            records = list(map(flattened, records))
+        except RecursionError:
+            raise ValueError(
+                f"Line {number} of {source} is nested too deeply; flatten it."
+            ) from None
         except json.JSONDecodeError as error:
             number += error.lineno - 1 if is_array else 0
             raise ValueError(
                 f"Line {number} of {source} is not valid JSON ({error.msg}); "
                 "each line must hold one object."
             ) from None
-        if not all(isinstance(record, dict) for record in records):
-            raise ValueError(f"Line {number} of {source} is not a JSON object; each row must be.")
         yield from records
 
 
@@ -100,7 +111,25 @@ def read_workbook(path: Path, options: ReadOptions, _stream: bool) -> Iterator[p
         raise ValueError(f"{path.name} is not a readable workbook ({error}).") from None
     layout = find_layout(_grid(rows), path.name, options)
     columns = [[row[at] for row in rows[layout.start :]] for at in range(len(layout.names))]
+    if any("" in column for column in columns) and (cell := _uncalculated_cell(path)):
+        notify(
+            f"{path.name} has formulas with no stored value, as in cell {cell}, which count as "
+            "empty; open it in a spreadsheet program and save it."
+        )
     yield pa.table([_sheet_column(column) for column in columns], names=layout.names)
+
+
+def _uncalculated_cell(path: Path) -> str | None:
+    """A cell of an .xlsx file with a formula and no value, as programs such as openpyxl write."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return None
+    with zipfile.ZipFile(path) as book:
+        for name in book.namelist():
+            if name.startswith("xl/worksheets/") and (
+                found := _UNCALCULATED.search(book.read(name))
+            ):
+                return found[1].decode()
+    return None
 
 
 def _chosen_sheet(book: Any, source: str, options: ReadOptions) -> list[list[Any]]:
@@ -148,34 +177,11 @@ def _sheet_column(cells: list[Any]) -> pa.Array:
     return pa.array([_sheet_text(cell) or None for cell in cells], pa.string())
 
 
-def read_arff(path: Path, options: ReadOptions, _stream: bool) -> Iterator[pa.Table]:
-    from scipy.io import arff
-
-    with open_text(path, options.encoding) as file:
-        try:
-            records, header = arff.loadarff(file)
-        except (OSError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
-            raise ValueError(
-                f"{path.name} is not ARFF with dense rows of numeric, date and ASCII nominal "
-                f"attributes ({str(error) or 'no @data line'}); save it as CSV."
-            ) from None
-    columns = []
-    for name in header.names():
-        values = records[name]
-        if values.dtype.kind == "S":
-            text = pa.array(values.astype(str), mask=values == b"?")
-            columns.append(text.dictionary_encode())
-        else:
-            columns.append(pa.array(values.astype("M8[s]") if values.dtype.kind == "M" else values))
-    names = [name.strip("'\"") for name in header.names()]
-    yield pa.table(columns, names=column_names(names, path.name))
-
-
 def read_libsvm(path: Path) -> Iterator[tuple[pa.Table, Any]]:
     """Labels as written, and features in the columns that their indices name."""
     with open_bytes(path) as file:
         first_line = 1
-        while lines := b"".join(file.readlines(_PART_BYTES)).splitlines():
+        while lines := b"".join(file.readlines(PART_BYTES)).splitlines():
             rows = [fields for line in lines if (fields := line.partition(b"#")[0].split(None, 1))]
             try:
                 labels = [fields[0].decode("utf-8-sig") for fields in rows]

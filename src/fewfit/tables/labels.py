@@ -1,5 +1,6 @@
 """Labels: kept as written, checked for slips, and numbered for the estimators."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,17 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fewfit.common.labels import MAX_CLASSES, UNLABELLED
 from fewfit.common.messages import listing, notify
 from fewfit.tables.amounts import holds_amounts
-from fewfit.tables.cells import distinct
-from fewfit.tables.spelling import PLAIN_NUMBER, canonical
+from fewfit.tables.cells import distinct, is_text
+from fewfit.tables.spelling import MISSING, PLAIN_NUMBER, canonical
 from fewfit.tables.table import Table
 
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200
 _FEW_CLASSES = 20
+_WHOLE_NUMBER = re.compile(r"\+?(0|-?[1-9]\d*)([.,]00?|\.0{4,}(e\+00)?)?")
 
 
 class Labels(NamedTuple):
@@ -32,11 +35,17 @@ class Labels(NamedTuple):
         return np.flatnonzero(self.codes != UNLABELLED)
 
     def renamed(self, names: Sequence[str], classes: list[str] | None = None) -> "Labels":
-        """With each class called by its entry in `names`. "" takes the label away."""
-        classes = _in_order(set(names) - {""}) if classes is None else classes
-        position = {name: code for code, name in enumerate(classes)}
-        codes = np.array([*(position.get(name, UNLABELLED) for name in names), UNLABELLED])
-        return Labels(codes.astype(np.int32)[self.codes], classes)
+        """With each class called by its entry in `names`. "" takes the label away.
+
+        Names that programs write for one value, as 1 and 1.0, are one class, under the shortest.
+        """
+        if classes is None:
+            longest_first = sorted(set(names) - {""}, key=lambda name: (-len(name), name))
+            classes = _in_order({_value_of(name): name for name in longest_first}.values())
+        exact = {name: code for code, name in enumerate(classes)}
+        equal = {_value_of(name): code for name, code in exact.items()}
+        codes = [exact.get(name, equal.get(_value_of(name), UNLABELLED)) for name in names]
+        return Labels(np.array([*codes, UNLABELLED], np.int32)[self.codes], classes)
 
     def against_the_rest(self, positive: str) -> "Labels":
         """Two classes, of which `positive` is the second."""
@@ -51,9 +60,18 @@ def tidy_label(text: str) -> str:
     return "" if text == "?" else text
 
 
+def _value_of(label: str) -> str:
+    """One spelling for 1, +1 and 1.0; 1.5 and 1,5; True and TRUE. Not for 01 or 1.10."""
+    if whole := _WHOLE_NUMBER.fullmatch(label):
+        return whole[1]
+    if re.fullmatch(r"-?\d+,\d\d?", label):
+        return label.replace(",", ".")
+    return label.lower() if label.lower() in ("true", "false") else label
+
+
 def label_key(label: str) -> str:
     """The same for labels that a slip of the hand or a spreadsheet could turn into each other."""
-    return canonical(label.strip().rstrip(".") or label).replace(" ", "")
+    return canonical(_value_of(label.strip()).rstrip(".") or label).replace(" ", "")
 
 
 def match_class(name: str, classes: Sequence[str]) -> str | None:
@@ -111,6 +129,19 @@ def warn_of_amounts(labels: Labels, column: str) -> None:
             f"{len(written):,} rows, and looks like an amount, but each number counts as a class; "
             "to predict an amount, use `fewfit fit` or AutoRegressor."
         )
+
+
+def warn_of_gap_classes(classes: Iterable[str], table: Table) -> None:
+    """Announce a class such as NA, if another column of `table` writes its gaps that way."""
+    for name in classes:
+        columns = table.columns if name.casefold() in MISSING else []
+        for column in (column for column in columns if is_text(table.cells[column])):
+            if pc.any(pc.equal(pc.utf8_trim_whitespace(table.cells[column]), name)).as_py():
+                notify(
+                    f"The label {name!r} counts as a class, but in column {column!r} it marks a "
+                    "gap; if such rows have no label, leave the cell empty."
+                )
+                break
 
 
 def warn_of_look_alikes(classes: Iterable[str]) -> None:

@@ -14,6 +14,7 @@ from fewfit.tables.table import column_names, name_key, unnamed
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _VOTING_COLUMNS = 100
+_ROWS_FOR_CATEGORIES = 8
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,'\s]*(e[+-]?\d+)?[-)%$€£ ]*", re.IGNORECASE)
 
 Grid = Sequence[Sequence[str]]
@@ -53,7 +54,7 @@ def find_layout(grid: Grid, source: str, options: ReadOptions) -> Layout:
         notify(f"The table in {source} starts on line {top + 1}; the text above it is skipped.")
     if not has_header:
         return Layout(column_names([""] * len(grid[top]), source), top)
-    _refuse_second_header(body, source)
+    _check_second_row(body, source, is_stated=bool(options.header))
     return Layout(column_names(grid[top], source), top + 1)
 
 
@@ -116,13 +117,36 @@ def _is_header(first: Sequence[str], body: Grid) -> bool:
     return 2 * recurring < len(first)
 
 
-def _refuse_second_header(body: Grid, source: str) -> None:
-    values = _value_columns(body[1:])
-    if not values or any(_is_value(cell) for cell in body[0]):
+def _check_second_row(body: Grid, source: str, is_stated: bool) -> None:
+    """Refuse a first row of data that is a second header, or if `is_stated` to be data, warn."""
+    word = body and (_word_above_numbers(body) or _word_above_categories(body))
+    if not word or any(map(_is_value, body[0])):
         return
-    words = [body[0][position] for position in values if _is_word(body[0][position])]
-    if len(words) > 1 or len(words) == _filled(body[0]):
-        raise ValueError(
-            f"{source} has a second header row or a row of units ({words[0].strip()!r} stands "
-            "above numbers); keep one row of column names."
-        )
+    fault = (
+        f"{source} seems to have a second header row or a row of units ({word.strip()[:40]!r} is "
+        "unlike the cells below it); keep one row of column names"
+    )
+    if not is_stated:
+        raise ValueError(f"{fault}, or if it is data, pass {parameter('header', True)}.")
+    notify(f"{fault}.")
+
+
+def _word_above_numbers(body: Grid) -> str | None:
+    words = [body[0][at] for at in _value_columns(body[1:]) if _is_word(body[0][at])]
+    return words[0] if len(words) > 1 or 0 < len(words) == _filled(body[0]) else None
+
+
+def _word_above_categories(body: Grid) -> str | None:
+    """A word of a row whose words never recur below, in columns where all others do.
+
+    A rare row of data can be like that, so it takes one more sign: a word that it repeats, a gap
+    above a column that has none, or much evidence.
+    """
+    first, columns = body[0][:_VOTING_COLUMNS], list(zip(*body[1:], strict=True))
+    filled = [at for at, cell in enumerate(first) if cell.strip()]
+    if len(body) < _ROWS_FOR_CATEGORIES or any(first[at] in columns[at] for at in filled):
+        return None
+    words = [first[at] for at in filled if 1 < len(set(columns[at])) <= len(body) / 2]
+    has_gap = any(not cell.strip() and all(columns[at]) for at, cell in enumerate(first))
+    is_sure = len(set(words)) < len(words) or has_gap or (len(words) > 2 and len(body) > 50)
+    return words[0] if words and is_sure else None

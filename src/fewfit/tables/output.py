@@ -7,12 +7,13 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 _NOT_CSV = (".gz", ".json", ".jsonl", ".npy", ".ods", ".parquet", ".xls", ".xlsx")
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n")
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _HARMLESS = re.compile(r"[+-] ?[\d.,]+(e[+-]?\d+)?%?|[+-]+|[=@]", re.IGNORECASE)
 
 
@@ -43,23 +44,56 @@ def atomic(path: Path, encoding: str | None = None) -> Iterator[IO[Any]]:
                 shutil.copymode(path, draft)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _force_to_disk(file)
         draft.replace(path)
+    except OSError as error:
+        if error.filename != str(draft):
+            raise
+        is_locked = isinstance(error, PermissionError) and draft.exists()
+        cause = f"{error.strerror} (close it, if it is open)" if is_locked else error.strerror
+        raise OSError(error.errno, cause, str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _force_to_disk(file: IO[Any]) -> None:
+    if sys.platform == "darwin":  # where fsync leaves the bytes in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # network drives refuse it
+            fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
+            return
+    os.fsync(file.fileno())
+
+
+class _Lines:
+    """Takes a CSV writer's lines, which end in CR LF so that it quotes a cell that has either.
+
+    Passes them on with LF alone, and to a terminal with control characters made visible.
+    """
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file, self._is_terminal = file, file.isatty()
+
+    def write(self, line: str) -> None:
+        text = line.removesuffix("\r\n")
+        if self._is_terminal:
+            text = _CONTROL.sub(lambda control: repr(control[0])[1:-1], text)
+        self._file.write(text + "\n")
 
 
 @contextmanager
 def csv_output(path: Path | None, encoding: str = "utf-8") -> Iterator[Any]:
     """A CSV writer to `path`, or with None to standard output."""
     if path is None:
-        yield csv.writer(sys.stdout, lineterminator="\n")
+        yield csv.writer(_Lines(sys.stdout))
         return
     suffix = path.suffix.lower()
     if suffix in _NOT_CSV:
         raise ValueError(f"The output is CSV; give -o a name that ends in .csv, not {suffix}.")
     with atomic(path, encoding) as file:
-        yield csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+        yield csv.writer(_Lines(file), delimiter="\t" if suffix == ".tsv" else ",")
 
 
 def inert(cells: Iterable[str]) -> list[str]:

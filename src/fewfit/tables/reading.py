@@ -7,6 +7,7 @@ from dataclasses import replace
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,18 +15,20 @@ from scipy import sparse
 
 from fewfit.common.messages import notify, parameter
 from fewfit.tables import formats
+from fewfit.tables.arff import read_arff
 from fewfit.tables.cells import as_text, is_text
 from fewfit.tables.delimited import open_bytes, read_delimited
+from fewfit.tables.limits import PART_CELLS
 from fewfit.tables.numbers import decimal_mark
 from fewfit.tables.options import ReadOptions
+from fewfit.tables.parquet import is_parquet, read_parquet
 from fewfit.tables.spelling import PLAIN_NUMBER
 from fewfit.tables.table import Spelling, Table, unnamed
 
 _READERS = {
-    **dict.fromkeys(formats.PARQUET_SUFFIXES, formats.read_parquet),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], formats.read_json),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], formats.read_workbook),
-    ".arff": formats.read_arff,
+    ".arff": read_arff,
 }
 _LIBSVM_LINE = re.compile(rb"[^\s,;]+( +(qid|\d+):[-+.\w]+){2}|[-+]?\d+ +\d+:[-+.\w]+\s*$")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -73,7 +76,15 @@ def spelling_of(cells: pa.Table, options: ReadOptions) -> Spelling:
     )
 
 
+def refuse_address(path: Path) -> None:
+    """Refuse s3://bucket/key and the like, of which a `Path` has dropped one slash."""
+    if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)) and not path.exists():
+        address = path.as_posix().replace(":/", "://", 1)
+        raise ValueError(f"{address} is an address, and only files are read; copy or mount it.")
+
+
 def _require_file(path: Path) -> None:
+    refuse_address(path)
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}; check the name.")
     if not path.is_file():
@@ -88,6 +99,8 @@ def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
         for cells, matrix in _contents(path, options, stream):
             spelling = spelling or spelling_of(cells, options)
             part = Table(cells, path.name, matrix, spelling, first_row, are_records=is_json)
+            if not first_row and len(part.columns) == 1 and options.separator is None:
+                _report_one_column(part)
             first_row += len(part)
             yield part
     except UnicodeError:
@@ -96,12 +109,24 @@ def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
             f"or name the encoding of the data, as in {parameter('encoding', 'cp1252')} "
             f"or {parameter('encoding', 'utf-16')}."
         ) from None
-    except (pa.ArrowException, BadGzipFile, EOFError, zlib.error) as error:
+    except RecursionError:
+        raise ValueError(f"A cell of {path.name} is nested too deeply; flatten it.") from None
+    except (pa.ArrowException, BadGzipFile, BadZipFile, EOFError, zlib.error) as error:
         raise ValueError(
             f"{path.name} is damaged, or not what its extension says ({error}); export it again."
         ) from None
     if spelling is None:
         raise ValueError(f"{path.name} is empty; export it again.")
+
+
+def _report_one_column(table: Table) -> None:
+    """Announce a lone column whose name and cells all have a sign that may separate columns."""
+    cells = [table.columns[0], *table.text(table.columns[0])[:20].drop_null().to_pylist()]
+    for sign in (sign for sign in cells[0] if not sign.isalnum() and sign not in "._-"):
+        if len(cells) > 2 and all(sign in cell for cell in cells):
+            cure = parameter("separator", "space" if sign == " " else sign)
+            notify(f"{table.name} is read as one column; if it has more, pass {cure}.")
+            return
 
 
 def _suffix(path: Path) -> str:
@@ -112,6 +137,8 @@ def _contents(path: Path, options: ReadOptions, stream: bool) -> Iterator[tuple[
     suffix = _suffix(path)
     if suffix == ".npy":
         yield from _array_parts(path, stream)
+    elif is_parquet(path):
+        yield from ((cells, None) for cells in read_parquet(path, options, stream))
     elif suffix in (".libsvm", ".svm", ".svmlight") or (
         suffix not in (*_READERS, ".csv", ".tsv") and _starts_like_libsvm(path)
     ):
@@ -137,7 +164,7 @@ def _array_parts(path: Path, stream: bool) -> Iterator[tuple[pa.Table, Any]]:
     elif not stream:
         yield pa.table({}), array
     else:
-        step = max(1, formats.PART_CELLS // array.shape[1])
+        step = max(1, PART_CELLS // array.shape[1])
         for start in range(0, len(array), step):
             # A fresh map for each part lets the system take back the pages of the last.
             yield pa.table({}), formats.read_npy(path)[start : start + step]
