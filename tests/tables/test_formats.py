@@ -50,6 +50,14 @@ def test_parquet_keeps_far_times_and_categoricals_of_numbers(tmp_path):
     assert kinds(table) == {"until": "date", "zone": "category"}
 
 
+def test_int96_times_keep_the_text_that_label_stores_know(tmp_path):
+    path = tmp_path / "a.parquet"
+    pd.DataFrame({"t": pd.to_datetime(["2020-01-01"])}).to_parquet(
+        path, use_deprecated_int96_timestamps=True
+    )
+    assert cells(open_table(path)) == {"t": ["2020-01-01 00:00:00.000000000"]}
+
+
 def test_parquet_parts_need_no_suffix(tmp_path):
     for name in ("000000_0", "part.c000", "part.parquet.bak", "_metadata"):
         parquet.write_table(pa.table({"x": [1, 2]}), tmp_path / name)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fewfit.embedding.pretrained import Pretrained
 
 # Part of the folder's name: raise it whenever the same input would give another vector.
-_VERSION = 1
+_VERSIONS = {"text": 1, "image": 2}
 
 Vectors = dict[bytes, NDArray[np.float32]]
 
@@ -44,7 +44,8 @@ def open_cache(model: Pretrained) -> Iterator[VectorCache]:
     """The model's own file in the user's cache folder."""
     from platformdirs import user_cache_path
 
-    folder = user_cache_path("fewfit", version=f"vectors-{_VERSION}", ensure_exists=True)
+    version = f"vectors-{_VERSIONS[model.kind]}"
+    folder = user_cache_path("fewfit", version=version, ensure_exists=True)
     path = folder / f"{model.kind}-{model.revision}.sqlite"
     try:
         with closing(sqlite3.connect(path, timeout=60)) as connection:

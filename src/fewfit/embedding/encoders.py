@@ -1,5 +1,6 @@
 """Loading and running the networks. Only this module needs PyTorch, which is slow to import."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from fewfit.embedding.pretrained import Pretrained
 
 Encoder = Callable[[Sequence[Any]], NDArray[np.float32]]
+# Weights that are not used, or that start from a fixed value.
+_HARMLESS_GAP = re.compile(r"pooler|mask_token|num_batches_tracked|norm")
 
 
 @lru_cache(maxsize=1)
@@ -46,7 +49,14 @@ def _text_encoder(name: str, revision: str | None) -> Encoder:
 
 def _image_encoder(name: str, revision: str | None) -> Encoder:
     prepare = transformers.AutoImageProcessor.from_pretrained(name, revision=revision)
-    network = transformers.AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
+    network, loading = transformers.AutoModel.from_pretrained(
+        name, revision=revision, dtype=torch.float32, output_loading_info=True
+    )
+    # Weights that a checkpoint lacks would be drawn at random.
+    if absent := [key for key in loading["missing_keys"] if not _HARMLESS_GAP.search(key)]:
+        raise ValueError(f"Its files lack weights that it needs, such as {min(absent)}.")
+    if hasattr(network.config, "mask_ratio"):  # ViT-MAE would hide patches at random
+        network.config.mask_ratio = 0.0
     network = getattr(network, "vision_model", network)  # CLIP and its kin have two towers.
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     network.to(device).eval()

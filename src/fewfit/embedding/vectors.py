@@ -48,7 +48,7 @@ def embed(
 
 
 def embed_texts(texts: Iterable[Any], model: Pretrained) -> NDArray[np.float32]:
-    cleaned = ["" if pd.isna(text) else str(text).strip() for text in texts]
+    cleaned = [model.prefix + ("" if pd.isna(text) else str(text).strip()) for text in texts]
     if not cleaned:
         raise ValueError("There are no texts to embed.")
     keys = [content_key(text.encode()) for text in cleaned]

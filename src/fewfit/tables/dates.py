@@ -191,6 +191,8 @@ def _parsed(words: pa.Array) -> Any:
     left = pc.utf8_upper(words).to_pandas()[matching(words, ".")]
     days = np.full(len(words), np.nan)
     for layout in ("ISO8601", "mixed"):  # the fast parser, then the lenient one for what is left
+        if not len(left):
+            break
         times = pd.to_datetime(left, format=layout, utc=True, errors="coerce")
         days[left.index] = _days(times)
         left = left[times.isna()]

@@ -1,6 +1,6 @@
 """Tables to feature matrices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewfit.common.messages import listing, notify, parameter
+from fewfit.common.messages import collecting_notices, listing, notify, parameter
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.tables.columns import Column
 from fewfit.tables.inference import FREE_TEXT, IDENTIFIER, KINDS, NOT_PLAIN, Wishes, infer_column
@@ -67,7 +67,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         with workers(-1 if len(table) > _BLOCK_ROWS else 1) as pool:
             pairs = zip(self._used, map(str, names), strict=True)
-            parsed = pool.map(lambda pair: pair[0].parse(table, pair[1]), pairs)
+            parsed = _by_column(pool, lambda pair: pair[0].parse(table, pair[1]), pairs)
             return self._features(parsed, len(table), pool)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -106,7 +106,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
             return infer_column(table, name, wishes)
 
-        inferred = pool.map(infer, table.columns)
+        inferred = _by_column(pool, infer, table.columns)
         columns = [column for column, _ in inferred]
         _report_left_out(columns, table)
         self.columns_ = columns
@@ -150,6 +150,19 @@ class RichTableEncoder(TableEncoder):
 
     def _wishes(self) -> Wishes:
         return Wishes(rich=True, n_labelled=self.n_labelled)
+
+
+def _by_column(pool: ThreadPool, work: Callable[[Any], Any], columns: Iterable[Any]) -> list[Any]:
+    """`work` for each column, with its notices given in the columns' order, by this thread."""
+
+    def quietly(column: Any) -> tuple[Any, list[str]]:
+        with collecting_notices() as notices:
+            return work(column), notices
+
+    outcomes = pool.map(quietly, columns)
+    for message in (message for _, notices in outcomes for message in notices):
+        notify(message)
+    return [result for result, _ in outcomes]
 
 
 def _stated_kinds(table: Table, types: Any) -> dict[str, str]:

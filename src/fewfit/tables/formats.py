@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -225,7 +226,7 @@ def read_npy(path: Path) -> Any:
     """The array, memory-mapped, with one row an item."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TokenError, TypeError, OverflowError) as error:
         raise ValueError(
             f"{path.name} is not a whole .npy file of numbers ({error}); write it with numpy.save."
         ) from None

@@ -22,7 +22,7 @@ from fewfit.tables.columns import (
 )
 from fewfit.tables.dates import CALENDAR, is_date
 from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
-from fewfit.tables.spelling import Reading, Style, canonical, matching
+from fewfit.tables.spelling import Reading, Style, canonical, contains, matching, tidy
 from fewfit.tables.table import Spelling, Table, unnamed
 
 KINDS = ("number", "category", "date", "boolean")  # those that a user may state
@@ -109,6 +109,8 @@ def _may_be(kind: str, table: Table, name: str) -> bool:
     if len(cells) > _PROBE_ROWS:
         runs = (cells.slice((len(cells) - run) * third // 3, run) for third in range(4))
         cells = pa.chunked_array([pa.concat_arrays([c for part in runs for c in part.chunks])])
+    if kind != "boolean" and not contains(cells, r"\d"):
+        return bool(tidy(distinct(cells)[0])[1].all())  # nothing but gaps
     # Any mark and order will do, since only the count of readable cells matters.
     probe = Table(pa.table({name: cells}), spelling=Spelling(".", True))
     lenient = Column(name, kind, rules=RULES_VERSION, had_odd_cells=True)
@@ -224,7 +226,7 @@ def _why_no_categories(cells: pa.ChunkedArray, texts: pa.Array) -> str | None:
 
 def _report_figures(name: str, texts: pa.Array) -> None:
     """Announce many categories that may be numbers or dates in a spelling that was not read."""
-    has_figure = matching(texts, r"^[^\pL\d]{0,3}\d|^[A-Z]{3} \d|\pL.* (19|20)\d\d\b")
+    has_figure = matching(texts, r"^[-+~<>(≈$€£ ]*\d|^[A-Z]{3} \d|. (19|20)\d\d\b")
     if has_figure.sum() > max(_FEW_VALUES, len(texts) / 2):
         notify(
             f"Column {name!r} has {len(texts):,} values such as "

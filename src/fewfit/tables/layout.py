@@ -119,7 +119,7 @@ def _is_header(first: Sequence[str], body: Grid) -> bool:
 
 def _check_second_row(body: Grid, source: str, is_stated: bool) -> None:
     """Refuse a first row of data that is a second header, or if `is_stated` to be data, warn."""
-    word = body and (_word_above_numbers(body) or _word_above_categories(body))
+    word = (_word_above_numbers(body) or _word_above_categories(body)) if body else None
     if not word or any(map(_is_value, body[0])):
         return
     fault = (

@@ -4,6 +4,7 @@ Training settles a column's `Style` from all its cells. Given that style, each c
 its own: by the column's decimal mark if it can be, and else by the other.
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -23,25 +24,38 @@ _DIGITS = {
 }
 _OTHER = {".": ",", ",": "."}
 _CURRENCY = r" ?[$€£¥₹] ?"
+# Any character beyond ASCII counts as a letter, since \pL takes milliseconds to compile.
+_WITH_UNIT = r"^(?P<digits>[-+\d.,' ]*\d)(?P<unit> ?%| [a-z/\x{80}-\x{10ffff}]{1,10})$"
 _MAGNITUDES = {"k": "e3", "m|mm|mn|million": "e6", "b|bn|billion": "e9"}
 _EVIDENCE_ROWS = 1_000
 _EITHER_MARK = f"pass {parameter('decimal', '.')} or {parameter('decimal', ',')}"
 
 
-def decimal_mark(cells: pa.Table) -> str | None:
-    """The decimal mark that the first rows settle on, if they do. 1,234 settles nothing."""
-    found = None
+def decimal_mark(cells: pa.Table) -> tuple[str | None, bool]:
+    """The decimal mark that the first rows settle on, if any, and whether that is tentative.
+
+    A column shows a mark if it has numbers that only this mark reads: 1,234 shows nothing. That is
+    tentative if the column has odd cells too. A point wins over a comma.
+    """
+    shown = set()
     for column in cells.slice(0, _EVIDENCE_ROWS).columns:
         if not is_text(column) or not contains(column, r"\d[.,]\d"):
             continue
         words, missing = tidy(column.drop_null().unique())
-        digits, _, _ = _without_signs(words, None)
-        point, comma = (~np.isnan(_spelled(digits, mark)) | missing for mark in ".,")
-        if point.all() and not comma.all():
-            return "."
-        if comma.all() and not point.all():
-            found = ","
-    return found
+        digits, _, _ = _without_signs(words, None, version=1)
+        read = {mark: ~np.isnan(_spelled(digits, mark)) | missing for mark in _OTHER}
+        for mark, other in _OTHER.items():
+            if read[mark].all() and not read[other].all():
+                shown.add((False, mark))
+            elif read[mark].mean() > 0.5 and read[mark].sum() > read[other].sum():
+                shown.add((True, mark))
+        if (False, ".") in shown:
+            break
+    for tentative in (False, True):
+        for mark in ".,":
+            if (tentative, mark) in shown:
+                return mark, tentative
+    return None, False
 
 
 def read_numbers(
@@ -50,7 +64,7 @@ def read_numbers(
     """Cells of a file with that `spelling`, in the `trained` style, or else in their own.
 
     A decimal mark that the user stated overrules the trained one. The rules of `version` 1 know
-    no durations and magnitudes, and one mark a column.
+    no durations, magnitudes or tentative marks, and one mark a column.
     """
     if pa.types.is_duration(cells.type):
         return Reading(cells.to_pandas().dt.total_seconds().to_numpy(), style=Style(unit=DURATION))
@@ -59,6 +73,8 @@ def read_numbers(
     if _is_number(cells.type):
         return Reading(cells.cast(pa.float64(), safe=False).to_numpy())
     cells = as_text(cells)
+    if version == 1 and spelling.tentative:
+        spelling = Spelling()
     known = trained if trained and trained.decimal and not spelling.stated else None
     mark = (known and known.decimal) or spelling.decimal or "."
     if spelling.decimal in (None, mark):
@@ -137,15 +153,17 @@ def _without_signs(
         for suffix, power in _MAGNITUDES.items():
             scaled = pc.replace_substring_regex(words, rf"(\d) ?({suffix})$", rf"\1{power}")
             words = pc.if_else(is_money, scaled, words)
-    digits, units = groups(words, r"^(?P<digits>[-+\d.,' ]*\d)(?P<unit> ?%| [\pL°/]{1,10})$")
+    digits, units = groups(words, _WITH_UNIT)
     units = pc.utf8_trim_whitespace(units)
-    names = [name for name in units.unique().to_pylist() if name]
+    if version > 1:  # 1 year, 2 years
+        units = pc.replace_substring_regex(units, "([a-z]{2})s$", r"\1")
+    names = [name for name, _ in Counter(filter(None, units.to_pylist())).most_common()]
     if not names:
         return words, None, ""
     if trained and trained.unit is None:
         doubt = f"numbers have the unit {names[0]!r}, and had none in training; check their scale"
         return pc.if_else(pc.equal(units, ""), words, digits), None, doubt
-    unit = trained.unit if trained else names[0] if len(names) == 1 else ""
+    unit = trained.unit if trained else names[0] if version > 1 or len(names) == 1 else ""
     return (pc.if_else(pc.equal(units, unit), digits, words) if unit else words), unit, ""
 
 
@@ -178,7 +196,9 @@ def _with_durations(
     if trained is None and is_duration.sum() <= (~np.isnan(values) & ~is_duration).sum():
         # A stray one among numbers is an odd cell, and must be one at prediction too.
         return values, unit or ("" if is_duration.any() else unit)
-    if trained and trained.unit is None:
+    if trained is None:  # other units have no place among durations
+        values = np.where(matching(words, _WITH_UNIT), np.nan, values)
+    elif trained.unit is None:
         is_duration &= np.isnan(values)
     return np.where(is_duration, durations, values), DURATION
 

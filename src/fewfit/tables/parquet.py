@@ -1,6 +1,7 @@
 """Parquet files, alone or as the parts of a folder."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,21 @@ def read_parquet(path: Path, _options: ReadOptions, stream: bool) -> Iterator[pa
     with open_parquet(path) as file:
         if stream and file.metadata.num_rows:
             rows = max(256, min(PART_CELLS // len(file.schema_arrow), PART_LINES))
-            parts = map(pa.table, file.iter_batches(rows))
+            parts = file.iter_batches(rows)
         else:
-            parts = iter([file.read()])
-        yield from (plain_columns(part, path.name) for part in parts)
+            parts = [_in_nanoseconds(file.read(), file.schema)]
+        yield from (plain_columns(pa.table(part), path.name) for part in parts)
+
+
+def _in_nanoseconds(cells: pa.Table, stored: Any) -> pa.Table:
+    """INT96 times in their own unit where they fit it, since label stores hold digests of that."""
+    names = {column.path for column in stored if column.physical_type == "INT96"}
+    for at, field in enumerate(cells.schema):
+        if field.name in names:
+            with suppress(pa.ArrowInvalid):
+                times = cells[at].cast(pa.timestamp("ns", field.type.tz))
+                cells = cells.set_column(at, field.name, times)
+    return cells
 
 
 def is_parquet(path: Path) -> bool:

@@ -4,7 +4,6 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from gzip import BadGzipFile
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -71,9 +70,11 @@ def read_vectors(path: Path) -> Any:
 
 
 def spelling_of(cells: pa.Table, options: ReadOptions) -> Spelling:
-    return Spelling(
-        options.decimal or decimal_mark(cells), options.day_first, bool(options.decimal)
-    )
+    """What the user stated of a file's spelling, and else what its first rows show."""
+    if options.decimal:
+        return Spelling(options.decimal, options.day_first, stated=True)
+    mark, tentative = decimal_mark(cells)
+    return Spelling(mark, options.day_first, tentative=tentative)
 
 
 def refuse_address(path: Path) -> None:
@@ -111,9 +112,12 @@ def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
         ) from None
     except RecursionError:
         raise ValueError(f"A cell of {path.name} is nested too deeply; flatten it.") from None
-    except (pa.ArrowException, BadGzipFile, BadZipFile, EOFError, zlib.error) as error:
+    except (pa.ArrowException, OSError, BadZipFile, EOFError, zlib.error) as error:
+        if getattr(error, "errno", None):  # the system's error, and no fault of the file
+            raise
+        cause = " ".join(str(error).split())[:200]
         raise ValueError(
-            f"{path.name} is damaged, or not what its extension says ({error}); export it again."
+            f"{path.name} is damaged, or not what its extension says ({cause}); export it again."
         ) from None
     if spelling is None:
         raise ValueError(f"{path.name} is empty; export it again.")

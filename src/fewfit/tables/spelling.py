@@ -26,7 +26,7 @@ class Style(NamedTuple):
 
     decimal: str | None = None
     grouped: bool = False  # whether the other mark is known to separate thousands
-    unit: str | None = None  # "" if there were several, so that none is accepted
+    unit: str | None = None  # the commonest; "" accepts none
     day_first: bool | None = None
 
 

@@ -32,6 +32,7 @@ class Spelling:
     decimal: str | None = None
     day_first: bool | None = None
     stated: bool = False  # whether the user gave the decimal mark
+    tentative: bool = False  # whether only columns with odd cells show it
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,11 +212,7 @@ def plain_columns(cells: pa.Table, source: str) -> pa.Table:
 
     What pandas noted in it is kept: which columns are its index, and which are categorical.
     """
-    notes = cells.schema.pandas_metadata or {}
-    index = [name for name in notes.get("index_columns", ()) if isinstance(name, str)]
-    declared = {
-        c.get("name") for c in notes.get("columns", ()) if c.get("pandas_type") == "categorical"
-    }
+    index, declared = _pandas_notes(cells.schema)
     while True:
         cells = pa.table(list(map(plain, cells.columns)), names=cells.column_names)
         if not any(map(pa.types.is_struct, cells.schema.types)):
@@ -232,6 +229,16 @@ def plain_columns(cells: pa.Table, source: str) -> pa.Table:
     ]
     metadata = {_INDEX: json.dumps([name.strip() for name in index])} if index else None
     return pa.table(columns, names=column_names(list(kept.values()), source), metadata=metadata)
+
+
+def _pandas_notes(schema: pa.Schema) -> tuple[list[str], list[Any]]:
+    """The columns that are the index, and those that are categorical. Damaged notes give none."""
+    try:
+        notes = schema.pandas_metadata
+        index = [name for name in notes["index_columns"] if isinstance(name, str)]
+        return index, [c["name"] for c in notes["columns"] if c["pandas_type"] == "categorical"]
+    except (ValueError, KeyError, TypeError):
+        return [], []
 
 
 def _arrow_column(series: Any) -> Any:
