@@ -11,6 +11,7 @@ import pytest
 from pyarrow import parquet
 
 from fewfit import TableEncoder, read_table
+from fewfit.cluster.folder import Folder
 from fewfit.common.messages import Notice
 from fewfit.tables import ReadOptions, open_table, parquet_files, stream_table
 
@@ -81,6 +82,14 @@ def test_a_table_with_old_versions_is_refused(tmp_path, log, system):
     for folder in (tmp_path, tmp_path / "sales", tmp_path / "sales/year=1"):
         with pytest.raises(ValueError, match=f"sales holds a table of {system}.*old and deleted"):
             parquet_files(folder)
+
+
+def test_the_parts_of_a_folder_know_their_index(tmp_path):
+    for part in range(2):
+        index = pd.Index(np.arange(30) ** 2 + part, name="position")
+        pd.DataFrame({"x": np.arange(30) % 3}, index).to_parquet(tmp_path / f"00000{part}_0")
+    folder = Folder.open(tmp_path, ReadOptions())
+    assert kinds(folder.read(1)) == {"x": "number", "position": "left out"}
 
 
 def test_an_address_is_called_one():
@@ -170,7 +179,8 @@ def test_a_lone_column_is_not_split_but_a_separator_is_suggested(write):
 
 
 @pytest.mark.parametrize(
-    "second", [",Response,Response,Response", "Who?,Tea?,Coffee?,Which?", ",Tea,Coffee,"]
+    "second",
+    [",Response,Response,Response", "Who?,Tea?,Coffee?,Which?", ",Tea,Coffee,", "no.,,,kind"],
 )
 def test_a_second_header_above_categories_stops(write, second):
     body = [f"{n},{'ab'[n % 2]},{'cde'[n % 3]},{'fg'[n % 5 > 1]}" for n in range(60)]

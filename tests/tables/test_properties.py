@@ -52,7 +52,7 @@ def test_a_row_has_the_same_features_alone_in_any_batch_and_in_any_file(write, s
     header, body = messy_rows(random)
     path = write([header, *body], delimiter=";")
     X = (encoder := RichTableEncoder()).fit_transform(open_table(path))
-    assert len(encoder._used) == len(header)
+    assert {column.kind for column in encoder.columns_} >= {"number", "date", "category"}
     frame = read_table(path)
     np.testing.assert_array_equal(RichTableEncoder().fit_transform(frame), X)
     np.testing.assert_array_equal(encoder.transform(frame), X)
@@ -114,7 +114,7 @@ WRITERS = {
 def test_a_table_has_the_same_features_in_every_format(tmp_path, name, seed):
     frame = typed_frame(np.random.default_rng(seed))
     X = (encoder := RichTableEncoder()).fit_transform(frame)
-    assert len(encoder._used) == frame.shape[1]
+    assert all(column.features for column in encoder.columns_)
     WRITERS[name](frame, path := tmp_path / name)
     for table in (open_table(path), read_table(path)):
         np.testing.assert_allclose(encoder.transform(table), X, rtol=1e-6)

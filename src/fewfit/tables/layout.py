@@ -14,7 +14,7 @@ from fewfit.tables.table import column_names, name_key, unnamed
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _VOTING_COLUMNS = 100
-_ROWS_FOR_CATEGORIES = 8
+_FEWEST_ROWS = 8
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,'\s]*(e[+-]?\d+)?[-)%$€£ ]*", re.IGNORECASE)
 
 Grid = Sequence[Sequence[str]]
@@ -131,9 +131,16 @@ def _check_second_row(body: Grid, source: str, is_stated: bool) -> None:
     notify(f"{fault}.")
 
 
+def _never_recurs(body: Grid) -> bool:
+    """Whether no cell of the first row is in its column again, among enough rows to tell."""
+    cells = [(at, cell) for at, cell in enumerate(body[0][:_VOTING_COLUMNS]) if cell.strip()]
+    return len(body) >= _FEWEST_ROWS and not any(r[at] == c for r in body[1:] for at, c in cells)
+
+
 def _word_above_numbers(body: Grid) -> str | None:
     words = [body[0][at] for at in _value_columns(body[1:]) if _is_word(body[0][at])]
-    return words[0] if len(words) > 1 or 0 < len(words) == _filled(body[0]) else None
+    is_sure = len(words) > 1 or len(words) == _filled(body[0])
+    return words[0] if words and (is_sure or _never_recurs(body)) else None
 
 
 def _word_above_categories(body: Grid) -> str | None:
@@ -142,10 +149,10 @@ def _word_above_categories(body: Grid) -> str | None:
     A rare row of data can be like that, so it takes one more sign: a word that it repeats, a gap
     above a column that has none, or much evidence.
     """
+    if not _never_recurs(body):
+        return None
     first, columns = body[0][:_VOTING_COLUMNS], list(zip(*body[1:], strict=True))
     filled = [at for at, cell in enumerate(first) if cell.strip()]
-    if len(body) < _ROWS_FOR_CATEGORIES or any(first[at] in columns[at] for at in filled):
-        return None
     words = [first[at] for at in filled if 1 < len(set(columns[at])) <= len(body) / 2]
     has_gap = any(not cell.strip() and all(columns[at]) for at, cell in enumerate(first))
     is_sure = len(set(words)) < len(words) or has_gap or (len(words) > 2 and len(body) > 50)
