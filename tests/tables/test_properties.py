@@ -125,7 +125,8 @@ def test_a_table_has_the_same_features_in_every_format(tmp_path, name, seed):
 SAMPLES = {
     "a.csv": 'x,day,town,y\n"1,234.5",31/01/2024 09:30,Rome,a\n$2k,1 Feb 24,"a\nb",b\n3,?,Oslo,a\n',
     "a.txt": 'x   wait  town\n1.5  1:30:00  "New York"\n2  PT4S  Rome\n',
-    "a.jsonl": '{"x": 1, "a": {"b": "2024-01-01T01:00+02:00"}, "v": [1, 2]}\n{"x": 2.5, "v": [3, 4]}\n',
+    "a.jsonl": '{"x": 1, "a": {"b": "2024-01-01T01:00+02:00"}, "v": [1, 2]}\n'
+    '{"x": 2.5, "v": [3, 4]}\n',
     "a.arff": "@attribute 'a b' real\n@attribute y {a,'b c'} % note\n@attribute d date 'yyyy-MM'\n"
     "@data\n1,'b c',2024-01\n{0 2, 1 a}, {3}\n",
     "a.libsvm": "+1 1:0.5 3:2 # note\n-1 qid:2 2:1\n",
