@@ -92,3 +92,23 @@ def test_distances_hold_their_digits_even_between_close_rows(store):
         distances = sources.distances(store(X[:131]), pool)
     np.testing.assert_allclose(distances, cdist(X, X[:131]), rtol=1e-4)
     np.testing.assert_allclose(sources.squared_distances_from(5), ((X - X[5]) ** 2).sum(axis=1))
+
+
+@pytest.mark.parametrize("case", ["plain", "far origin", "wild rows", "near copies", "groups"])
+def test_screening_on_a_projection_is_still_exact(case):
+    random = np.random.default_rng(0)
+    X, Q = random.normal(size=(2, 1100, 4)) @ random.normal(size=(4, 128))
+    X += 0.05 * random.normal(size=X.shape)
+    if case == "wild rows":
+        X[1], X[2, 5], Q[40] = 1e3 * X[1], 1e30, 1e25
+    if case == "near copies":
+        X[800:] = Q[:300] = X[500:800] + 1e-6 * random.normal(size=(300, 128))
+    X, Q = (X + 1e6, Q + 1e6) if case == "far origin" else (X, Q)
+    assert Sources(X)._projection is not None
+    options = {"groups": np.arange(len(X)) % 7} if case == "groups" else {}
+    in_small_batches = [search(X, part, 4, **options) for part in np.split(Q, 2)]
+    found = search(X, Q, 4, **options)
+    for field, parts in zip(found, zip(*in_small_batches, strict=True), strict=True):
+        np.testing.assert_array_equal(field, np.concatenate(parts))
+    if case in ("plain", "near copies"):
+        assert_brute_force(found, X, Q)

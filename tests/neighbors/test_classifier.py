@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -99,3 +100,35 @@ def test_a_pickle_and_concurrent_fits_predict_the_same(clustered, index):
 def test_mistakes_are_named(settings, y, message):
     with pytest.raises(ValueError, match=message):
         KNNClassifier(**settings).fit(np.eye(3), y)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("weights", ["distance", lambda distances: np.exp(-distances)])
+def test_weighted_votes_and_neighbours_are_those_of_scikit_learn(metric, weights):
+    random = np.random.default_rng(0)
+    (X, Q), y = random.normal(size=(2, 200, 8)), random.integers(3, size=200)
+    ours = KNNClassifier(weights=weights, metric=metric, scale=False).fit(X, y)
+    theirs = KNeighborsClassifier(weights=weights, metric=metric).fit(X, y)
+    for queries in (Q, X):
+        expected = theirs.predict_proba(queries)
+        np.testing.assert_allclose(ours.predict_proba(queries), expected, atol=1e-6)
+    for arguments in ((Q,), (Q, 9), (), (None, 2)):
+        np.testing.assert_allclose(ours.kneighbors(*arguments), theirs.kneighbors(*arguments))
+    np.testing.assert_array_equal(ours.kneighbors(Q, 1, False), theirs.kneighbors(Q, 1, False))
+    with pytest.raises(ValueError, match="only 199 other rows"):
+        ours.kneighbors(n_neighbors=200)
+
+
+@pytest.mark.parametrize("index", ["exact", "lsh"])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_copies_are_indexed_once_and_all_found(index, store):
+    random = np.random.default_rng(0)
+    points = random.integers(3, size=(30, 4)).astype(float)  # many ties between different rows
+    X = points[np.minimum(random.geometric(0.3, 400), 29)]
+    model = KNNClassifier(index=index, scale=False).fit(store(X), np.arange(400) % 2)
+    assert model.hashing_.get("n_tuned", 0) <= 30
+    for k in (7, 400) if index == "exact" else (400,):
+        expected = np.argsort(cdist(points, X), axis=1, kind="stable")[:, :k]
+        for each in (model, pickle.loads(pickle.dumps(model))):
+            np.testing.assert_array_equal(each.kneighbors(store(points), k)[1], expected)
+    assert (model.kneighbors()[1] != np.arange(400)[:, None]).all()

@@ -129,3 +129,11 @@ def test_mistakes_are_named():
         index.add(X[:, :2])
     with pytest.raises(ValueError, match="NaN"):
         index.kneighbors(X * np.nan)
+
+
+def test_copies_that_are_added_later_do_not_crowd_the_buckets(clustered):
+    X = clustered[0][:1000]
+    index = LSHIndex(random_state=0).fit(X[:800]).add(np.repeat(X[:1], 500, axis=0)).add(X[800:])
+    assert index.hashing_["n_tuned"] == 800
+    assert index.kneighbors(X[:1], 3)[1].tolist() == [[0, 800, 801]]
+    assert index.kneighbors(X[-1:])[1].tolist() == [[1499]]

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
 from fewfit.compute.blocks import NO_BLOCK, find_blocks
+from fewfit.compute.shares import group_factors, labelled_sample
 from fewfit.compute.spreads import Spreads, dense_spreads, sparse_spreads
 
 Scale = Literal["auto"] | bool
@@ -20,6 +21,7 @@ _CHUNK_CELLS = 1 << 17
 # the columns cost the text 0.12 of accuracy, at 128 the text costs the columns 0.14.
 _BLOCK_VARIANCE = 48.0
 _SAFE_MAGNITUDE = 1e9  # within this factor of 1, float32 holds squared distances with room to spare
+_FARTHEST = 1e15  # of a scaled value, whose square then still fits float32
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -30,8 +32,9 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     With `scale="auto"`, the features of a *block*, such as pixels or an embedding, share one
     factor. It gives the block the variance of 48 columns, or of all the other columns if that is
-    more, but at most 1 for each feature. Sparse input, and a block with nothing beside it, stay as
-    they are unless their magnitude is extreme.
+    more, but at most 1 for each feature. Labels, if given, then move that share by up to 16 times.
+    Sparse input, and a block with nothing beside it, stay as they are unless their magnitude is
+    extreme.
 
     `blocks_` has the number of each feature's block, or -1.
     """
@@ -46,6 +49,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, blocks: Any = None) -> Self:
         """Measure the columns. Only the sampled rows are read.
 
+        `y` holds integer class codes with -1 for no label, or float amounts with NaN for none.
         `blocks` names known blocks, in the form of `blocks_`. More are looked for among the rest.
         """
         if not isinstance(self.scale, bool | np.bool_) and self.scale != "auto":
@@ -55,14 +59,15 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.blocks_ = _named_blocks(blocks, X.shape[1])
         if not self.scale:
             return self
-        if X.shape[0] > _SAMPLE_ROWS:
-            X = X[sampled_rows(X.shape[0])]
+        sample = X[sampled_rows(X.shape[0])] if X.shape[0] > _SAMPLE_ROWS else X
         if not sparse.issparse(X):
-            self._fit_dense(dense_spreads(X))
+            self._fit_dense(dense_spreads(sample))
+            if y is not None and self.scale == "auto" and np.ptp(self.blocks_):
+                self._weigh_blocks(X, np.asarray(y))
         elif self.scale == "auto":
-            self.scale_ *= _safe_unit(np.abs(X.data))
+            self.scale_ *= _safe_unit(np.abs(sample.data))
         else:
-            self.scale_ = _or_one(sparse_spreads(X))
+            self.scale_ = _or_one(sparse_spreads(sample))
         return self
 
     def transform(self, X: Any) -> Matrix:
@@ -82,7 +87,9 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         out = np.empty(X.shape, X.dtype)
         step = max(1, _CHUNK_CELLS // X.shape[1])
         for start in range(0, X.shape[0], step):
-            out[start : start + step] = (X[start : start + step] - self.offset_) / self.scale_
+            with np.errstate(over="ignore"):
+                scaled = (X[start : start + step] - self.offset_) / self.scale_
+            np.clip(scaled, -_FARTHEST, _FARTHEST, out=out[start : start + step])
         return out
 
     def _fit_dense(self, spreads: Spreads) -> None:
@@ -92,7 +99,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self.blocks_ = find_blocks(spreads, self.blocks_)
             groups = np.unique(self.blocks_[spreads.std > 0])
             if len(groups) == 1 and groups[0] != NO_BLOCK:
-                self.blocks_[self.blocks_ == NO_BLOCK] = groups[0]
+                self.blocks_[:] = groups[0]  # all else is constant
                 if (unit := _safe_unit(spreads.std)) != 1:
                     self.offset_, self.scale_ = spreads.mean, self.scale_ * unit
                 return
@@ -101,6 +108,12 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 members = self.blocks_ == block
                 scale[members] = _block_unit(spreads.std[members], max(_BLOCK_VARIANCE, others))
         self.offset_, self.scale_ = offset, scale
+
+    def _weigh_blocks(self, X: Floats, y: Floats | Indices) -> None:
+        rows, targets = labelled_sample(y)
+        self.scale_ /= np.sqrt(
+            group_factors(self.apply(X[rows].astype(float)), self.blocks_, targets)
+        )
 
 
 def sampled_rows(n: int) -> Indices:

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from fewfit.common.arrays import Indices, Matrix
-from fewfit.compute.nearest import NO_GROUPS, Found, Job, Sources, stored_like, task_rows
+from fewfit.compute.nearest import NO_GROUPS, Found, Sources, stored_like, task_rows
 from fewfit.compute.rows import as_rows
+from fewfit.compute.screening import SearchJob
 from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors import candidates
 from fewfit.neighbors.hashing import Hasher, Hashing
@@ -70,7 +71,7 @@ class HashTables:
 
         def span(start: int, stop: int) -> None:
             block, part = Q[start:stop], found.at(slice(start, stop))
-            job = Job(stored_like(self._rows, block), self._rows, names, groups, part)
+            job = SearchJob(stored_like(self._rows, block), self._rows, names, groups, part)
             is_lost = candidates.search(job, self._buckets, self._hasher.hash(block), budget)
             if len(lost := is_lost.nonzero()[0]):
                 rest = part.at(lost)

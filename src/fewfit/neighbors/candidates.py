@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.jit import inner, kernel
-from fewfit.compute.nearest import Job, offer, squared_distance
+from fewfit.compute.screening import SearchJob, offer, squared_distance
 from fewfit.neighbors.hashing import Hashed, Keys, Sketches
 
 Members = NDArray[np.uint32]
@@ -64,7 +64,7 @@ def file_rows(old: Buckets, table: int, keys: Keys, new: Buckets) -> None:
 
 
 @kernel
-def search(job: Job, buckets: Buckets, queries: Hashed, budget: int) -> NDArray[np.bool_]:
+def search(job: SearchJob, buckets: Buckets, queries: Hashed, budget: int) -> NDArray[np.bool_]:
     """Offer each query its candidates, and flag the queries that had too few."""
     keys, k = queries.keys, job.found.ids.shape[1]
     scratch, estimates = _new_scratch(buckets, keys), np.empty(budget, np.float32)
@@ -225,7 +225,7 @@ def _keep_within(candidates: Members, estimates: Floats, limit: float) -> int:
 
 
 @inner
-def _measure(job: Job, query: int, candidates: Members) -> None:
+def _measure(job: SearchJob, query: int, candidates: Members) -> None:
     rows, step = job.sources, _CACHE_LINE // job.sources.values.itemsize
     for at in range(-_ROWS_AHEAD, len(candidates)):
         if at + _ROWS_AHEAD < len(candidates):

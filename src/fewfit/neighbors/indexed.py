@@ -1,18 +1,29 @@
 """What the estimators that search their own rows have in common."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.common.arrays import Matrix
-from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.common.checks import FLOAT_MATRIX, check_count
 from fewfit.compute.nearest import Found, Sources
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.neighbors.buckets import HashTables
+from fewfit.neighbors.copies import Copies
 from fewfit.neighbors.hashing import Hashing
+
+_MERGED = "merges_copies"  # a key of `hashing_`, there only if the tables hold distinct rows
+
+
+class OpenIndex(NamedTuple):
+    """A search over all rows or, given `copies`, over the first of each set of equal ones."""
+
+    search: Sources | HashTables
+    copies: Copies | None
 
 
 class IndexedEstimator(BaseEstimator):
@@ -21,7 +32,7 @@ class IndexedEstimator(BaseEstimator):
     n_jobs: int | None
     rows_: Matrix
     hashing_: dict[str, Any]  # empty for exact search
-    _index: Sources | HashTables | None = None
+    _index: OpenIndex | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -49,19 +60,36 @@ class IndexedEstimator(BaseEstimator):
         check_is_fitted(self)
         return validate_data(self, Q, reset=False, **FLOAT_MATRIX)
 
-    def _keep(self, rows: Matrix, index: Sources | HashTables) -> None:
-        self.rows_, self._index = rows, index
-        self.hashing_ = index.hashing._asdict() if isinstance(index, HashTables) else {}
+    def _build(self, rows: Matrix, index: Callable[[Matrix], Sources | HashTables]) -> None:
+        """Keep `rows`, and the search that `index` makes over them or their distinct ones."""
+        copies = Copies.of(rows)
+        search = index(rows if copies is None else rows[copies.firsts])
+        self.rows_, self._index = rows, OpenIndex(search, copies)
+        self.hashing_ = search.hashing._asdict() if isinstance(search, HashTables) else {}
+        if self.hashing_ and copies is not None:
+            self.hashing_[_MERGED] = True
 
-    def _opened(self, pool: ThreadPool) -> Sources | HashTables:
-        if self._index is None and self.hashing_:
-            self._index = HashTables(self.rows_, Hashing(**self.hashing_), pool)
-        elif self._index is None:
-            self._index = Sources(self.rows_)
+    def _opened(self, pool: ThreadPool) -> OpenIndex:
+        if self._index is None:
+            settings = dict(self.hashing_)
+            merges = settings.pop(_MERGED, not settings)
+            copies = Copies.of(self.rows_) if merges else None
+            rows = self.rows_ if copies is None else self.rows_[copies.firsts]
+            search = HashTables(rows, Hashing(**settings), pool) if settings else Sources(rows)
+            self._index = OpenIndex(search, copies)
         return self._index
 
+    def _check_n_neighbors(self, n_neighbors: int, spare: int = 0) -> None:
+        check_count("n_neighbors", n_neighbors)
+        if n_neighbors > (held := self.rows_.shape[0] - spare):
+            raise ValueError(
+                f"n_neighbors is {n_neighbors}, but the index holds only {held} "
+                f"{'other ' * spare}rows. Ask for fewer, or add rows."
+            )
+
     def _nearest(self, Q: Matrix, k: int) -> Found:
-        found = Found.empty(Q.shape[0], k)
         with workers(self.n_jobs if Q.shape[0] > 1 or self._index is None else None) as pool:
-            self._opened(pool).search(Q, found, pool)
-        return found
+            search, copies = self._opened(pool)
+            found = Found.empty(Q.shape[0], k if copies is None else min(k, len(copies.starts) - 1))
+            search.search(Q, found, pool)
+        return found if copies is None else copies.expand(found, k)

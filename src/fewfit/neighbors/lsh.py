@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from fewfit.common.arrays import Floats, Indices
-from fewfit.common.checks import FLOAT_MATRIX, check_count, draw_seed
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
 from fewfit.compute.partitions import refuse_lazy
-from fewfit.compute.threads import workers
+from fewfit.compute.threads import ThreadPool, workers
 from fewfit.neighbors.buckets import HashTables
 from fewfit.neighbors.indexed import IndexedEstimator
 from fewfit.neighbors.tuning import DEFAULT_RECALL, tuned_tables
@@ -53,9 +53,12 @@ class LSHIndex(IndexedEstimator):
                 "For exact neighbours use KNNClassifier(index='exact')."
             )
         refuse_lazy(X, "LSHIndex")
-        X = validate_data(self, X, order="C", **FLOAT_MATRIX)
-        with workers(self.n_jobs) as pool:
-            self._keep(X, tuned_tables(X, self.recall, draw_seed(self.random_state), pool))
+        with unchanged_on_failure(self), workers(self.n_jobs) as pool:
+            X, seed = (
+                validate_data(self, X, order="C", **FLOAT_MATRIX),
+                draw_seed(self.random_state),
+            )
+            self._build(X, lambda rows: tuned_tables(rows, self.recall, seed, pool))
         return self
 
     def add(self, X: Any) -> Self:
@@ -72,23 +75,21 @@ class LSHIndex(IndexedEstimator):
         else:
             rows = np.vstack([held, X.toarray() if sparse.issparse(X) else X], dtype=held.dtype)
         with workers(self.n_jobs) as pool:
-            if rows.shape[0] >= 2 * self.hashing_["n_tuned"]:
-                self._keep(rows, tuned_tables(rows, self.recall, self.hashing_["seed"], pool))
-            else:
-                tables = self._opened(pool)
-                assert isinstance(tables, HashTables)
-                tables.extend(rows, pool)
-                self._keep(rows, tables)
+            self._build(rows, lambda indexed: self._grown(indexed, indexed is not rows, pool))
         return self
 
     def kneighbors(self, X: Any, n_neighbors: int = 1) -> tuple[Floats, Indices]:
         """Distances and positions of `n_neighbors` distinct rows for each query, nearest first."""
         X = self._checked(X)
-        check_count("n_neighbors", n_neighbors)
-        if n_neighbors > self.rows_.shape[0]:
-            raise ValueError(
-                f"n_neighbors is {n_neighbors}, but the index holds only {self.rows_.shape[0]} "
-                "rows. Ask for fewer, or add rows."
-            )
+        self._check_n_neighbors(n_neighbors)
         found = self._nearest(X, n_neighbors)
         return np.sqrt(found.squared), found.ids
+
+    def _grown(self, rows: Matrix, are_distinct: bool, pool: ThreadPool) -> HashTables:
+        """The held tables extended to `rows`, or new ones if their settings no longer suit."""
+        tables, copies = self._opened(pool)
+        assert isinstance(tables, HashTables)
+        if rows.shape[0] >= 2 * tables.hashing.n_tuned or are_distinct != (copies is not None):
+            return tuned_tables(rows, self.recall, tables.hashing.seed, pool)
+        tables.extend(rows, pool)
+        return tables

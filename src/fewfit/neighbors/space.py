@@ -1,18 +1,20 @@
 """Metrics, as maps into a space in which plain Euclidean distance gives the same order."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from fewfit.common.arrays import Matrix
+from fewfit.common.arrays import Indices, Matrix
 from fewfit.compute.scaling import Scale, Scaler
 
 METRICS = ("euclidean", "cosine")
 
 
-def fit_scaler(X: Matrix, scale: Scale, metric: str) -> Scaler:
+def fit_scaler(X: Matrix, scale: Scale, metric: str, codes: Indices | None = None) -> Scaler:
     """Standardising moves the origin, from which angles are seen, so "auto" spares cosines."""
-    return Scaler(False if metric == "cosine" and scale == "auto" else scale).fit(X)
+    return Scaler(False if metric == "cosine" and scale == "auto" else scale).fit(X, codes)
 
 
 def to_space(X: Matrix, scaler: Scaler, metric: str) -> Matrix:
@@ -24,7 +26,7 @@ def to_space(X: Matrix, scaler: Scaler, metric: str) -> Matrix:
     return _unit_rows(X) if metric == "cosine" else X
 
 
-def from_squared(squared: float, metric: str) -> float:
+def from_squared(squared: Any, metric: str) -> Any:
     """The metric's distance, given the squared distance in its space."""
     return squared / 2 if metric == "cosine" else squared**0.5
 

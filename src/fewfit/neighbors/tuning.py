@@ -13,6 +13,7 @@ from scipy import special
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.nearest import Sources, task_rows
+from fewfit.compute.projection import Projection
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors.buckets import HashTables
@@ -30,7 +31,7 @@ _MOST_MEETINGS = 6
 _SKETCH_LENGTH = 256
 _WORTH_PAYING = 0.15  # of the work, for more recall than was asked
 
-# Work, in multiply-adds of the exact search.
+# Work, in multiply-adds of the exact search: fitted to the times of `benchmarks.neighbors`.
 _PAIR_COST = 10  # a pair in the exact search, beyond its dot product
 _HASH_COST = 40  # a hash value, beyond its dot product
 _TABLE_COST = 900  # filing a row in a table, or looking a query up
@@ -40,9 +41,12 @@ _ESTIMATE_COST, _MEASURED_AFTER_ESTIMATE = 800, 0.1
 _SPARSE_COLUMN_COST = 200  # a merge of two sparse rows branches at every entry
 _PROBE_COST = 150  # one distance from a probe, beyond its dot product
 _SETUP_COST = 1e9
+_PROJECTED_SHARE = 0.4  # a quarter for the tiles, and the rest for the added survivors
 
 
-class _Survey(NamedTuple):
+class _ProbeDistances(NamedTuple):
+    """What a few random rows show of the distances in the data."""
+
     probes: Indices
     neighbours: Indices  # each probe's nearest row that is not a copy of it
     nearest: Floats
@@ -50,7 +54,7 @@ class _Survey(NamedTuple):
     rows_at: Floats  # ...and how many rows lie that far from an average probe
 
 
-class _Plan(NamedTuple):
+class _PricedHashing(NamedTuple):
     hashing: Hashing
     cost: float  # of building the tables and answering the queries
 
@@ -62,23 +66,23 @@ def open_index(
     if index == "lsh":
         return tuned_tables(X, DEFAULT_RECALL, seed, pool)
     n = X.shape[0]
-    # Below this, even a free search could not repay the survey.
+    # Below this, even a free search could not repay the probes.
     if index == "auto" and n_queries > 4 * _PROBES and n > 8 * _PROBES:
         pair_cost = _columns(X) + _PAIR_COST
-        exact_cost = n_queries * n * pair_cost
+        exact_cost = n_queries * n * pair_cost * _projected_share(X)
         if exact_cost > 4 * (_PROBES * n * (pair_cost + _PROBE_COST) + _SETUP_COST):
-            survey = _survey(X, seed, pool)
-            plan = _plan(X, survey, DEFAULT_RECALL, n_queries, seed)
-            if plan.cost < exact_cost:
-                return _calibrated(X, plan.hashing, survey, DEFAULT_RECALL, pool)
+            probed = _probe(X, seed, pool)
+            cheapest = _cheapest(X, probed, DEFAULT_RECALL, n_queries, seed)
+            if cheapest.cost < exact_cost:
+                return _calibrated(X, cheapest.hashing, probed, DEFAULT_RECALL, pool)
     return Sources(X)
 
 
 def tuned_tables(X: Matrix, recall: float, seed: int, pool: ThreadPool) -> HashTables:
     """Tables over `X` in which about `recall` of queries find their true nearest row."""
-    survey = _survey(X, seed, pool)
-    plan = _plan(X, survey, recall, X.shape[0], seed)
-    return _calibrated(X, plan.hashing, survey, recall, pool)
+    probed = _probe(X, seed, pool)
+    cheapest = _cheapest(X, probed, recall, X.shape[0], seed)
+    return _calibrated(X, cheapest.hashing, probed, recall, pool)
 
 
 def _columns(X: Matrix) -> float:
@@ -87,7 +91,14 @@ def _columns(X: Matrix) -> float:
     return RowFormat.of(sample).rows(sample, np.float32).cost
 
 
-def _survey(X: Matrix, seed: int, pool: ThreadPool) -> _Survey:
+def _projected_share(X: Matrix) -> float:
+    """The share of its work that is left to the exact search by projecting the rows."""
+    sample = X[:: max(1, X.shape[0] // (4 * _PROBES))]
+    rows = RowFormat.of(sample).rows(sample, np.float32)
+    return 1.0 if Projection.of(rows) is None else _PROJECTED_SHARE
+
+
+def _probe(X: Matrix, seed: int, pool: ThreadPool) -> _ProbeDistances:
     n, n_bins = X.shape[0], 1 << (31 - _BIN_SHIFT)
     probes = np.sort(np.random.default_rng(seed).choice(n, min(n, _PROBES), replace=False))
     sources = Sources(X[probes])
@@ -105,7 +116,7 @@ def _survey(X: Matrix, seed: int, pool: ThreadPool) -> _Survey:
     has_neighbour = np.isfinite(nearest[best])
     bins = np.flatnonzero(counts.any(axis=0))
     middles = ((2 * bins + 1) << (_BIN_SHIFT - 1)).astype(np.int32).view(np.float32)
-    return _Survey(
+    return _ProbeDistances(
         probes[has_neighbour],
         rows[best][has_neighbour],
         nearest[best][has_neighbour].astype(np.float64),
@@ -120,11 +131,13 @@ def agreement(ratio: Floats) -> Floats:
     return special.erf(ratio / np.sqrt(2)) - spill
 
 
-def _plan(X: Matrix, survey: _Survey, recall: float, n_queries: int, seed: int) -> _Plan:
+def _cheapest(
+    X: Matrix, probed: _ProbeDistances, recall: float, n_queries: int, seed: int
+) -> _PricedHashing:
     n = X.shape[0]
-    if not len(survey.probes):  # every row is the same
-        return _Plan(Hashing(1.0, 1, 1, 1, 0, n, seed), np.inf)
-    widths = _WIDTHS * np.median(survey.nearest)
+    if not len(probed.probes):  # every row is the same
+        return _PricedHashing(Hashing(1.0, 1, 1, 1, 0, n, seed), np.inf)
+    widths = _WIDTHS * np.median(probed.nearest)
     key_lengths, table_counts = _KEY_LENGTHS[:, None], _TABLE_COUNTS
 
     def meetings(distances: Floats) -> Floats:
@@ -132,14 +145,14 @@ def _plan(X: Matrix, survey: _Survey, recall: float, n_queries: int, seed: int) 
         chance = agreement(widths[:, None] / distances)[:, None, None, :]
         return table_counts[:, None] * chance ** key_lengths[..., None]
 
-    nearest = np.quantile(survey.nearest, np.linspace(0.005, 0.995, 40))
+    nearest = np.quantile(probed.nearest, np.linspace(0.005, 0.995, 40))
     recalls = _poisson_tails(meetings(nearest)).mean(axis=-1)
-    everywhere = meetings(survey.distances)
-    candidates = _poisson_tails(everywhere) @ survey.rows_at
+    everywhere = meetings(probed.distances)
+    candidates = _poisson_tails(everywhere) @ probed.rows_at
 
     hashing = table_counts * (key_lengths * (_columns(X) + _HASH_COST) + _TABLE_COST)
     sketch_length, candidate_cost = _sketching(X)
-    searching = _MEETING_COST * (everywhere @ survey.rows_at) + candidate_cost * candidates
+    searching = _MEETING_COST * (everywhere @ probed.rows_at) + candidate_cost * candidates
     costs = (n + n_queries) * hashing + n_queries * searching
 
     # The tables aim higher than asked, which leaves room to cut the candidates to a fixed number.
@@ -149,7 +162,7 @@ def _plan(X: Matrix, survey: _Survey, recall: float, n_queries: int, seed: int) 
     affordable = 1 + int(_WORTH_PAYING * costs[best] / n_queries / candidate_cost)
     sketch_length = min(sketch_length, key_length * n_tables)
     settings = float(widths[best[1]]), key_length, n_tables, affordable, sketch_length
-    return _Plan(Hashing(*settings, n, seed), float(costs[best]))
+    return _PricedHashing(Hashing(*settings, n, seed), float(costs[best]))
 
 
 def _sketching(X: Matrix) -> tuple[int, float]:
@@ -169,12 +182,12 @@ def _poisson_tails(mean: Floats) -> Floats:
 
 
 def _calibrated(
-    X: Matrix, hashing: Hashing, survey: _Survey, recall: float, pool: ThreadPool
+    X: Matrix, hashing: Hashing, probed: _ProbeDistances, recall: float, pool: ThreadPool
 ) -> HashTables:
     """Tables that measure as many candidates as the probes turn out to need."""
     tables = HashTables(X, hashing, pool)
-    if len(survey.probes):
-        ranks = tables.ranks(X[survey.probes], survey.neighbours)
+    if len(probed.probes):
+        ranks = tables.ranks(X[probed.probes], probed.neighbours)
         reached = np.sort(ranks[ranks > 0])
         error = np.sqrt(recall * (1 - recall) / len(ranks))
         enough = reached[: int(np.ceil((recall + error) * len(ranks)))]

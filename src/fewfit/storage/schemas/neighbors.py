@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from fewfit.storage.kinds import INTEGER, NUMBER, integers, matrix, one_of, part, record, size
+from fewfit.storage.kinds import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    integers,
+    matrix,
+    one_of,
+    optional,
+    part,
+    record,
+    size,
+)
 from fewfit.storage.schema import CLASSES, INPUT, N_JOBS, RANDOM_STATE, Field, Schema
 
 _HASHING = Field(
@@ -16,6 +27,7 @@ _HASHING = Field(
         sketch_length=size("sketch"),
         n_tuned=size("tuned rows"),
         seed=INTEGER,
+        merges_copies=optional(FLAG),
     ),
 )
 
@@ -36,6 +48,7 @@ SCHEMAS = (
         "fewfit.neighbors:KNNClassifier",
         parameters=(
             Field("n_neighbors", "n_neighbors", INTEGER),
+            Field("weights", "weights", optional(one_of("uniform", "distance")), default="uniform"),
             Field("index", "index"),
             Field("metric", "metric", one_of("euclidean", "cosine")),
             Field("scale", "scale"),
