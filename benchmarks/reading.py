@@ -11,7 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.common import arguments, header, row, timed
-from fewfit.tables import Dataset, open_table
+from fewfit.datasets import Dataset
+from fewfit.features import Transform
+from fewfit.tables import open_table
 
 FEWFIT = [sys.executable, "-m", "fewfit"]
 # A child's peak memory starts at its parent's, so a small process starts the measured one.
@@ -27,7 +29,7 @@ def run(*command, **environment):
 
 
 def read_and_encode(path):
-    return Dataset.of(open_table(path)).features()
+    return Dataset.of(open_table(path)).pool(Transform())
 
 
 def median_seconds(functions, rounds):

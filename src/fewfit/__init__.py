@@ -10,22 +10,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fewfit.active import ActiveLearner, simulate
     from fewfit.embedding import embed
+    from fewfit.models import AutoClassifier, AutoRegressor
     from fewfit.multilevel import MultilevelSVC
     from fewfit.neighbors import KNNClassifier, LSHIndex
     from fewfit.storage import load, save
     from fewfit.svm import SVC
     from fewfit.tables import TableEncoder, read_table
+    from fewfit.workflow import audit, cross_validate, evaluate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "SVC",
     "ActiveLearner",
+    "AutoClassifier",
+    "AutoRegressor",
     "KNNClassifier",
     "LSHIndex",
     "MultilevelSVC",
     "TableEncoder",
+    "audit",
+    "cross_validate",
     "embed",
+    "evaluate",
     "load",
     "read_table",
     "save",
@@ -35,11 +42,16 @@ __all__ = [
 _HOMES = {
     "SVC": "svm",
     "ActiveLearner": "active",
+    "AutoClassifier": "models",
+    "AutoRegressor": "models",
     "KNNClassifier": "neighbors",
     "LSHIndex": "neighbors",
     "MultilevelSVC": "multilevel",
     "TableEncoder": "tables",
+    "audit": "workflow",
+    "cross_validate": "workflow",
     "embed": "embedding",
+    "evaluate": "workflow",
     "load": "storage",
     "read_table": "tables",
     "save": "storage",

@@ -12,9 +12,8 @@ import pytest
 from PIL import Image
 
 from fewfit import load
-from fewfit.cli.options import ColumnOptions, FileOptions
-from fewfit.cli.sources import open_source
 from fewfit.label_files.resuming import resume
+from fewfit.workflow import DataOptions, open_source
 
 FOODS = ["bread", "cheese", "apples", "soup", "pasta", "cake"]
 CITIES = ["Paris", "Rome", "Tokyo", "Lima", "Cairo", "Oslo"]
@@ -46,7 +45,7 @@ def unlabelled(animals):
 
 
 def fill_store(data, labels, **options):
-    source = open_source(Path(data), FileOptions(**options), ColumnOptions())
+    source = open_source(Path(data), DataOptions(**options))
     with closing(resume(Path("store"), source, False)) as store:
         for row, label in labels.items():
             store.record(row, label, spot_check=False, tab="", replaces=None)
@@ -163,5 +162,5 @@ def test_mistakes_and_missing_extras(fewfit, notes, colours, monkeypatch, comman
 def test_a_text_model_of_version_1_is_still_read():
     model = load(Path(__file__).parents[1] / "fixtures" / "model-v1-text.fewfit")
     assert model.columns == ["body"]
-    assert model.embedding.pretrained.name == "sentence-transformers/all-MiniLM-L6-v2"
+    assert model.transform_.embeddings()[0].name == "sentence-transformers/all-MiniLM-L6-v2"
     assert model.classes_.tolist() == ["food", "travel"]

@@ -6,14 +6,13 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from fewfit.cli.options import ColumnOptions, FileOptions
-from fewfit.cli.sources import open_source
 from fewfit.common.messages import Notice
 from fewfit.label_files import read_store, store_beside
 from fewfit.label_files.alignment import pair_in_order
 from fewfit.label_files.digests import digest_of
 from fewfit.label_files.resuming import resume
 from fewfit.tables import open_table
+from fewfit.workflow import DataOptions, open_source
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINES = ["1,red", "2,blue", "3,red", "4,green", "5,blue"]
@@ -31,7 +30,7 @@ def data(tmp_path):
 
 def rewritten(path, lines, header="size,colour", end="\n"):
     path.write_text(end.join([header, *lines, ""]), newline="")
-    return open_source(path, FileOptions(), ColumnOptions())
+    return open_source(path, DataOptions())
 
 
 def labels(path, source):
@@ -40,7 +39,7 @@ def labels(path, source):
 
 
 def test_version_1_is_still_read():
-    source = open_source(FIXTURES / "store-v1.csv", FileOptions(), ColumnOptions())
+    source = open_source(FIXTURES / "store-v1.csv", DataOptions())
     assert labels(FIXTURES / "store-v1.sqlite", source) == {1: "dög", 3: "dog", 4: ""}
 
 

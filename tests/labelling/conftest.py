@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewfit.cli.options import ColumnOptions, FileOptions
-from fewfit.cli.sources import open_source
 from fewfit.label_files import store_beside
 from fewfit.labelling.opening import open_session
 from fewfit.labelling.serving import address, create_server, listen
+from fewfit.workflow import DataOptions, open_source
 
 
 @pytest.fixture
@@ -32,7 +31,7 @@ def session_for():
     with ExitStack() as stack:
 
         def session_for(data, accept_changes=False, **options):
-            source = open_source(data, FileOptions(**options), ColumnOptions())
+            source = open_source(data, DataOptions(**options))
             session = open_session(source, store_beside(data), accept_changes=accept_changes)
             return stack.enter_context(closing(session))
 

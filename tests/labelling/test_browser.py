@@ -185,7 +185,7 @@ def test_users_text_stays_text(tmp_path, serve, open_tab):
     data = tmp_path / "<i>notes.csv"
     pd.DataFrame({"note": [markup] * 9, "<u>name</u>": markup}).to_csv(data, index=False)
     np.save(tmp_path / "vectors.npy", np.random.default_rng(0).normal(size=(9, 3)))
-    page = open_tab(serve(data, text="note", vectors=tmp_path / "vectors.npy"))
+    page = open_tab(serve(data, text=["note"], vectors=tmp_path / "vectors.npy"))
     type_class(page, "=1+1<s>")
     expect(page.locator("#history li")).to_contain_text(markup)
     expect(page.locator("#item .text")).to_have_text(markup)

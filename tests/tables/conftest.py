@@ -3,7 +3,8 @@ import io
 
 import pytest
 
-from fewfit.tables import Dataset, ReadOptions, open_table
+from fewfit.datasets import Dataset
+from fewfit.tables import ReadOptions, open_table
 
 
 @pytest.fixture

@@ -9,11 +9,13 @@ from typing import Annotated
 import typer
 
 from fewfit import __version__
+from fewfit.cli.audit import audit
 from fewfit.cli.cv import cv
 from fewfit.cli.demo import demo
 from fewfit.cli.embed import embed
 from fewfit.cli.evaluate import evaluate
 from fewfit.cli.export import export
+from fewfit.cli.fit import fit
 from fewfit.cli.help import SectionedCommand
 from fewfit.cli.label import label
 from fewfit.cli.options import grouped
@@ -25,13 +27,14 @@ from fewfit.cli.train import train
 from fewfit.common.messages import with_flags
 
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 1
+_COMMANDS = demo, label, pick, fit, train, predict, evaluate, cv, audit, simulate, embed, export
 
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, label, pick, train, predict, evaluate, cv, simulate, embed, export):
+for command in _COMMANDS:
     app.command(cls=SectionedCommand)(grouped(command))
 
 

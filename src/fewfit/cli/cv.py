@@ -1,6 +1,4 @@
-import statistics
-from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -10,11 +8,13 @@ from fewfit.cli.options import (
     FileOptions,
     Json,
     LabelFiles,
+    Plot,
     Scheduler,
     TrainOptions,
+    data_options,
 )
-from fewfit.cli.reports import PICKED_ROWS, class_report, print_classes, share
-from fewfit.cli.terminal import print_json, print_table, working
+from fewfit.cli.reports import print_scores
+from fewfit.cli.terminal import print_json, working
 
 
 def cv(
@@ -23,6 +23,14 @@ def cv(
     *,
     folds: Annotated[int, Option(metavar="K", min=2, help="Parts to split the rows into.")] = 5,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Times to shuffle and split.")] = 5,
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Keep rows with the same value in one fold.")
+    ] = None,
+    order: Annotated[
+        str | None,
+        Option(metavar="COL", help="Always test on later rows; `row` is the file's own order."),
+    ] = None,
+    plot: Plot = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     training: TrainOptions,
@@ -31,40 +39,27 @@ def cv(
 ) -> None:
     """Estimate a model's scores by cross-validation.
 
-    Runs repeated stratified k-fold on the labelled rows, and prints means over the folds.
+    Runs repeated stratified k-fold on the labelled rows, and prints means over the folds. For the
+    model of `fit`, pass --method auto --scoring accuracy.
     """
-    from fewfit.cli.cluster import opened
-    from fewfit.common.messages import notify
-    from fewfit.models import Confusion, Recipe
+    from fewfit.cli.fitting import check_settings, model_for
+    from fewfit.cli.opening import opened
+    from fewfit.workflow import cross_validate
 
-    with working(), opened(data, labels, file, columns, scheduler, training) as (dataset, jobs, _):
-        results = list(jobs.cross_validate(dataset, Recipe(**asdict(training)), folds, repeats))
-        labelled = dataset.n_labelled
-    if dataset.picked:
-        notify(PICKED_ROWS)
-    each = [
-        fold.confusion.figures()
-        | {"train_seconds": fold.train_seconds, "predict_seconds": fold.predict_seconds}
-        for fold in results
-    ]
-    values = {
-        name: [fold[name] for fold in each] for name in each[0] if all(name in f for f in each)
-    }
-    pooled = Confusion(results[0].confusion.classes, sum(fold.confusion.counts for fold in results))
-    report: dict[str, Any] = {
-        "rows": labelled,
-        "folds": folds,
-        "repeats": repeats,
-        **{name: statistics.fmean(series) for name, series in values.items()},
-        "std": {name: statistics.stdev(series) for name, series in values.items()},
-        **class_report(pooled),
-        "each_fold": each,
-    }
+    options, settings = data_options(file, columns, training.labels_are()), training.settings()
+    check_settings(settings, scheduler)
+    with working(), opened(data, labels, options, scheduler) as source:
+        report = cross_validate(
+            model_for(source, settings),
+            source.data,
+            groups=group,
+            order=order,
+            folds=folds,
+            repeats=repeats,
+            plot=plot,
+            random_state=training.seed,
+        )
     if as_json:
         print_json(report)
-        return
-    lines = [(name, share(report[name]), share(report["std"][name])) for name in values]
-    print_table([f"{repeats} × {folds} folds of {report['rows']:,} rows", "mean", "std"], lines)
-    if repeats > 1:
-        print(f"Each row is counted once in each of the {repeats} repeats.", end="\n\n")
-    print_classes(report)
+    else:
+        print_scores(report, f"{report['repeats']} × {folds} folds of {report['rows']:,} rows")

@@ -20,10 +20,12 @@ def demo(seed: Seed = 0) -> None:
 
     Picks rows to label, then tunes an SVM. Needs no network, and writes no file.
     """
-    from fewfit.tables import Dataset, open_table
+    from fewfit.datasets import Dataset
+    from fewfit.features import Transform
+    from fewfit.tables import open_table
 
     dataset = Dataset.of(open_table(LETTER))
-    X, y = dataset.features(), dataset.labels.codes
+    X, y = dataset.pool(Transform()), dataset.labels.codes
     split = X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], X[_TRAINING_ROWS:], y[_TRAINING_ROWS:]
     print(f"Data: {_CREDIT}")
     print(

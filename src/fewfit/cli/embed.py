@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fewfit.cli.options import ColumnOptions, FileOptions
+from fewfit.cli.options import ColumnOptions, FileOptions, data_options
 from fewfit.cli.terminal import say, working
 
 
@@ -24,10 +24,10 @@ def embed(
     """
     import numpy as np
 
-    from fewfit.cli.files import check_output
-    from fewfit.cli.sources import open_source
     from fewfit.embedding import FILE
+    from fewfit.features import Transform
     from fewfit.tables import atomic
+    from fewfit.workflow import check_output, open_source
 
     if output.suffix.lower() != ".npy":
         raise ValueError(f"Vectors are written in NumPy's format; give -o {output.stem}.npy.")
@@ -35,8 +35,9 @@ def embed(
         raise ValueError("Give a folder of images, or a table and --text COL, and no --vectors.")
     check_output(output, [source])
     with working():
-        dataset = open_source(source, file, ColumnOptions(target="")).dataset
-        vectors = dataset.features()
+        opened = open_source(source, data_options(file, ColumnOptions(target="")))
+        dataset = opened.dataset
+        vectors = dataset.pool(Transform(**opened.columns))
     if source.is_dir():
         with atomic(output.with_suffix(".files.txt"), "utf-8") as listing:
             listing.writelines(f"{name}\n" for name in dataset.table.cells[FILE].to_pylist())

@@ -17,9 +17,9 @@ def export(
 
     What the format cannot hold, such as the encoding of columns, goes in files beside it.
     """
-    from fewfit.cli.files import check_output
     from fewfit.export import export_model, side_files
     from fewfit.storage import load
+    from fewfit.workflow import check_output
 
     check_output(output, [model])
     for path in side_files(output):

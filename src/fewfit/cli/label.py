@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed
+from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed, data_options
 from fewfit.cli.terminal import say, working
 from fewfit.common.extras import require_extra
 
@@ -38,16 +38,18 @@ def label(
     import threading
     import webbrowser
 
-    from fewfit.cli.sources import open_source
     from fewfit.label_files import store_beside
     from fewfit.labelling.opening import open_session
     from fewfit.labelling.serving import address, create_server, listen
+    from fewfit.workflow import open_source
 
     store = store or store_beside(data)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(port))
         with working():
-            session = open_session(open_source(data, file, columns), store, seed, accept_changes)
+            session = open_session(
+                open_source(data, data_options(file, columns)), store, seed, accept_changes
+            )
         stack.enter_context(closing(session))
         say(f"Labels are saved in {store}. Press Ctrl-C to stop. The page is at:")
         print(url := address(listener), flush=True)

@@ -6,9 +6,14 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from fewfit import datasets
+    from fewfit.workflow import DataOptions
+
 
 Data = Annotated[
     Path,
@@ -21,7 +26,25 @@ LabelFiles = Annotated[
     list[Path] | None,
     Argument(metavar="LABELS", help="Filled-in batches, label stores or Label Studio exports."),
 ]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model file from `train`.")]
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A model file from `fit`, `train` or Python.")
+]
+ModelOutput = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")]
+CsvOutput = Annotated[
+    Path | None, Option("-o", "--output", metavar="OUT", help="Write here, not to standard output.")
+]
+Task = Annotated[
+    Literal["classification", "regression"] | None,
+    Option(help="Whether the labels are classes or amounts. Told from them by default."),
+]
+Positive = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class that is sought. Of two, by default the second."),
+]
+Plot = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Draw precision, recall and calibration, as .png, .svg or .pdf."),
+]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Seed of all random choices.")]
 Scheduler = Annotated[
     str | None,
@@ -54,7 +77,8 @@ class FileOptions:
         _reading("--id", metavar="COL", help="A column that names each row. Not a feature."),
     ] = None
     text: Annotated[
-        str | None, _reading(metavar="COL", help="Embed this column of texts; use no other.")
+        list[str] | None,
+        _reading(metavar="COL", help="Embed this column of texts; use no other. Can be repeated."),
     ] = None
     embedding: Annotated[
         str | None,
@@ -98,15 +122,31 @@ class ColumnOptions:
         list[str] | None,
         _column(metavar="COL", help="Use a column that looks like an ID or text. Can be repeated."),
     ] = None
+    types: Annotated[
+        list[str] | None,
+        _column(
+            "--type",
+            metavar="COL=KIND",
+            help="Read a column as a number, category, date or boolean. Can be repeated.",
+        ),
+    ] = None
+    with_columns: Annotated[
+        bool, _column("--with-columns", help="Use the other columns beside --text or --vectors.")
+    ] = False
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    """The fields of `fewfit.models.Recipe`."""
+    """The settings of `AutoClassifier`, with the defaults of `train` and `cv`."""
 
     method: Annotated[
-        Literal["svm", "knn"], _training(help="A tuned kernel SVM, or nearest neighbours.")
+        Literal["svm", "knn", "gp", "auto"],
+        _training(help="A tuned SVM, nearest neighbours, a Gaussian process, or as `fit` chooses."),
     ] = "svm"
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        _training(help="For gp and auto: classes or amounts. Told from the labels by default."),
+    ] = None
     positive: Annotated[
         str | None, _training(metavar="CLASS", help="Train this class against all the rest.")
     ] = None
@@ -116,31 +156,93 @@ class TrainOptions:
     ] = "auto"
     scoring: Annotated[
         str,
-        _training(metavar="NAME", help="SVM: what to tune for; gmean or any scikit-learn scorer."),
+        _training(metavar="NAME", help="What to aim at; gmean or any scikit-learn scorer."),
     ] = "balanced_accuracy"
+    cost: Annotated[
+        float | None,
+        _training("-C", metavar="X", help="SVM: this C, and no tuning or class weights."),
+    ] = None
+    gamma: Annotated[float | None, _training(metavar="X", help="SVM: this gamma, likewise.")] = None
+    kernel: Annotated[
+        Literal["rbf", "linear", "poly", "sigmoid"] | None,
+        _training(help="SVM: this kernel, likewise."),
+    ] = None
     time_limit: Annotated[
         float | None,
-        _training(metavar="SECONDS", help="SVM: stop then, with the best model so far."),
+        _training(metavar="SECONDS", help="Stop then, with the best model so far."),
     ] = None
     seed: Seed = 0
 
+    def settings(self) -> dict[str, Any]:
+        """The parameters of `AutoClassifier`."""
+        names = ("method", "positive", "effort", "scoring", "gamma", "kernel", "time_limit")
+        own = {name: getattr(self, name) for name in names}
+        return own | {"C": self.cost, "random_state": self.seed}
+
+    def labels_are(self) -> "datasets.Task | None":
+        """The task, or None where the labels may decide it."""
+        if self.method in ("gp", "auto"):
+            return self.task or ("classification" if self.positive else None)
+        if self.task == "regression":
+            raise ValueError(f"--method {self.method} predicts classes; pass --method auto or gp.")
+        return "classification"
+
+
+def data_options(
+    file: FileOptions,
+    columns: ColumnOptions = ColumnOptions(),
+    task: "datasets.Task | None" = "classification",
+) -> "DataOptions":
+    """The flags as the application takes them."""
+    from fewfit.tables import ReadOptions
+    from fewfit.workflow import DataOptions
+
+    reading = ReadOptions(
+        header=file.header,
+        separator=file.separator,
+        sheet=file.sheet,
+        encoding=file.encoding,
+        decimal=file.decimal,
+        day_first=None if file.dates is None else file.dates == "day-first",
+    )
+    return DataOptions(
+        target=columns.target,
+        task=task,
+        id=file.id,
+        ignore=columns.ignore or (),
+        keep=columns.keep or (),
+        types=dict(map(_name_and_kind, columns.types or ())),
+        text=file.text or (),
+        embedding=file.embedding,
+        vectors=file.vectors,
+        with_columns=columns.with_columns,
+        reading=reading,
+    )
+
+
+def _name_and_kind(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not name:
+        raise ValueError(f"--type takes COL=KIND, as in postcode=category, not {text!r}.")
+    return name, kind.strip().lower()
+
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Spreads each parameter that is a dataclass of options into those options, for Typer."""
+    """Turns each parameter that is a dataclass of options into those options, for Typer."""
     own = inspect.signature(command, eval_str=True).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
-    def spread(**values: Any) -> None:
+    def flattened(**values: Any) -> None:
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in fields[name]})
         command(**values)
 
     parameters = [parameter for name, parameter in own.items() if name not in groups]
     parameters += [parameter for group in fields.values() for parameter in group.values()]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    spread.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    flattened.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     )
-    return spread
+    return flattened

@@ -4,7 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from fewfit.cli.options import ColumnOptions, Data, FileOptions, LabelFiles, Scheduler, Seed
+from fewfit.cli.options import (
+    ColumnOptions,
+    Data,
+    FileOptions,
+    LabelFiles,
+    Scheduler,
+    Seed,
+    data_options,
+)
 from fewfit.cli.terminal import say, working
 
 
@@ -35,20 +43,22 @@ def pick(
     row that LABELS list is picked again.
     """
     from fewfit.active import STRATEGIES
-    from fewfit.cli.cluster import opened
-    from fewfit.cli.files import check_output
+    from fewfit.cli.opening import opened
+    from fewfit.features import Transform
     from fewfit.label_files import write_tasks
     from fewfit.models import new_learner
     from fewfit.tables import write_batch
+    from fewfit.workflow import check_output
 
     if strategy not in STRATEGIES:
         raise ValueError(f"There is no strategy {strategy!r}; choose from {', '.join(STRATEGIES)}.")
     check_output(output, [data, *(labels or ()), file.vectors], columns.target)
     with ExitStack() as stack:  # a cluster outlasts the bars, to supply the batch's cells
         with working():
-            dataset, _, images = stack.enter_context(opened(data, labels, file, columns, scheduler))
+            options = data_options(file, columns)
+            dataset, chosen, images = stack.enter_context(opened(data, labels, options, scheduler))
             labelled, codes, pending = dataset.covered()
-            learner = new_learner(dataset.features(), strategy, seed)
+            learner = new_learner(dataset.pool(Transform(**chosen, rich=False)), strategy, seed)
             if len(labelled):
                 learner.teach(labelled, codes)
             learner.skip(pending)
@@ -57,10 +67,10 @@ def pick(
             write_tasks(output, dataset.table, rows, images)
             step = "Label them in Label Studio and export the project as JSON"
         else:
-            write_batch(output, dataset.table, rows, dataset.target)
+            write_batch(output, dataset.table, rows, dataset.target, at_random=strategy == "random")
             step = f"Fill in column {dataset.target!r}"
     if output and len(rows):
         say(
             f"Wrote {len(rows):,} rows to {output}. {step}, "
-            f"then give it after {data.name} to `pick` or `train`."
+            f"then give it after {data.name} to `pick` or `fit`."
         )

@@ -1,44 +1,79 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from fewfit.cli.options import Data, FileOptions, Model, Scheduler
+from fewfit.cli.options import (
+    ColumnOptions,
+    CsvOutput,
+    Data,
+    FileOptions,
+    LabelFiles,
+    Model,
+    Positive,
+    Scheduler,
+    data_options,
+)
 from fewfit.cli.terminal import say, working
 
 
 def predict(
     model: Model,
     data: Data,
+    labels: LabelFiles = None,
     *,
-    output: Annotated[
-        Path | None,
-        Option("-o", "--output", metavar="OUT", help="Write here, not to standard output."),
-    ] = None,
+    output: CsvOutput = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column with the probability of each class.")
+    ] = False,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Predict the positive class wherever its probability reaches P."),
+    ] = None,
+    top: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Only the N likeliest rows or largest amounts, in order."),
+    ] = None,
+    positive: Positive = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add the three columns that speak most for each answer.")
+    ] = False,
+    novelty: Annotated[
+        bool, Option("--novelty", help="Add how unlike the training rows each row is; 1 is usual.")
+    ] = False,
+    given: Annotated[
+        bool, Option("--given", help="Add each row's own label, from DATA. LABELS implies it.")
     ] = False,
     scheduler: Scheduler = None,
     file: FileOptions,
 ) -> None:
     """Predict the label of every row, as CSV.
 
-    DATA is read a part at a time, so it may be larger than memory. With --scheduler, OUT is a
-    new folder, which gets a file for each partition.
+    An amount comes with the ends of its 90% interval. DATA is read a part at a time, so it may be
+    larger than memory. With --scheduler, OUT is a new folder, which gets a file for each partition.
     """
-    from fewfit.cli.cluster import predict_parts
-    from fewfit.cli.files import check_output, open_model
-    from fewfit.cli.sources import stream_data, with_embedding_options
-    from fewfit.models import write_predictions
+    from fewfit import workflow
+    from fewfit.cli.opening import predict_parts
 
-    trained = with_embedding_options(open_model(model), file)
+    trained = workflow.open_model(model, data_options(file))
+    options = data_options(file, ColumnOptions(target=trained.target_), trained.task)
+    wanted = workflow.Wanted(
+        file.id, probabilities, threshold, positive, top, explain, novelty, {} if given else None
+    )
+    if labels and scheduler:
+        raise ValueError(
+            "On a cluster, predict shows only DATA's own labels; pass --given instead."
+        )
     with working(bars=output is not None or not sys.stdout.isatty()):
         if scheduler is None:
-            check_output(output, [model, data, file.vectors], trained.target)
-            parts = stream_data(data, file, trained)
-            count = write_predictions(trained, parts, output, file.id, probabilities)
+            inputs = [model, data, *(labels or ()), file.vectors]
+            workflow.check_output(output, inputs, trained.target_)
+            if labels:
+                dataset = workflow.open_dataset(data, labels, options, trained)
+                wanted = wanted._replace(given=dataset.written_labels())
+            parts = workflow.stream_data(data, options, trained)
+            count = workflow.write_predictions(trained, parts, output, wanted)
         else:
-            count = predict_parts(trained, data, output, probabilities, file, scheduler)
+            count = predict_parts(trained, data, output, wanted, options, scheduler)
     if output:
         say(f"Wrote {count:,} predictions to {output}")

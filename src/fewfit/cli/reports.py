@@ -1,17 +1,120 @@
-"""The tables that `train`, `evaluate`, `cv` and `demo` print."""
+"""The tables that `fit`, `train`, `evaluate`, `cv` and `demo` print."""
 
 from itertools import groupby
 from typing import Any
 
-from fewfit.cli.terminal import print_table
+from fewfit.cli.terminal import print_table, printable
 
-PICKED_ROWS = "Picked rows are no fair sample: scores on them do not estimate accuracy on the rest."
 _LONGEST_RUN = 12
 _WIDEST_MATRIX = 26
 _COMMONEST_MISTAKES = 15
+_MOST_IMPORTANT = 12
+_BAR = 20  # characters, for the most important column
+_METHODS = {"svm": "an SVM", "knn": "a k-NN classifier", "gp": "a Gaussian process"}
+_HEADLINE_SCORES = ("accuracy", "balanced_accuracy", "auc", "log_loss", "r2", "rmse", "mae")
 
 
-def print_columns(columns: list[dict[str, Any]]) -> None:
+def print_fit(report: dict[str, Any], scoring: str) -> None:
+    """What `fit` and `train` made of the columns, how good the model is, and what it is."""
+    from fewfit.workflow.evaluation import PICKED_ROWS
+
+    if report["columns"]:
+        _print_columns(report["columns"])
+    if "score" in report:
+        _print_importances(report["columns"])
+        _print_held_out(report["score"], scoring)
+    elif report["levels"]:
+        print_levels(report["levels"], scoring)
+    if (report.get("score") or {}).get("picked", report["picked"] and report["levels"]):
+        print(PICKED_ROWS, "For a fair score, also label a batch from `pick --strategy random`.\n")
+    target = f"{len(report['classes']):,} classes" if "classes" in report else "an amount"
+    print(
+        f"Trained {_METHODS[report['method']]} on {report['labelled']:,} labelled rows of "
+        f"{report['rows']:,}, with {report['features']:,} features and {target}, "
+        f"in {report['seconds']:.1f} s."
+    )
+    if report["reason"]:
+        print(f"That method was chosen because {report['reason']}.")
+    if "score" in report:
+        took = "classes" if "classes" in report else "an amount"
+        other = "regression" if "classes" in report else "classification"
+        print(
+            printable(
+                f"Column {report['target']!r} was taken for {took}; if not, pass --task {other}."
+            )
+        )
+    print(printable(f"Wrote {report['model']}"))
+
+
+def print_scores(report: dict[str, Any], title: str) -> None:
+    """A report of `evaluate` or `cv`."""
+    names = list(report.get("std") or [k for k, v in report.items() if isinstance(v, float)])
+    _print_score_table(report, names, title)
+    if "classes" in report:
+        if report.get("repeats", 1) > 1:
+            print(f"Each row is counted once in each of the {report['repeats']} repeats.\n")
+        _print_classes(report)
+    if "thresholds" in report:
+        _print_thresholds(report["thresholds"], report["positive"])
+
+
+def _print_score_table(report: dict[str, Any], names: list[str], title: str) -> None:
+    spreads = [report["std"]] if "std" in report else []
+    lines = [
+        [
+            name,
+            *(share(own.get(name)) for own in (report, *spreads)),
+            _interval(report["intervals"].get(name)),
+            share(report["baseline"].get(name)),
+        ]
+        for name in names
+    ]
+    header = [title, *(["mean", "std"] if spreads else ["score"]), "95% interval", "doing nothing"]
+    print_table(header, lines)
+
+
+def _print_held_out(score: dict[str, Any] | None, scoring: str) -> None:
+    if score is None:
+        print("There are too few labels to hold some out for a score.\n")
+        return
+    names = [name for name in dict.fromkeys([*_HEADLINE_SCORES, scoring]) if name in score]
+    _print_score_table(score, names, f"on {score['rows']:,} held-out rows")
+
+
+def _print_importances(columns: list[dict[str, Any]]) -> None:
+    ranked = sorted(columns, key=lambda column: -column["importance"])[:_MOST_IMPORTANT]
+    ranked = [column for column in ranked if column["importance"] >= 0.005]
+    if len(columns) > 1 and ranked:
+        unit = ranked[0]["importance"] / _BAR
+        lines = [
+            [c["name"][:40], "█" * round(c["importance"] / unit), f"{c['importance']:.0%}"]
+            for c in ranked
+        ]
+        print_table(["columns that mattered", "", "share"], lines, left=2)
+
+
+def _print_thresholds(thresholds: list[dict[str, Any]], positive: str) -> None:
+    lines = [
+        [
+            f"{line['threshold']:g}",
+            f"{line['flagged']:,}",
+            share(line["precision"]),
+            _interval(line["precision_interval"]),
+            share(line["recall"]),
+        ]
+        for line in thresholds
+        if line["flagged"]
+    ]
+    print_table(
+        [f"p({positive}) at least", "rows flagged", "precision", "95% interval", "recall"], lines
+    )
+
+
+def _interval(ends: list[float] | None) -> str:
+    return "-" if ends is None else " to ".join(map(share, ends))
+
+
+def _print_columns(columns: list[dict[str, Any]]) -> None:
     """A line for each column, or for each long run of columns that fared alike."""
     lines = []
     for (kind, note), alike in groupby(columns, lambda column: (column["kind"], column["note"])):
@@ -38,16 +141,7 @@ def print_levels(levels: list[dict[str, Any]], scoring: str) -> None:
     print_table(header, lines)
 
 
-def class_report(confusion: Any) -> dict[str, Any]:
-    """The part of a report that is by class."""
-    return {
-        "classes": confusion.classes,
-        "per_class": confusion.per_class(),
-        "confusion_matrix": confusion.counts.tolist(),
-    }
-
-
-def print_classes(report: dict[str, Any]) -> None:
+def _print_classes(report: dict[str, Any]) -> None:
     classes, counts = report["classes"], report["confusion_matrix"]
     lines = [
         [name, f"{scores['rows']:,}", share(scores["recall"]), share(scores["precision"])]
@@ -70,4 +164,9 @@ def print_classes(report: dict[str, Any]) -> None:
 
 
 def share(value: float | None) -> str:
-    return "-" if value is None or value != value else f"{value:.4f}"
+    """A score to four places, or an error in the target's own unit to about as many digits."""
+    if value is None or value != value:
+        return "-"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4f}" if abs(value) < 10 else f"{value:.2f}"

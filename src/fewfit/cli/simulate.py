@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fewfit.cli.options import ColumnOptions, Data, FileOptions, Json, Seed
+from fewfit.cli.options import ColumnOptions, Data, FileOptions, Json, Seed, data_options
 from fewfit.cli.terminal import print_json, print_table, say, working
 
 if TYPE_CHECKING:
@@ -41,14 +41,15 @@ def simulate(
     """
     from fewfit import active
     from fewfit.active.curves import check_drawable
-    from fewfit.cli.files import open_dataset
+    from fewfit.features import Transform
+    from fewfit.workflow import open_source, with_labels
 
     if plot:
         check_drawable(plot)
     with working():
-        dataset = open_dataset(data, None, file, columns)
-        labels = dataset.training_labels()
-        features = dataset.features()
+        source = open_source(data, data_options(file, columns))
+        dataset = with_labels(source, (), "classification").for_training()
+        labels, features = dataset.labels, dataset.pool(Transform(**source.columns, rich=False))
         if unlabelled := len(labels.codes) - len(labels.rows):
             say(f"Leaving out {unlabelled:,} rows without a label.")
             features = features[labels.rows]

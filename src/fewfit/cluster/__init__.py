@@ -5,11 +5,10 @@ from fewfit.common.extras import require_extra
 
 require_extra("cluster", "A cluster")
 
-from fewfit.cluster import jobs
 from fewfit.cluster.arrays import DaskArray
 from fewfit.cluster.connection import connect
 from fewfit.cluster.dataset import FolderDataset
 from fewfit.cluster.folder import Folder
-from fewfit.cluster.table import FolderTable
+from fewfit.cluster.predictions import write_parts
 
-__all__ = ["DaskArray", "Folder", "FolderDataset", "FolderTable", "connect", "jobs"]
+__all__ = ["DaskArray", "Folder", "FolderDataset", "connect", "write_parts"]

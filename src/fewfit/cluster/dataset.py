@@ -1,75 +1,72 @@
 """A folder with all that is known of its labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from distributed import Client
+from numpy.typing import NDArray
 
 from fewfit.cluster.features import Features, FolderSource
 from fewfit.cluster.folder import Folder, with_decimal_mark
-from fewfit.cluster.survey import survey, without_gaps
+from fewfit.cluster.labeller import FoldSide, Labeller
+from fewfit.cluster.sampling import sample_with_witnesses, without_gaps
 from fewfit.cluster.table import FolderTable, check_listed
 from fewfit.common.arrays import Indices, Matrix
-from fewfit.common.labels import UNLABELLED
 from fewfit.common.messages import collecting_notices
 from fewfit.compute import partitions
+from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import sampled_rows
-from fewfit.tables import Batch, Dataset, Labels, Table, read_labels
-
-
-class Labeller(NamedTuple):
-    """Labels a partition as `Dataset` labels a file: from its target column, and from batches."""
-
-    column: str | None
-    classes: list[str]
-    rows: Indices  # those that batches list, and their codes
-    codes: Indices
-    positive: str | None = None
-
-    def read(self, folder: Folder, number: int) -> Indices:
-        first, end = folder.starts[number : number + 2]
-        codes = np.full(end - first, UNLABELLED, np.int32)
-        if self.column is not None:
-            own = read_labels(folder.read(number, [self.column]).cells[0], self.column)
-            codes = own.renamed(own.classes, self.classes).codes
-        listed = (first <= self.rows) & (self.rows < end)
-        codes[self.rows[listed] - first] = self.codes[listed]
-        labels = Labels(codes, self.classes)
-        return (labels if self.positive is None else labels.against_the_rest(self.positive)).codes
+from fewfit.datasets import Dataset, Fingerprints, Folds, Task, TrainingSet
+from fewfit.datasets.fingerprints import smallest_hashes
+from fewfit.datasets.protocol import Result, reference_rows
+from fewfit.features import Transform
+from fewfit.label_files import Source, is_store
+from fewfit.tables import Batch, Table
+from fewfit.workflow import DataOptions
+from fewfit.workflow.files import read_label_file
 
 
 @dataclass(frozen=True, eq=False)
 class FolderDataset:
-    """The commands' `Dataset`, for a folder. Columns and labels are checked on a sample."""
+    """`LabelledData` in the partitions of a folder. Columns and labels are checked on a sample."""
 
     table: FolderTable
     sample: Dataset
     sample_rows: Indices
+    labeller: Labeller
+    unseen: Indices | None = None  # rows of the sample that the transform must not be fitted to
+    encoding: tuple[Transform, Matrix] | None = None  # see `encoded`; with a sample's features
 
     @classmethod
-    def of(
-        cls,
-        table: FolderTable,
-        dataset_of: Callable[[Table], Dataset],
-        batches_for: Callable[[Dataset], Sequence[Batch]],
-    ) -> "FolderDataset":
-        """`dataset_of` applies the options on columns, and `batches_for` reads the label files."""
+    def open(
+        cls, folder: Folder, client: Client, label_files: Sequence[Path], options: DataOptions
+    ) -> tuple[Self, dict[str, Any]]:
+        """The folder with the labels of its target column and of LABELS; and the chosen columns."""
+        table = FolderTable.of(folder, client)
         with collecting_notices():
-            first = dataset_of(table.take([0]))
+            first = replace(options, task="classification").dataset(table.take([0]))
         table = table.without([first.target])
-        batches = batches_for(replace(first, table=table))
+        batches = _batches(label_files, replace(first, table=table))
         listed = np.unique(np.concatenate([[], *(batch.rows for batch in batches)])).astype(int)
-        check_listed(len(listed), table.folder)
+        check_listed(len(listed), folder)
         wanted = np.union1d(sampled_rows(len(table)), listed)
-        rows, cells = survey(table.client, table.folder, wanted, first.target)
-        sample = dataset_of(cells)
-        sample = replace(sample, inputs=without_gaps(sample.inputs, rows, sample.encoder.keep))
+        rows, cells = sample_with_witnesses(client, folder, wanted, first.target)
         batches = [batch._replace(rows=np.searchsorted(rows, batch.rows)) for batch in batches]
-        table = replace(table, folder=with_decimal_mark(table.folder, cells))
-        return cls(table, sample.with_batches(batches, rows), rows)
+        sample = options.dataset(cells).with_batches(batches, rows, options.task)
+        y = sample.labels.codes if sample.amounts is None else sample.amounts
+        labeller = Labeller(
+            sample.target if sample.has_target else None,
+            sample.classes if sample.amounts is None else None,
+            rows[sample.listed],
+            y[sample.listed],
+        )
+        table = replace(table, folder=with_decimal_mark(folder, cells))
+        return cls(table, sample, rows, labeller), options.chosen_columns(cells, sample)
 
     @property
     def target(self) -> str:
@@ -80,6 +77,18 @@ class FolderDataset:
         return self.sample.id_column
 
     @property
+    def task(self) -> Task:
+        return self.sample.task
+
+    @property
+    def classes(self) -> list[str]:
+        return self.sample.classes
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.sample.classes_
+
+    @property
     def picked(self) -> bool:
         return self.sample.picked
 
@@ -87,53 +96,77 @@ class FolderDataset:
     def n_labelled(self) -> int:
         return int(self._counts.sum())
 
-    def counts(self, positive: str | None) -> Indices:
-        """The rows of each partition and class, or of the rest and `positive`."""
+    def for_training(self, positive: Any = None) -> Self:
+        sample = self.sample.for_training(positive)
         if positive is None:
-            return self._counts
-        own = self._counts[:, self.sample.labels.classes.index(positive)]
-        return np.column_stack([self._counts.sum(axis=1) - own, own])
+            return self
+        labeller = self.labeller._replace(positive=sample.classes[1])
+        return replace(self, sample=sample, labeller=labeller)
 
-    def labeller(self, positive: str | None = None) -> Labeller:
-        sample, listed = self.sample, self.sample.listed
-        column = sample.target if sample.has_target else None
-        codes, classes = sample.labels
-        return Labeller(column, classes, self.sample_rows[listed], codes[listed], positive)
+    def encoded(self, transform: Transform) -> Self:
+        return replace(self, encoding=(transform, self._fit(transform)))
 
-    def each_labelled(self, function: Callable[[Folder, int], Any], stage: str) -> list[Any]:
-        """`function` of each partition that may have labels."""
-        return list(self.table.folder.each(self.table.client, function, stage, self._labelled))
-
-    def census(self, labels: Callable[[Folder, int], Indices], n_classes: int) -> Indices:
-        """For each partition and class, the rows that `labels` gives that code."""
-        counts = np.zeros((len(self.table.folder.pieces), n_classes), np.int64)
-        found = self.each_labelled(partial(_count, labels, n_classes), "Counting labels")
-        counts[self._labelled] = np.reshape(found, (len(found), n_classes))
-        return counts
-
-    def encoding(self, unseen: Any = ()) -> tuple[Any, Matrix]:
-        """An encoder, and the features to fit a scaler to, from the sample less rows `unseen`."""
-        seen = np.flatnonzero(~np.isin(self.sample_rows, unseen))
-        encoder = clone(self.sample.encoder)
-        X = encoder.fit_transform(self.sample.inputs.take(seen))
-        return encoder, X[np.isin(self.sample_rows[seen], sampled_rows(len(self.table)))]
-
-    def features(self) -> FolderSource:
-        """The unscaled features of all rows."""
-        (encoder, sample), folder = self.encoding(), self.table.folder
+    def pool(self, transform: Transform) -> FolderSource:
+        sample, folder = self._fit(transform), self.table.folder
         sizes = np.diff(folder.starts)[:, None]
-        return FolderSource(self.table.client, Features(folder, encoder), sizes, sample)
+        return FolderSource(self.table.client, Features(folder, transform), sizes, sample)
 
-    def covered(self) -> tuple[Indices, Indices, Indices]:
-        """The labelled rows, their codes, and the rows that batches list without a label."""
+    def training_set(self, transform: Transform) -> TrainingSet:
+        transform, sample = self.encoding or (transform, self._fit(transform))
+        features = Features(self.table.folder, transform, labeller=self.labeller)
+        kept = reference_rows(self.n_labelled, sample.shape[1])
+        unscaled = FolderSource(self.table.client, features, self._counts)
+        hashes, rows = zip(*unscaled.scan(partial(_hashes_and_rows, kept), "Encoding"), strict=True)
+        source = FolderSource(self.table.client, features._replace(scaled=True), self._counts)
+        pool, reference = map(transform.scaler_.apply, (sample, np.concatenate(rows)))
+        fingerprints = Fingerprints.of_parts(hashes)
+        return TrainingSet(transform, source, None, None, pool, reference, fingerprints)
+
+    def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
         partitions.check_covered(self.n_labelled, self.table.folder.width)
-        found = self.each_labelled(partial(_read_labels, self.labeller()), "Reading labels")
-        rows, codes = np.hstack([np.empty((2, 0), np.int64), *found])
-        return rows, codes, self.sample_rows[self.sample.covered()[2]]
+        found = self._each_labelled(partial(_labelled_rows, self.labeller), "Reading labels")
+        rows, y = zip((self.sample_rows[:0], self.labeller.values[:0]), *found, strict=True)
+        return np.concatenate(rows), np.concatenate(y), self.sample_rows[self.sample.covered()[2]]
+
+    def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
+        counts = self._counts
+        folds.check(self.classes, counts.sum(axis=0))
+        before = (np.cumsum(counts.T) - counts.T.ravel()).reshape(counts.T.shape).T
+        for repeat, fold in product(range(folds.repeats), range(folds.n_folds)):
+            side = partial(FoldSide, before, folds.n_folds, (folds.seed, repeat), fold)
+            training, test = (
+                self.labeller._replace(side=side(is_test)) for is_test in (False, True)
+            )
+            unseen = self._each_labelled(partial(_among, test, self.sample_rows), "Splitting")
+            yield (
+                replace(self, labeller=training, unseen=np.concatenate(list(unseen))),
+                replace(self, labeller=test),
+            )
+
+    def map_labelled(self, function: Callable[[Table, NDArray[Any]], Result]) -> Iterator[Result]:
+        apply = partial(_apply, function, self.labeller)
+        holders = np.flatnonzero(self._counts.any(axis=1)).tolist()
+        return self.table.folder.each(self.table.client, apply, "Predicting", holders)
+
+    def _fit(self, transform: Transform) -> Matrix:
+        """Fit the transform to the sample, and give the features of its randomly drawn rows."""
+        seen = np.flatnonzero(
+            ~np.isin(self.sample_rows, [] if self.unseen is None else self.unseen)
+        )
+        sample, rows = self.sample.take(seen), self.sample_rows[seen]
+        chosen = (*transform.keep, *(transform.types or ()))
+        sample = replace(sample, inputs=without_gaps(sample.inputs, rows, chosen))
+        drawn = np.flatnonzero(np.isin(rows, sampled_rows(len(self.table))))
+        return sample.pool(transform, drawn)[drawn]
+
+    def _each_labelled(
+        self, function: Callable[[Folder, int], Result], stage: str
+    ) -> Iterator[Result]:
+        return self.table.folder.each(self.table.client, function, stage, self._may_have_labels)
 
     @cached_property
-    def _labelled(self) -> list[int]:
-        """The partitions that may have labels. If a column has any, the sample shows that."""
+    def _may_have_labels(self) -> list[int]:
+        """The partitions to look in. If the target column has any label, the sample shows that."""
         folder, sample = self.table.folder, self.sample
         if sample.has_target and sample.n_labelled:
             return list(range(len(folder.pieces)))
@@ -141,18 +174,48 @@ class FolderDataset:
 
     @cached_property
     def _counts(self) -> Indices:
-        return self.census(self.labeller().read, len(self.sample.labels.classes))
+        """The labelled rows of each partition and class."""
+        counts = np.zeros((len(self.table.folder.pieces), len(self.classes)), np.int64)
+        count = partial(_count, self.labeller, len(self.classes))
+        for number, own in zip(
+            self._may_have_labels, self._each_labelled(count, "Counting labels"), strict=True
+        ):
+            counts[number] = own
+        return counts
 
 
-def _count(
-    labels: Callable[[Folder, int], Indices], n_classes: int, folder: Folder, number: int
-) -> Indices:
-    codes = labels(folder, number)
-    return np.bincount(codes[codes != UNLABELLED], minlength=n_classes)
+def _batches(paths: Sequence[Path], dataset: Dataset) -> list[Batch]:
+    if stores := [path for path in paths if is_store(path)]:
+        raise ValueError(
+            f"{stores[0].name} is the label store of one file; with --scheduler, give batches."
+        )
+    return [read_label_file(path, Source(dataset, dataset.table)) for path in paths]
 
 
-def _read_labels(labeller: Labeller, folder: Folder, number: int) -> Indices:
-    """A line of labelled rows, and a line of their codes."""
-    codes = labeller.read(folder, number)
-    rows = np.flatnonzero(codes != UNLABELLED)
-    return np.array([folder.starts[number] + rows, codes[rows]])
+def _count(labeller: Labeller, n_classes: int, folder: Folder, number: int) -> Indices:
+    return np.bincount(labeller.read(folder, number).codes, minlength=n_classes)
+
+
+def _labelled_rows(labeller: Labeller, folder: Folder, number: int) -> tuple[Indices, NDArray[Any]]:
+    rows, _, y = labeller.read(folder, number)
+    return folder.starts[number] + rows, y
+
+
+def _among(labeller: Labeller, rows: Indices, folder: Folder, number: int) -> Indices:
+    """Those of `rows` that are in this partition and get a label."""
+    return np.intersect1d(rows, _labelled_rows(labeller, folder, number)[0])
+
+
+def _hashes_and_rows(kept: Indices, part: Part) -> tuple[Any, Matrix]:
+    features = part.features(np.arange(part.n))
+    return smallest_hashes(features), features[partitions.within(kept, part.first, part.n)]
+
+
+def _apply(
+    function: Callable[[Table, NDArray[Any]], Result],
+    labeller: Labeller,
+    folder: Folder,
+    number: int,
+) -> Result:
+    rows, _, y = labeller.read(folder, number)
+    return function(folder.read(number).take(rows), y)

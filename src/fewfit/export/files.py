@@ -9,7 +9,7 @@ from typing import Any
 from fewfit.export import libsvm
 from fewfit.export.onnx_graph import onnx_bytes
 from fewfit.export.portable import PortableSVM, portable
-from fewfit.models.model import TableModel
+from fewfit.models import AutoModel
 from fewfit.tables import atomic
 
 NOTES_VERSION = 1
@@ -50,7 +50,7 @@ def export_model(model: Any, file_format: str, path: Path) -> tuple[list[Path], 
         steps.append(f"Look up the numbers in OUT under `labels` in {notes_path.name}.")
     if svm.features:
         steps.insert(0, f"Compute the `features` that {notes_path.name} lists, in that order.")
-    if isinstance(model, TableModel) and (embedding := model.embedding) is not None:
+    for embedding in model.transform_.embeddings() if isinstance(model, AutoModel) else ():
         steps.insert(0, f"Make the features with `fewfit embed --embedding {embedding.name}`.")
     notes = _notes(svm, labels, steps)
     files[notes_path] = _text([json.dumps(notes, indent=1, ensure_ascii=False)])

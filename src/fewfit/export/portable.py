@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewfit.models.model import TableModel
+from fewfit.models import AutoClassifier
 from fewfit.tables import Column, MatrixEncoder, TableEncoder
 
 
@@ -46,8 +46,11 @@ class PortableSVM:
 
 def portable(model: Any) -> PortableSVM:
     """Flatten a command's model, an SVM, or a Pipeline that ends in one."""
-    if isinstance(model, TableModel):
-        steps = [model.encoder, model.scaler, model.classifier]
+    steps: list[Any]
+    if isinstance(model, AutoClassifier):
+        if len(model.transform_.encoders_) > 1:
+            raise ValueError("A model of several kinds of input cannot be exported.")
+        steps = [*model.transform_.encoders_, model.transform_.scaler_, model.estimator_]
     else:
         steps = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
     *steps, svc = steps
@@ -69,7 +72,7 @@ def portable(model: Any) -> PortableSVM:
             first_index = step.first_index_
         elif hasattr(step, "offset_"):
             offset, scale = offset + scale * step.offset_, scale * step.scale_
-    labels = model.classes if isinstance(model, TableModel) else list(map(str, svc.classes_))
+    labels = model.classes if isinstance(model, AutoClassifier) else list(map(str, svc.classes_))
     return PortableSVM(svc, labels, offset, scale, features, first_index)
 
 

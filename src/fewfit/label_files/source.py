@@ -1,11 +1,13 @@
 """DATA as it was opened, with what the page and the store need to know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from fewfit.datasets import Dataset
 from fewfit.label_files.digests import DataDigest, digest_of
-from fewfit.tables import Dataset, Table
+from fewfit.tables import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +16,7 @@ class Source:
     contents: Table  # all that makes a row what it is, and nothing that was derived from it
     text: str | None = None  # the column to read as a text
     folder: Path | None = None  # where the images are
+    columns: dict[str, Any] = field(default_factory=dict)  # a model's choices among the columns
 
     @cached_property
     def digest(self) -> DataDigest:

@@ -3,23 +3,27 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from fewfit.datasets import Dataset
 from fewfit.label_files.resuming import batch_of
 from fewfit.labelling.session import Session
-from fewfit.models import Recipe, TableModel, train_model, write_predictions
+from fewfit.models import AutoClassifier
 from fewfit.storage import save
-from fewfit.tables import Dataset, write_batch
+from fewfit.tables import write_batch
+from fewfit.workflow import Wanted, write_predictions
 
 
 def _labelled(session: Session) -> Dataset:
     return session.pool.dataset.with_batches([batch_of(session.store.path.name, session.answers())])
 
 
-def _final_model(session: Session) -> TableModel:
+def _final_model(session: Session) -> AutoClassifier:
     """Trained on every label, the spot checks too."""
     dataset = _labelled(session)
     if len(dataset.labels.classes) < 2:
         raise ValueError("A model needs labels in at least two classes.")
-    return train_model(dataset, Recipe(seed=session.pool.seed))
+    return AutoClassifier(
+        "svm", scoring="balanced_accuracy", random_state=session.pool.seed, **session.pool.columns
+    ).fit(dataset)
 
 
 def _stem(session: Session) -> str:
@@ -34,7 +38,7 @@ def _write_model(session: Session, folder: Path) -> Path:
 
 def _write_predictions(session: Session, folder: Path) -> Path:
     path = folder / f"{_stem(session)}-predictions.csv"
-    write_predictions(_final_model(session), [session.pool.dataset.table], path)
+    write_predictions(_final_model(session), [session.pool.dataset.table], path, Wanted())
     return path
 
 

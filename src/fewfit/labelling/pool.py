@@ -11,9 +11,10 @@ from sklearn.dummy import DummyClassifier
 from fewfit.common.arrays import Matrix
 from fewfit.compute.scaling import Scaler
 from fewfit.embedding import FILE, inside
+from fewfit.features import Transform
 from fewfit.label_files.source import Source
 from fewfit.labelling.scoring import Examples
-from fewfit.models import Recipe
+from fewfit.multilevel import MultilevelSVC
 
 _SHOWN_COLUMNS = 120
 _SHOWN_CHARACTERS = 20_000
@@ -50,8 +51,8 @@ class ItemPool:
         self._text, self._folder = source.text, source.folder
         self.name, self.n_rows = dataset.table.name, len(dataset.table)
         self.has_images = source.folder is not None
-        self.features: Matrix = dataset.features()
-        self.scaler = Scaler().fit(self.features)
+        self.features: Matrix = dataset.pool(transform := Transform(**source.columns, rich=False))
+        self.scaler, self.columns = transform.scaler_, source.columns
         codes, classes = dataset.labels
         self.file_labels = {row: classes[codes[row]] for row in dataset.labels.rows.tolist()}
         """The labels in the data's own target column."""
@@ -63,7 +64,9 @@ class ItemPool:
         rows = sorted(labels)
         y = np.array([labels[row] for row in rows])
         is_trivial = bool(np.all(y == y[0]))
-        classifier = DummyClassifier() if is_trivial else Recipe(seed=self.seed).classifier()
+        classifier = (
+            DummyClassifier() if is_trivial else MultilevelSVC(scale=False, random_state=self.seed)
+        )
         return PoolModel(self.scaler, classifier.fit(self.scaler.apply(self.features[rows]), y))
 
     def image_path(self, row: int) -> Path:

@@ -7,6 +7,8 @@ A field that is only added needs no step: its schema gives a default.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fewfit.storage.values import Stored, with_parts_mapped
 
 # Version 1 wrote the names of classes and attributes. For each class: its stored name in version
@@ -28,11 +30,31 @@ _VERSION_1_CLASSES = {
     ),
     "Scaler": ("scaler", f"{_INPUT} offset scale"),
     "TableEncoder": ("table_encoder", f"{_INPUT} columns"),
-    "TableModel": ("table_model", ""),
 }
 
 
+def _from_table_model(held: dict[str, Any]) -> Stored:
+    """The commands' model of version 1, whose parts have been migrated, as an auto_classifier."""
+    encoder, classifier = held["encoder"], held["classifier"]
+    names = [column.parameters["name"] for column in encoder.fitted.get("columns", [])]
+    texts = list(filter(None, [encoder.parameters.get("column")]))
+    transform = {"encoders": [encoder], "scaler": held["scaler"], "names": names + texts}
+    method = "knn" if classifier.name == "knn_classifier" else "svm"
+    settings = ("effort", "scoring", "time_limit", "n_jobs", "random_state")
+    parameters = {key: value for key, value in classifier.parameters.items() if key in settings}
+    parameters |= {"method": method, "positive": held["positive"], "text": tuple(texts)}
+    fitted = {key: held[key] for key in ("target", "id_column", "positive", "trained_on")} | {
+        "transform": Stored("transform", {}, transform),
+        "estimator": classifier,
+        "method": method,
+        "classes": np.array(held["classes"], object),
+    }
+    return Stored("auto_classifier", parameters, fitted)
+
+
 def _from_version_1(part: Stored) -> Stored:
+    if part.name == "TableModel":
+        return _from_table_model(part.parameters)
     if part.name not in _VERSION_1_CLASSES:
         raise ValueError(f"it holds a {part.name!r} that fewfit does not write")
     name, attributes = _VERSION_1_CLASSES[part.name]

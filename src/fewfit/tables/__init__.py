@@ -4,6 +4,7 @@ from fewfit.tables.amounts import holds_amounts, read_amounts
 from fewfit.tables.batches import (
     PREDICTION,
     ROW,
+    SUGGESTED,
     Batch,
     match_batch,
     own_name,
@@ -12,8 +13,7 @@ from fewfit.tables.batches import (
 )
 from fewfit.tables.cells import distinct, is_text, stored_text
 from fewfit.tables.columns import FEATURE_RULES, Column
-from fewfit.tables.dataset import Dataset
-from fewfit.tables.encoder import MatrixEncoder, RichTableEncoder, TableEncoder
+from fewfit.tables.encoder import MatrixEncoder, NoFeatures, RichTableEncoder, TableEncoder
 from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
@@ -33,11 +33,12 @@ __all__ = [
     "FEATURE_RULES",
     "PREDICTION",
     "ROW",
+    "SUGGESTED",
     "Batch",
     "Column",
-    "Dataset",
     "Labels",
     "MatrixEncoder",
+    "NoFeatures",
     "ReadOptions",
     "RichTableEncoder",
     "Table",

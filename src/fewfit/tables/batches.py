@@ -18,6 +18,8 @@ from fewfit.tables.table import Table, name_key
 
 ROW = "row"
 PREDICTION = "prediction"
+SUGGESTED = "suggested"  # an audit has this column, and its probability
+_HOW_PICKED, _AT_RANDOM = "(picked)", "at random"  # the column that marks a fair sample
 _OWN_SUFFIX = " (in data)"
 _CHECKED_CELLS = 500_000
 
@@ -28,7 +30,8 @@ class Batch(NamedTuple):
     name: str
     rows: Any
     labels: Sequence[str]
-    picked: bool = True  # chosen by a strategy, and so no fair sample
+    picked: Any = True  # for all rows or for each: chosen by a strategy, and so no fair sample
+    corrects: bool = False  # whether its labels overrule those from elsewhere
 
 
 def own_name(column: str, taken: Sequence[str] = (ROW,)) -> str:
@@ -37,10 +40,15 @@ def own_name(column: str, taken: Sequence[str] = (ROW,)) -> str:
 
 
 def write_batch(
-    path: Path | None, table: Table, rows: Any, target: str, labels: Sequence[str] | None = None
+    path: Path | None,
+    table: Table,
+    rows: Any,
+    target: str,
+    labels: Sequence[str] | None = None,
+    at_random: bool = False,
 ) -> None:
     """Write `rows` of the table, and a target column that is blank unless `labels` fill it."""
-    shown = table.shown(rows)
+    shown = table.shown(rows) | ({_HOW_PICKED: [_AT_RANDOM] * len(rows)} if at_random else {})
     labels = [""] * len(rows) if labels is None else labels
     header = inert([ROW, *map(own_name, shown), own_name(target)])
     body = [inert(cells) for cells in zip(*shown.values(), labels, strict=True)]
@@ -71,7 +79,14 @@ def match_batch(file: Table, table: Table, target: str, id_column: str | None) -
     else:
         rows = _rows_by_number(file, table)
     _check_cells(file, column, table, rows)
-    return Batch(file.name, rows, _labels(file, column), file.find(ROW) is not None)
+    if file.find(f"p({SUGGESTED})"):
+        return Batch(file.name, rows, _labels(file, column), picked=False, corrects=True)
+    picked: Any = file.find(ROW) is not None
+    if marks := file.find(_HOW_PICKED):
+        picked = np.array(
+            [name_key(mark) != name_key(_AT_RANDOM) for mark in _texts(file, marks)], bool
+        )
+    return Batch(file.name, rows, _labels(file, column), picked)
 
 
 def _texts(file: Table, column: str) -> list[str]:

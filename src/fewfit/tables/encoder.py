@@ -20,6 +20,10 @@ _BLOCK_ROWS = 8_192
 _BLOCK_CELLS = 1 << 21
 
 
+class NoFeatures(ValueError):
+    """Every column was left out."""
+
+
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a DataFrame into float32 features, as the commands do.
 
@@ -189,7 +193,7 @@ def _report_left_out(columns: list[Column], table: Table) -> None:
         cure = f"use one anyway with {parameter('keep')}"
         if texts:
             cure = f"embed the text with {parameter('text', texts[:1])}"
-        raise ValueError(f"No column of {table.name} can serve as a feature ({reasons}); {cure}.")
+        raise NoFeatures(f"No column of {table.name} can serve as a feature ({reasons}); {cure}.")
     if odd := [column.name for column in left_out if column.note == NOT_PLAIN]:
         notify(
             f"Left out, as their cells are neither single values nor equally long lists of "

@@ -1,9 +1,20 @@
 """The schema of every class that a model file can hold, in a module for each package."""
 
-from fewfit.storage.schemas import compute, gp, models, multilevel, neighbors, sklearn, svm, tables
+from fewfit.storage.schemas import (
+    compute,
+    features,
+    gp,
+    models,
+    multilevel,
+    neighbors,
+    sklearn,
+    svm,
+    tables,
+)
 
 SCHEMAS = (
     *compute.SCHEMAS,
+    *features.SCHEMAS,
     *gp.SCHEMAS,
     *models.SCHEMAS,
     *multilevel.SCHEMAS,

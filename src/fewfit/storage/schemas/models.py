@@ -1,39 +1,88 @@
-"""What a model file holds of `fewfit.models`."""
+"""What a model file holds of `fewfit.models`, and of the data set that a model was fitted to."""
 
-from fewfit.storage.kinds import NUMBER, TEXT, integers, list_of, one_of, optional, part, size
-from fewfit.storage.schema import Field, Schema
+from typing import Any
+
+from fewfit.storage.kinds import (
+    NUMBER,
+    TEXT,
+    floats,
+    integers,
+    matrix,
+    one_of,
+    optional,
+    part,
+    size,
+)
+from fewfit.storage.schema import CLASSES, N_JOBS, RANDOM_STATE, Field, Schema
+from fewfit.storage.schemas.features import COLUMN_CHOICES
+
+_PARAMETERS = (
+    Field("method", "method", TEXT),
+    *COLUMN_CHOICES,
+    Field("time_limit", "time_limit", optional(NUMBER), default=None),
+    N_JOBS,
+    RANDOM_STATE,
+)
+_FITTED = (
+    Field("transform", "transform_", part("transform")),
+    Field("method", "method_", one_of("gp", "svm", "knn")),
+    Field("reason", "reason_", TEXT, default=""),
+    Field("target", "target_", TEXT),
+    Field("id_column", "id_column_", optional(TEXT)),
+    Field("reference", "reference_", optional(matrix("reference", "features")), default=None),
+    Field("trained_on", "trained_on_", part("fingerprints")),
+)
+
+
+def _widths_agree(model: Any) -> bool:
+    width = model.transform_.scaler_.n_features_in_
+    has_width = model.reference_ is None or model.reference_.shape[1] == width
+    return bool(has_width and model.estimator_.n_features_in_ == width)
+
+
+def _codes_are_classes(model: Any) -> bool:
+    codes = model.estimator_.classes_
+    return codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(model.classes_)
+
 
 SCHEMAS = (
     Schema(
-        "table_model",
-        "fewfit.models.model:TableModel",
+        "auto_classifier",
+        "fewfit.models:AutoClassifier",
         parameters=(
-            Field(
-                "encoder", "encoder", part("table_encoder", "matrix_encoder", "embedding_encoder")
-            ),
-            Field("scaler", "scaler", part("scaler")),
-            Field("classifier", "classifier", part("multilevel_svc", "knn_classifier")),
-            Field("classes", "classes", list_of(TEXT)),
-            Field("target", "target", TEXT),
-            Field("id_column", "id_column", optional(TEXT)),
-            Field("positive", "positive", optional(TEXT)),
-            Field("trained_on", "trained_on", part("fingerprints")),
+            *_PARAMETERS,
+            Field("scoring", "scoring", default="accuracy", fit_only=True),
+            Field("positive", "positive"),
+            Field("effort", "effort", TEXT, default="auto"),
+            Field("C", "C", optional(NUMBER), default=None),
+            Field("gamma", "gamma", default=None),
+            Field("kernel", "kernel", optional(TEXT), default=None),
         ),
+        fitted=(
+            *_FITTED,
+            CLASSES,
+            Field(
+                "estimator",
+                "estimator_",
+                part("gp_classifier", "multilevel_svc", "svc", "knn_classifier"),
+            ),
+            Field("positive", "positive_", optional(TEXT)),
+            Field(
+                "decision_weights", "decision_weights_", optional(floats("classes")), default=None
+            ),
+        ),
+        consistent=lambda model: _widths_agree(model) and _codes_are_classes(model),
     ),
     Schema(
-        "embedding_encoder",
-        "fewfit.models.embedded:EmbeddingEncoder",
-        parameters=(
-            Field("kind", "kind", one_of("text", "image")),
-            Field("name", "name", TEXT),
-            Field("revision", "revision", TEXT),
-            Field("column", "column", optional(TEXT)),
-        ),
-        fitted=(Field("matrix", "matrix_", part("matrix_encoder")),),
+        "auto_regressor",
+        "fewfit.models:AutoRegressor",
+        parameters=_PARAMETERS,
+        fitted=(*_FITTED, Field("estimator", "estimator_", part("gp_regressor"))),
+        consistent=_widths_agree,
     ),
     Schema(
         "fingerprints",
-        "fewfit.models.fingerprints:Fingerprints",
+        "fewfit.datasets:Fingerprints",
         parameters=(
             Field("hashes", "hashes", integers("hashes")),
             Field("ceiling", "ceiling", size("ceiling")),

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 from sklearn import metrics
 
-from fewfit.models import Confusion
-from fewfit.models.fingerprints import Fingerprints, row_hashes
+from fewfit.datasets.fingerprints import Fingerprints, row_hashes
+from fewfit.workflow.scores import Confusion
 
 
 @pytest.mark.parametrize("k", [2, 5])

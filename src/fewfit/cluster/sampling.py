@@ -23,10 +23,12 @@ Rows = tuple[Indices, pa.Table]
 _HELD_PARTITIONS = 32  # whose witnesses wait to be thinned together
 
 
-def survey(client: Client, folder: Folder, wanted: Indices, target: str) -> tuple[Indices, Table]:
+def sample_with_witnesses(
+    client: Client, folder: Folder, wanted: Indices, target: str
+) -> tuple[Indices, Table]:
     """The rows `wanted` and the witnesses: their numbers, rising, and their cells."""
     asked, seen = [], []
-    for own, witnesses in folder.each(client, partial(_survey, wanted, target), "Surveying"):
+    for own, witnesses in folder.each(client, partial(_sample, wanted, target), "Sampling"):
         asked.append(own)
         seen.append(witnesses)
         if len(seen) > _HELD_PARTITIONS:
@@ -46,7 +48,7 @@ def without_gaps(table: Table, rows: Indices, keep: tuple[str, ...]) -> Table:
     return Table(cells, table.name, spelling=table.spelling)
 
 
-def _survey(wanted: Indices, target: str, folder: Folder, number: int) -> tuple[Rows, Rows]:
+def _sample(wanted: Indices, target: str, folder: Folder, number: int) -> tuple[Rows, Rows]:
     table = folder.read(number)
     rows, cells = table.first_row + np.arange(len(table)), table.cells
     own = partitions.within(wanted, table.first_row, len(table))

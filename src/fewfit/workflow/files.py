@@ -3,29 +3,25 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fewfit.cli.options import ColumnOptions, FileOptions
-from fewfit.cli.sources import open_source
+from fewfit.datasets import Dataset, Task
 from fewfit.label_files import Source, is_export, is_store, read_export, read_store
-from fewfit.models import TableModel
+from fewfit.models import AutoModel, adopted
 from fewfit.storage import load
-from fewfit.tables import Batch, Dataset, check_folder, holds_labels, match_batch, read_batch
+from fewfit.tables import Batch, check_folder, holds_labels, match_batch, read_batch
+from fewfit.workflow.options import DataOptions
+from fewfit.workflow.sources import open_source, point_embeddings
 
 
 def open_dataset(
-    data: Path,
-    label_files: Sequence[Path] | None,
-    file: FileOptions,
-    columns: ColumnOptions,
-    model: TableModel | None = None,
+    data: Path, label_files: Sequence[Path], options: DataOptions, model: AutoModel | None = None
 ) -> Dataset:
     """DATA with the labels of its target column and of LABELS."""
-    return with_labels(open_source(data, file, columns, model), label_files)
+    return with_labels(open_source(data, options, model), label_files, options.task)
 
 
-def with_labels(source: Source, label_files: Sequence[Path] | None) -> Dataset:
-    return source.dataset.with_batches(
-        [read_label_file(path, source) for path in label_files or ()]
-    )
+def with_labels(source: Source, label_files: Sequence[Path], task: Task | None) -> Dataset:
+    batches = [read_label_file(path, source) for path in label_files]
+    return source.dataset.with_batches(batches, task=task)
 
 
 def read_label_file(path: Path, source: Source) -> Batch:
@@ -38,13 +34,15 @@ def read_label_file(path: Path, source: Source) -> Batch:
     return read_batch(path, *rows_by)
 
 
-def open_model(path: Path) -> TableModel:
-    model = load(path)
-    if not isinstance(model, TableModel):
+def open_model(path: Path, options: DataOptions) -> AutoModel:
+    """Any saved model that predicts, set to read the texts that the options name."""
+    saved = load(path)
+    if (model := adopted(saved)) is None:
         raise ValueError(
-            f"{path.name} holds a {type(model).__name__} saved from Python; "
-            "use it with fewfit.load, or give a model from `fewfit train`."
+            f"{path.name} holds a {type(saved).__name__} saved from Python that predicts nothing; "
+            "fit it before saving, or give a model from `fewfit fit`."
         )
+    point_embeddings(model, options)
     return model
 
 
@@ -60,4 +58,7 @@ def check_output(path: Path | None, inputs: Iterable[Path | None], target: str =
     if is_store(path) or is_export(path, annotated=True):
         raise ValueError(f"{path} holds labels; give -o another name.")
     if holds_labels(path, target):
-        raise ValueError(f"{path} is a batch with labels in it; give -o another name.")
+        raise ValueError(
+            f"{path} is a batch with labels in it, or a table that may hold some; "
+            "give -o another name, or delete it."
+        )

@@ -1,0 +1,62 @@
+from typing import Annotated
+
+from typer import Option
+
+from fewfit.cli.options import (
+    ColumnOptions,
+    Data,
+    FileOptions,
+    Json,
+    LabelFiles,
+    ModelOutput,
+    Scheduler,
+    Seed,
+    Task,
+    data_options,
+)
+from fewfit.cli.reports import print_fit
+from fewfit.cli.terminal import print_json, working
+
+
+def fit(
+    data: Data,
+    labels: LabelFiles = None,
+    *,
+    output: ModelOutput,
+    task: Task = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="Tell this class from all the rest.")
+    ] = None,
+    scoring: Annotated[
+        str,
+        Option(metavar="NAME", help="What predictions aim at; gmean or any scikit-learn scorer."),
+    ] = "accuracy",
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop about then, with the best model so far.")
+    ] = None,
+    as_json: Json = False,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    columns: ColumnOptions,
+    file: FileOptions,
+) -> None:
+    """Fit the best model to the labelled rows, with nothing to choose.
+
+    The labels may be classes or amounts. Prints which columns mattered, and a score on held-out
+    rows beside that of doing nothing.
+    """
+    from fewfit.cli.fitting import fit_and_save
+
+    options = data_options(file, columns, task or ("classification" if positive else None))
+    settings = {
+        "positive": positive,
+        "scoring": scoring,
+        "time_limit": time_limit,
+        "random_state": seed,
+    }
+    with working():
+        report = fit_and_save(data, labels, output, options, scheduler, settings, assess=True)
+    if as_json:
+        print_json(report)
+    else:
+        print_fit(report, scoring)

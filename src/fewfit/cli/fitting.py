@@ -1,0 +1,121 @@
+"""The one path from DATA to a model file, which `fit` and `train` share."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fewfit.cli.opening import Opened, opened
+from fewfit.common.messages import parameter, with_flags
+from fewfit.datasets import LabelledData
+from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
+from fewfit.models.methods import check_classifier, check_distributable
+from fewfit.storage import save
+from fewfit.workflow import DataOptions, check_output, held_out_scores
+
+# The share of a time limit that the model gets, and that each of up to five folds gets after it.
+_MODEL_SHARE, _FOLD_SHARE = 0.6, 0.08
+
+
+def check_settings(settings: dict[str, Any], scheduler: str | None) -> None:
+    """Refuse a model's settings before any data is read, or any scheduler sought."""
+    checked = check_classifier(AutoClassifier(**settings))
+    if scheduler is not None:
+        check_distributable(checked)
+
+
+def model_for(source: Opened, settings: dict[str, Any]) -> AutoModel:
+    """The unfitted model for this data's task. `settings` are those of `AutoClassifier`."""
+    if source.data.task == "classification":
+        return AutoClassifier(**settings, **source.columns)
+    shared = AutoRegressor().get_params()
+    for name in ("positive", "C", "gamma", "kernel"):
+        if settings.get(name) is not None:
+            raise ValueError(
+                f"{parameter(name)} is for classes, and {source.data.target!r} is read as an "
+                "amount; leave it out, or pass --task classification."
+            )
+    own = {name: value for name, value in settings.items() if name in shared}
+    return AutoRegressor(**own, **source.columns)
+
+
+def fit_and_save(
+    data: Path,
+    label_files: Sequence[Path] | None,
+    output: Path,
+    options: DataOptions,
+    scheduler: str | None,
+    settings: dict[str, Any],
+    assess: bool,
+) -> dict[str, Any]:
+    """Write the model, and return its report. With `assess`, that has importances and a score."""
+    check_output(output, [data, *(label_files or ()), options.vectors], options.target)
+    check_settings(settings, scheduler)
+    with opened(data, label_files, options, scheduler) as source:
+        model, dataset, limit = model_for(source, settings), source.data, settings["time_limit"]
+        start = time.perf_counter()
+        if assess:  # the folds share the model's features
+            dataset.for_training(settings["positive"])
+            dataset = dataset.encoded(model.new_transform())
+            model.set_params(time_limit=limit and _MODEL_SHARE * limit)
+        model.fit(dataset).set_params(time_limit=limit)
+        report = {"model": str(output), **_report(model, dataset, time.perf_counter() - start)}
+        if assess:
+            report |= _assessment(model, dataset, report["columns"])
+        save(model, output)
+    return report
+
+
+def _report(model: AutoModel, data: LabelledData, seconds: float) -> dict[str, Any]:
+    return {
+        "method": model.method_,
+        "reason": model.reason_,
+        "task": data.task,
+        "target": data.target,
+        "rows": len(data.table),
+        "labelled": data.n_labelled,
+        "picked": data.picked,
+        **({"classes": model.classes} if isinstance(model, AutoClassifier) else {}),
+        "features": model.transform_.scaler_.n_features_in_,
+        "seconds": seconds,
+        "columns": _columns(model, data),
+        "levels": getattr(model.estimator_, "levels_", []),
+    }
+
+
+def _columns(model: AutoModel, data: LabelledData) -> list[dict[str, Any]]:
+    """What became of each column of the file that was on offer, and of the ID."""
+    if not model.transform_.names_:
+        return []
+    columns = {
+        use.name: {
+            "name": use.name,
+            "kind": use.kind,
+            "note": with_flags(use.note),
+            "features": use.n_features,
+        }
+        for use in model.columns_
+    }
+    if data.id_column and data.id_column not in columns and not _is_only_text(model):
+        id_use = {"name": data.id_column, "kind": "left out", "note": "--id", "features": 0}
+        columns[data.id_column] = id_use
+    in_order = [columns.pop(name) for name in data.table.columns if name in columns]
+    return [*in_order, *columns.values()]
+
+
+def _is_only_text(model: AutoModel) -> bool:
+    return all(use.kind == "text" for use in model.columns_)
+
+
+def _assessment(
+    model: AutoModel, data: LabelledData, columns: list[dict[str, Any]]
+) -> dict[str, Any]:
+    importances = (
+        dict(zip(model.columns_, model.feature_importances_, strict=True)) if columns else {}
+    )
+    limit = model.time_limit
+    scores = held_out_scores(model, data, model.random_state, limit and _FOLD_SHARE * limit)
+    return {
+        "columns": [c | {"importance": float(importances.get(c["name"], 0))} for c in columns],
+        "score": scores,
+    }

@@ -1,0 +1,92 @@
+"""What a table in memory and a folder of partitions both offer to a model."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.compute.partitions import RowSource
+from fewfit.datasets.fingerprints import Fingerprints
+from fewfit.datasets.folds import Folds
+from fewfit.features import Transform
+from fewfit.tables import Table
+
+Task = Literal["classification", "regression"]
+Result = TypeVar("Result")
+
+# A model keeps so many of its training rows: enough to compare new rows with, at 4 MB at most.
+_KEPT_ROWS, _KEPT_VALUES = 2_000, 1 << 20
+
+
+class TrainingSet(NamedTuple):
+    """The labelled rows in the kernel's space. A `RowSource` brings its own `y`."""
+
+    transform: Transform
+    X: Matrix | RowSource
+    y: NDArray[Any] | None  # positions in `classes`, or amounts
+    weights: Floats | None
+    pool: Matrix  # a sample of all rows, labelled or not
+    reference: Matrix  # a sample of the labelled rows, which the model keeps
+    fingerprints: Fingerprints
+
+
+@runtime_checkable
+class LabelledData(Protocol):
+    """Rows, of which some have a class or an amount."""
+
+    @property
+    def table(self) -> Table:
+        """What people see of the rows: all columns but the target."""
+
+    @property
+    def target(self) -> str: ...
+
+    @property
+    def id_column(self) -> str | None: ...
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes as text. A row's `y` is a position in them."""
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes as the user gave them."""
+
+    @property
+    def picked(self) -> bool:
+        """Whether a strategy chose some of the labelled rows, which are then no fair sample."""
+
+    @property
+    def n_labelled(self) -> int: ...
+
+    def for_training(self, positive: Any = None) -> Self:
+        """The data, checked to have something to learn; with `positive`, it against the rest."""
+
+    def training_set(self, transform: Transform) -> TrainingSet:
+        """Fit the transform to all rows, and apply it to the labelled ones."""
+
+    def encoded(self, transform: Transform) -> Self:
+        """The data with this transform fitted to all rows, for later models and folds to share."""
+
+    def pool(self, transform: Transform) -> Matrix | RowSource:
+        """Fit the transform to all rows, and give their unscaled features."""
+
+    def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
+        """The labelled rows, their `y`, and the rows that batches list without a label."""
+
+    def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
+        """For each fold, the data without its rows, and the data with only their labels."""
+
+    def map_labelled(self, function: Callable[[Table, NDArray[Any]], Result]) -> Iterator[Result]:
+        """`function(rows, y)` for parts of the labelled rows. It must pickle."""
+
+
+def reference_rows(n_rows: int, values_a_row: float) -> Indices:
+    """Which of the labelled rows a model keeps."""
+    size = min(n_rows, _KEPT_ROWS, max(2, int(_KEPT_VALUES / max(values_a_row, 1))))
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))

@@ -1,0 +1,80 @@
+"""The encoder of a model that was fitted to a matrix in Python."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.common.messages import listing, notify
+from fewfit.compute.scaling import sampled_rows
+from fewfit.features.inputs import ArrayTable
+from fewfit.tables import Table
+from fewfit.tables.columns import read_cells
+
+
+class ArrayEncoder:
+    """Passes on a matrix in its own precision, and reads the same numbers from a file.
+
+    A table's columns are found by `names`, or without those taken in order. A cell that is not
+    a finite number becomes its column's entry in `fill`, or without that is refused.
+    """
+
+    def __init__(
+        self, n_features: int, names: list[str] | None = None, fill: Floats | None = None
+    ) -> None:
+        self.n_features, self.names, self.fill = n_features, names, fill
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Self:
+        """The encoder of this finite matrix, which fills with its means."""
+        n_rows, n_features = matrix.shape
+        if sparse.issparse(matrix):
+            return cls(n_features)
+        return cls(n_features, fill=matrix[sampled_rows(n_rows)].mean(axis=0, dtype=float))
+
+    def transform(self, table: Table) -> Matrix:
+        """The table's matrix, or its cells as numbers."""
+        matrix = table.matrix
+        if matrix is None:
+            matrix = self._numbers(table)
+        elif sparse.issparse(matrix) and not isinstance(table, ArrayTable):
+            matrix = self._from_libsvm(table)
+        if matrix.shape[1] != self.n_features:
+            raise ValueError(
+                f"{table.name} has {matrix.shape[1]} features, but the model is expecting "
+                f"{self.n_features} features as input."
+            )
+        matrix = matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
+        return matrix if sparse.issparse(matrix) else self._filled(matrix, table)
+
+    def _numbers(self, table: Table) -> Floats:
+        if len(table.columns) > self.n_features and not self.names:
+            table = table.without([table.find("label")])
+        names: list[Any] = list(map(table.find, self.names)) if self.names else table.columns
+        if absent := [own for own, name in zip(self.names or (), names, strict=False) if not name]:
+            raise ValueError(
+                f"The model needs {listing(absent)}, but {table.name} has no such column; "
+                f"its columns are {listing(table.columns)}."
+            )
+        values = [read_cells(table, name, "number").values for name in names]
+        return np.array(values, np.float64).reshape(len(names), len(table)).T
+
+    def _from_libsvm(self, table: Table) -> Matrix:
+        if (table.matrix.indices == 0).any():
+            raise ValueError(
+                f"{table.name} has the index 0, and a model from Python reads LIBSVM files from "
+                "index 1; write the file with zero_based=False."
+            )
+        matrix = table.matrix[:, 1:]
+        matrix.resize(len(table), self.n_features)
+        return matrix
+
+    def _filled(self, matrix: Floats, table: Table) -> Floats:
+        if (is_finite := np.isfinite(matrix)).all():
+            return matrix
+        fault = f"Row {table.first_row + is_finite.all(axis=1).argmin()} of {table.name}"
+        if self.fill is None:
+            raise ValueError(f"{fault} has a cell that is not a finite number; fill or remove it.")
+        notify(f"{fault} has a cell that is not a finite number; such cells count as missing.")
+        return np.where(is_finite, matrix, self.fill.astype(matrix.dtype))

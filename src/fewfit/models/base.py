@@ -1,0 +1,117 @@
+"""What `AutoClassifier` and `AutoRegressor` share: a transform, and one estimator behind it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.datasets import Fingerprints, LabelledData, Task, TrainingSet
+from fewfit.features import ColumnUse, Transform
+from fewfit.models import inspection, novelty
+from fewfit.models.methods import Fitted
+
+
+class AutoModel(BaseEstimator, ABC):
+    """A fitted `Transform`, an estimator in the space that it leads to, and what reports need."""
+
+    method: str
+    text: str | Sequence[str]
+    ignore: str | Sequence[str]
+    keep: str | Sequence[str]
+    types: Mapping[str, str] | None
+    embedding: str | Path | None
+    time_limit: float | None
+    n_jobs: int | None
+    random_state: Any
+
+    transform_: Transform
+    estimator_: Any
+    method_: str
+    reason_: str  # why `method="auto"` chose as it did
+    target_: str
+    id_column_: str | None
+    reference_: Matrix | None  # some training rows, in the kernel's space
+    trained_on_: Fingerprints | None
+
+    @property
+    def task(self) -> Task:
+        return "classification" if is_classifier(self) else "regression"
+
+    @property
+    def columns_(self) -> list[ColumnUse]:
+        """The columns' names. Each also has the `kind` that it was read as, and a `note`."""
+        return self.transform_.columns_
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.transform_.names_) or self.transform_.scaler_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        if not self.transform_.has_names:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self.transform_.names_, object)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each of `columns_`, its share in how far predictions move when it is shuffled."""
+        return inspection.importances(self._inspected())
+
+    def explain(self, X: Any, n_columns: int = 3) -> pd.DataFrame:
+        """For each row, the columns that speak most for its prediction, strongest first.
+
+        `column_1`, `effect_1` and so on give a name, and how much the prediction owes to this
+        cell rather than a typical one: in log-odds of the predicted class, or in the amount.
+        """
+        return inspection.explanations(self._inspected(), self._space(X), n_columns)
+
+    def novelty(self, X: Any) -> Floats:
+        """How unlike the training rows each row is: about 1 for a typical row, and more if odd."""
+        return novelty.novelty(self._reference(), self._space(X), self.n_jobs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def new_transform(self) -> Transform:
+        """The unfitted transform that these parameters describe."""
+        return Transform(
+            self.text,
+            self.ignore,
+            self.keep,
+            self.types,
+            self.embedding,
+            rich=self.method in ("auto", "gp"),
+        )
+
+    def _adopt(self, data: LabelledData, training: TrainingSet, fitted: Fitted) -> None:
+        """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""
+        self.transform_, self.reference_ = training.transform, training.reference
+        self.estimator_, self.method_, self.reason_ = fitted
+        self.target_, self.id_column_ = data.target, data.id_column
+        self.trained_on_ = training.fingerprints
+
+    def _space(self, X: Any) -> Matrix:
+        """X in the kernel's space. The estimator is handed the present `n_jobs` on the way."""
+        check_is_fitted(self, "estimator_")
+        if getattr(self.estimator_, "n_jobs", self.n_jobs) != self.n_jobs:
+            self.estimator_.set_params(n_jobs=self.n_jobs)
+        return self.transform_.transform(X)
+
+    @abstractmethod
+    def _inspected(self) -> inspection.Inspected: ...
+
+    def _reference(self) -> Matrix:
+        """Some training rows. A model that kept none has its support vectors or neighbours."""
+        check_is_fitted(self, "estimator_")
+        if self.reference_ is not None:
+            return self.reference_
+        return inspection.stored_rows(self.estimator_)

@@ -1,0 +1,19 @@
+"""How unlike a model's training rows a new row is."""
+
+import numpy as np
+
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.threads import workers
+
+
+def novelty(reference: Matrix, space: Matrix, n_jobs: int | None) -> Floats:
+    """Each row's distance to the nearest reference row, over that between reference rows."""
+    own, found = Found.empty(reference.shape[0], 2), Found.empty(space.shape[0], 1)
+    with workers(n_jobs) as threads:
+        sources = Sources(reference)
+        sources.search(reference, own, threads)
+        sources.search(space, found, threads)
+    gaps = own.squared[:, 1]
+    gaps = gaps[(gaps > 0) & np.isfinite(gaps)]
+    return np.sqrt(found.squared[:, 0] / (np.median(gaps) if len(gaps) else 1.0))

@@ -1,0 +1,85 @@
+"""`AutoRegressor`: from a messy table to amounts."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.base import RegressorMixin
+
+from fewfit.common.arrays import Floats
+from fewfit.common.checks import check_choice, check_count
+from fewfit.datasets import dataset_of
+from fewfit.models import inspection
+from fewfit.models.base import AutoModel
+from fewfit.models.methods import REGRESSION_METHODS, fit_regressor, settings_of
+
+
+class AutoRegressor(RegressorMixin, AutoModel):
+    """A Gaussian process for amounts, which reads a table as it is and says how sure it is.
+
+    X, the parameters and the attributes are as in `AutoClassifier`, but `method` is "auto" or
+    "gp". None or NaN in y marks a row with no amount.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        text: str | Sequence[str] = (),
+        ignore: str | Sequence[str] = (),
+        keep: str | Sequence[str] = (),
+        types: Mapping[str, str] | None = None,
+        embedding: str | Path | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.text = text
+        self.ignore = ignore
+        self.keep = keep
+        self.types = types
+        self.embedding = embedding
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Encode and scale from all rows, and fit to those that have an amount."""
+        check_choice("method", self.method, REGRESSION_METHODS)
+        data = dataset_of(X, y, "regression", sample_weight).for_training()
+        training = data.training_set(self.new_transform())
+        self._adopt(data, training, fit_regressor(settings_of(self), training))
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Each row's amount, and with `return_std` its standard deviation, noise included."""
+        space = self._space(X)
+        if not return_std:
+            return self.estimator_.predict(space)
+        return self._gaussian_process().predict(space, return_std=True)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The low and the high end of a range that holds each row's amount with chance `level`."""
+        if not (isinstance(level, Real) and 0 < float(level) < 1):
+            raise ValueError(f"level must be above 0 and below 1, got {level!r}.")
+        space = self._space(X)
+        low, high = self._gaussian_process().predict_interval(space, level)
+        return low, high
+
+    def top(self, X: Any, n: int) -> pd.Series:
+        """The `n` highest predictions, by their rows' positions in X."""
+        check_count("n", n)
+        return pd.Series(self.predict(X), name="prediction").nlargest(n).rename_axis("row")
+
+    def _gaussian_process(self) -> Any:
+        if self.method_ != "gp":
+            raise ValueError("This model gives no intervals; train one with `fewfit fit`.")
+        return self.estimator_
+
+    def _inspected(self) -> inspection.Inspected:
+        return inspection.Inspected(
+            self.transform_, self._reference(), lambda X: self.estimator_.predict(X)[:, None]
+        )

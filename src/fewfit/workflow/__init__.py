@@ -1,0 +1,24 @@
+"""The jobs that the commands, the page and Python share: open, score, audit, write predictions."""
+
+from fewfit.workflow.auditing import audit
+from fewfit.workflow.evaluation import cross_validate, evaluate, held_out_scores
+from fewfit.workflow.files import check_output, open_dataset, open_model, with_labels
+from fewfit.workflow.options import DataOptions
+from fewfit.workflow.predictions import Wanted, write_predictions
+from fewfit.workflow.sources import open_source, stream_data
+
+__all__ = [
+    "DataOptions",
+    "Wanted",
+    "audit",
+    "check_output",
+    "cross_validate",
+    "evaluate",
+    "held_out_scores",
+    "open_dataset",
+    "open_model",
+    "open_source",
+    "stream_data",
+    "with_labels",
+    "write_predictions",
+]

@@ -1,0 +1,90 @@
+"""fewfit's own models, and any other scikit-learn estimator, as scoring sees them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils import _safe_indexing
+
+from fewfit.common.arrays import Indices
+from fewfit.datasets import Dataset, LabelledData, Task, dataset_of
+from fewfit.datasets.arguments import class_names
+from fewfit.datasets.fingerprints import row_hashes
+from fewfit.features import Encoded
+from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
+from fewfit.tables import Table
+from fewfit.workflow.outcomes import Outcomes, Predictor
+
+
+def predictor_and_data(model: Any, X: Any, y: Any) -> tuple[Predictor, LabelledData]:
+    """The model and its data in the form that scoring works on."""
+    if not (is_classifier(model) or is_regressor(model)):
+        raise ValueError(f"The model must be a classifier or a regressor, got {model!r}.")
+    task: Task = "classification" if is_classifier(model) else "regression"
+    if isinstance(model, AutoModel):
+        return OwnModel(model), dataset_of(X, y, task)
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    return OtherModel(model, X), dataset_of(np.arange(n_rows, dtype=float)[:, None], y, task)
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    model: AutoModel
+
+    @property
+    def classes(self) -> list[str] | None:
+        return self.model.classes if isinstance(self.model, AutoClassifier) else None
+
+    def fitted(self, data: LabelledData) -> "OwnModel":
+        return OwnModel(clone(self.model).fit(data))
+
+    def answer(self, table: Table) -> Outcomes:
+        model = self.model
+        X = Encoded(model.transform_.encode(table))
+        predicted, detail = model.predict(X), None
+        if isinstance(model, AutoClassifier):
+            predicted = _positions(predicted, model.classes_)
+            detail = model.predict_proba(X) if hasattr(model.estimator_, "predict_proba") else None
+        elif isinstance(model, AutoRegressor) and model.method_ == "gp":
+            detail = np.column_stack(model.predict_interval(X))
+        return Outcomes(predicted, predicted, detail, hashes=row_hashes(X.features))
+
+
+@dataclass(frozen=True)
+class OtherModel:
+    """An estimator that is given rows of `X` as the user passed it.
+
+    Its data set holds only the rows' positions, so no cell is converted on the way.
+    """
+
+    estimator: Any
+    X: Any
+
+    @property
+    def classes(self) -> list[str] | None:
+        return class_names(self.estimator.classes_) if is_classifier(self.estimator) else None
+
+    def fitted(self, data: LabelledData) -> "OtherModel":
+        assert isinstance(data, Dataset)
+        rows = data.labels.rows
+        y = data.y(rows) if data.task == "regression" else data.classes_[data.y(rows)]
+        estimator = clone(self.estimator).fit(self._rows(data.inputs.take(rows)), y)
+        return replace(self, estimator=estimator)
+
+    def answer(self, table: Table) -> Outcomes:
+        estimator, X = self.estimator, self._rows(table)
+        predicted = np.ravel(estimator.predict(X))
+        if is_classifier(estimator):
+            predicted = _positions(predicted, estimator.classes_)
+        detail = estimator.predict_proba(X) if hasattr(estimator, "predict_proba") else None
+        return Outcomes(predicted, predicted, detail)
+
+    def _rows(self, table: Table) -> Any:
+        return _safe_indexing(self.X, table.matrix[:, 0].astype(np.int64))
+
+
+def _positions(labels: NDArray[Any], classes: NDArray[Any]) -> Indices:
+    return pd.Index(classes).get_indexer(labels)
