@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from importlib.util import find_spec
 
 import pytest
@@ -13,3 +15,12 @@ def embed_extra(tmp_path, monkeypatch):
     if not find_spec("sentence_transformers") and not os.environ.get("CI"):
         pytest.skip("needs the 'embed' extra")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda *args, **options: tmp_path)
+
+
+@pytest.fixture
+def libsvm(tmp_path, monkeypatch):
+    """Runs a command line of LIBSVM's real programs, in an empty folder."""
+    if not shutil.which("svm-predict") and os.environ.get("CI") != "true":
+        pytest.skip("needs LIBSVM's svm-predict (Debian: libsvm-tools)")
+    monkeypatch.chdir(tmp_path)
+    return lambda line: subprocess.run(line, shell=True, check=True, capture_output=True)

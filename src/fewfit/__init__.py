@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fewfit.multilevel import MultilevelSVC
     from fewfit.neighbors import KNNClassifier, LSHIndex
     from fewfit.storage import load, save
-    from fewfit.svm import SVC
+    from fewfit.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from fewfit.tables import TableEncoder, read_table
     from fewfit.workflow import audit, cross_validate, evaluate
 
@@ -22,12 +22,16 @@ __version__ = "0.2.0"
 
 __all__ = [
     "SVC",
+    "SVR",
     "ActiveLearner",
     "AutoClassifier",
     "AutoRegressor",
     "KNNClassifier",
     "LSHIndex",
     "MultilevelSVC",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
     "TableEncoder",
     "audit",
     "cross_validate",
@@ -41,12 +45,16 @@ __all__ = [
 
 _HOMES = {
     "SVC": "svm",
+    "SVR": "svm",
     "ActiveLearner": "active",
     "AutoClassifier": "models",
     "AutoRegressor": "models",
     "KNNClassifier": "neighbors",
     "LSHIndex": "neighbors",
     "MultilevelSVC": "multilevel",
+    "NuSVC": "svm",
+    "NuSVR": "svm",
+    "OneClassSVM": "svm",
     "TableEncoder": "tables",
     "audit": "workflow",
     "cross_validate": "workflow",

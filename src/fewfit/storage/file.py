@@ -46,13 +46,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a file written by `save` or by `fewfit train`. Nothing in it is run as code."""
+    """Read a file written by `save`, a command or LIBSVM's `svm-train`. Nothing in it is run."""
     path = Path(path)
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file {path}; check the name.")
     with path.open("rb") as file:
-        if _DOCUMENT.encode() not in file.read(100) and not _lists_document(path):
-            raise ValueError(f"{path.name} is not a fewfit model; give a file from `fewfit train`.")
+        head = file.read(100)
+    if head.lstrip().startswith(b"svm_type"):
+        from fewfit.storage.libsvm_file import read_libsvm_model
+
+        return read_libsvm_model(path)
+    if _DOCUMENT.encode() not in head and not _lists_document(path):
+        raise ValueError(
+            f"{path.name} is not a fewfit model; give a file from `fewfit fit`, `fewfit train` or "
+            "svm-train."
+        )
     try:
         with zipfile.ZipFile(path) as archive:
             return _read_model(archive)
@@ -88,7 +96,7 @@ def _lists_document(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return _DOCUMENT in archive.namelist()
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
         return False
 
 

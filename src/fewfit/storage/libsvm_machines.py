@@ -1,0 +1,118 @@
+"""The five machines as `load` returns them from a model file of LIBSVM's `svm-train`.
+
+Each is fewfit's estimator of that kind, and differs where it must to answer as `svm-predict` does.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.compute.partitions import refuse_lazy
+from fewfit.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, votes
+from fewfit.svm.base import KernelMachine
+from fewfit.svm.voting import VotingMachine
+
+_EXTREME_PROBABILITY = 0.001  # LIBSVM's, beyond the outer marks
+
+
+class LibsvmMachine(KernelMachine):
+    """A machine that takes rows of any greater width, and sparse rows of any width.
+
+    The file names no feature that is zero in every support vector, so `n_features_in_` is only a
+    least width. The first column of X is the feature `first_index_`: 0 if the file has it, else 1.
+    """
+
+    first_index_: int
+    _sums_to_zero = False  # a file that was edited need not
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Refused, since the file does not hold the settings that it was trained with."""
+        raise ValueError("A model from svm-train cannot be fitted again; make a new estimator.")
+
+    def _check_features(self, X: Any) -> Matrix:
+        check_is_fitted(self, "support_")
+        refuse_lazy(X, "A LIBSVM model")
+        X, width = check_array(X, order="C", input_name="X", **FLOAT_MATRIX), self.n_features_in_
+        if X.shape[1] >= width:
+            return X
+        if not sparse.issparse(X):
+            raise ValueError(f"X has {X.shape[1]} features, but the model needs at least {width}.")
+        return _widened(X, width)
+
+    def _decide(
+        self, X: Matrix, finish: Callable[[Floats], NDArray[Any]], signs_only: bool = False
+    ) -> NDArray[Any]:
+        machine, width = self, self.n_features_in_
+        if X.shape[1] > width:
+            X, beyond = X[:, :width], X[:, width:]
+            # Further features add nothing to a product, and only their norm to a distance.
+            if self.kernel == "rbf" and (norms := _norms(beyond)).any():
+                X, machine = _side_by_side(X, norms[:, None]), copy.copy(self)
+                zeros = np.zeros((len(self.support_), 1))
+                machine.support_vectors_ = _side_by_side(self.support_vectors_, zeros)
+        return KernelMachine._decide(machine, X, finish, signs_only)
+
+
+class LibsvmVoter(LibsvmMachine, VotingMachine):
+    """A classifier whose `classes_` are sorted, and whose tied votes go by the file's order."""
+
+    file_order_: Indices  # the position in `classes_` of each of the file's labels
+
+    def _winners(self, values: Floats) -> Indices:
+        if self.break_ties or len(self.classes_) == 2:
+            return super()._winners(values)
+        won = votes.class_scores(values, len(self.classes_)).round()
+        return self.file_order_[won[:, self.file_order_].argmax(axis=1)]
+
+
+class LibsvmSVC(LibsvmVoter, SVC):
+    """A `c_svc`."""
+
+
+class LibsvmNuSVC(LibsvmVoter, NuSVC):
+    """A `nu_svc`."""
+
+
+class LibsvmSVR(LibsvmMachine, SVR):
+    """An `epsilon_svr`. After `-b 1`, `probA_` holds the scale of its errors' Laplace density."""
+
+
+class LibsvmNuSVR(LibsvmMachine, NuSVR):
+    """A `nu_svr`, with `probA_` as in `LibsvmSVR`."""
+
+
+class LibsvmOneClassSVM(LibsvmMachine, OneClassSVM):
+    """A `one_class`. After `-b 1`, `marks_` cut its decision values into steps of probability."""
+
+    marks_: Floats
+
+    @available_if(lambda machine: len(machine.marks_))
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of being an outlier, and of being normal."""
+        steps = np.searchsorted(self.marks_, self.decision_function(X), side="right")
+        normal = np.clip(steps / len(self.marks_), _EXTREME_PROBABILITY, 1 - _EXTREME_PROBABILITY)
+        return np.column_stack([1 - normal, normal])
+
+
+def _widened(X: Matrix, width: int) -> Matrix:
+    return sparse.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
+
+
+def _norms(X: Matrix) -> Floats:
+    squares = X.multiply(X) if sparse.issparse(X) else X * X
+    return np.sqrt(np.asarray(squares.sum(axis=1), np.float64)).ravel()
+
+
+def _side_by_side(X: Matrix, column: Floats) -> Matrix:
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(column)], format="csr")
+    return np.hstack([X, column])
