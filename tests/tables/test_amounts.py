@@ -15,6 +15,7 @@ AMOUNTS = {
     "ages": random.integers(18, 90, 500),
     "a few prices": random.integers(100, 900, 12) * 1000,
     "counts with two tails": random.binomial(120, 0.1, 4000),
+    "percentages, some zero": [0] * 50 + [*random.integers(55, 100, 900)],
     "money as text, with gaps": [f"${n:,}" for n in random.integers(9999, size=30)] + [None] * 99,
 }
 CLASSES = {

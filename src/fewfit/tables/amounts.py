@@ -17,6 +17,7 @@ _FEWEST_AMOUNTS = 5
 _MOSTLY = 0.7
 # Up to this many class codes, a few labels may miss most of them.
 _FEW_CODES = 150
+_DENSE = 2 / 3
 
 
 def read_amounts(table: Table, name: str) -> Any:
@@ -68,7 +69,10 @@ def _number_classes(values: Any, counts: Any) -> bool:
     # The first of n even draws from K codes lies past 4K/n with a chance of e⁻⁴.
     starts_at_one = -1 <= values[0] <= 1 + 4 * n_codes / n_rows
     is_complete = len(values) >= 0.95 * n_codes and n_rows >= 2 * n_codes
+    # Even draws would show this many different codes, and uneven classes not far fewer.
+    is_dense = len(values) >= _DENSE * n_codes * -np.expm1(-n_rows / max(n_codes, 1))
+    fills_range = is_complete or (is_dense and n_codes <= _FEW_CODES)
     # Codes have no order, while a measure is rare at both of its ends.
     fifth = max(1, len(values) // 5)
     has_tails = max(counts[:fifth].mean(), counts[-fifth:].mean()) < 0.4 * counts.mean()
-    return bool(starts_at_one and (n_codes <= _FEW_CODES or is_complete) and not has_tails)
+    return bool(starts_at_one and fills_range and not has_tails)
