@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -106,6 +107,10 @@ def _left_out(name: str, reason: str) -> tuple[Column, None]:
 def _may_be(kind: str, table: Table, name: str) -> bool:
     """A look at four runs of cells, which spares a long column of text from being parsed."""
     cells, run = table.cells[name], _PROBE_ROWS // 4
+    if kind == "number":
+        with suppress(pa.ArrowInvalid):
+            if not cells.slice(0, run).cast(pa.float64()).null_count:
+                return True
     if len(cells) > _PROBE_ROWS:
         runs = (cells.slice((len(cells) - run) * third // 3, run) for third in range(4))
         cells = pa.chunked_array([pa.concat_arrays([c for part in runs for c in part.chunks])])

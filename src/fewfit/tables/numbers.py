@@ -80,7 +80,8 @@ def read_numbers(
     if spelling.decimal in (None, mark):
         values = _plain(cells, mark)
         if values is not None:
-            doubt = "" if trained or spelling.decimal else _may_be_thousands(cells)
+            is_open = not (trained or spelling.decimal) and np.any(values[:_EVIDENCE_ROWS] % 1)
+            doubt = _may_be_thousands(cells) if is_open else ""
             return Reading(values, style=Style(mark, spelling.stated), doubt=doubt)
     texts, positions = distinct(cells)
     words, missing = tidy(texts)
