@@ -10,7 +10,16 @@ from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import UNLABELLED
 from fewfit.common.messages import notify
 from fewfit.datasets.protocol import Task
-from fewfit.tables import Batch, Labels, Table, holds_amounts, read_amounts, read_labels
+from fewfit.tables import (
+    Batch,
+    Labels,
+    ReadOptions,
+    Table,
+    holds_amounts,
+    read_amounts,
+    read_labels,
+    spelling_of,
+)
 from fewfit.tables.labels import (
     label_key,
     refuse_non_classes,
@@ -18,7 +27,6 @@ from fewfit.tables.labels import (
     warn_of_gap_classes,
     warn_of_look_alikes,
 )
-from fewfit.tables.numbers import decimal_mark
 from fewfit.tables.table import Spelling
 
 
@@ -122,7 +130,7 @@ def _entries(batches: Sequence[Batch], values: list[Any]) -> Iterator[tuple[Batc
 def _column(known: Known, labels: Sequence[str], name: str | None = None) -> Table:
     """Labels as a column. A batch may have been saved with another decimal mark than the data."""
     cells = pa.table({known.target: pa.array([label or None for label in labels], pa.string())})
-    spelling = Spelling(decimal_mark(cells) or known.table.spelling.decimal)
+    spelling = Spelling(spelling_of(cells, ReadOptions()).decimal or known.table.spelling.decimal)
     return Table(cells, name or known.table.name, spelling=spelling)
 
 
