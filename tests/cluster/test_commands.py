@@ -120,3 +120,16 @@ def test_many_small_partitions_share_tasks_and_keep_their_order(run, monkeypatch
     run("predict model parts -o out")
     predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())))
     assert predicted.row.tolist() == list(range(1100))
+
+
+def test_fit_takes_classes_and_amounts(run, write_folder, save_folder):
+    frame = write_folder(600)
+    report = json.loads(run("fit parts -o model --json"))
+    assert report["score"]["accuracy"] > 0.85 > report["score"]["baseline"]["accuracy"]
+    amounts = (3 * frame.a + frame.b).where(frame.index % 3 > 0)
+    save_folder(frame.assign(label=amounts))
+    report = json.loads(run("fit parts -o model --json"))
+    assert (report["task"], report["labelled"]) == ("regression", 400)
+    run("predict model parts -o out")
+    predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())), ignore_index=True)
+    assert predicted.prediction.corr(3 * frame.a + frame.b) > 0.98

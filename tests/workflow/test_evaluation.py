@@ -1,0 +1,116 @@
+"""`evaluate`, `cross_validate` and `audit` in Python."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+
+from fewfit import AutoClassifier, audit, cross_validate, evaluate
+from fewfit.common.messages import Notice
+from fewfit.workflow.outcomes import Outcomes
+from fewfit.workflow.scores import intervals_of, scores_of
+
+
+def blobs(n_classes, n=400):
+    random = np.random.default_rng(n_classes)
+    codes = random.choice(n_classes, n, p=np.arange(n_classes, 0, -1) / sum(range(n_classes + 1)))
+    return random.normal(size=(n, 2)) + codes[:, None], np.array(list("abc"))[codes]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_scores_of_classes_are_scikit_learns(n_classes):
+    X, y = blobs(n_classes)
+    model = LogisticRegression().fit(X, y)
+    report, p, hot = evaluate(model, X, y), model.predict_proba(X), y[:, None] == model.classes_
+    sought = slice(1, 2) if n_classes == 2 else slice(None)
+    f1 = metrics.f1_score(y, model.predict(X), average=None)[sought].mean()
+    expected = {
+        "accuracy": model.score(X, y),
+        "f1": f1,
+        "auc": metrics.roc_auc_score(hot[:, sought], p[:, sought]),
+        "average_precision": metrics.average_precision_score(hot[:, sought], p[:, sought]),
+        "log_loss": metrics.log_loss(y, p),
+        "brier": ((hot - p)[:, sought] ** 2).sum(axis=1).mean(),
+    }
+    for name, value in expected.items():
+        low, high = report["intervals"][name]
+        assert low < report[name] == pytest.approx(value)
+        assert report[name] < high
+    assert report["baseline"]["accuracy"] == np.mean(y == "a")
+    for line in evaluate(model, X, y, positive="a")["thresholds"]:
+        flagged = p[:, 0] >= line["threshold"]
+        assert line["flagged"] == flagged.sum()
+        assert line["precision"] == pytest.approx(np.mean(y[flagged] == "a"))
+        assert line["recall"] == pytest.approx(np.mean(flagged[y == "a"]))
+
+
+def test_scores_of_amounts_are_scikit_learns(tmp_path):
+    X = blobs(2)[0]
+    model = LinearRegression().fit(X[:, :1], X[:, 1])
+    report = evaluate(model, X[:, :1], X[:, 1], plot=tmp_path / "amounts.svg")
+    errors = model.predict(X[:, :1]) - X[:, 1]
+    assert report["r2"] == pytest.approx(model.score(X[:, :1], X[:, 1]))
+    assert (report["rmse"], report["mae"]) == pytest.approx((errors.std(), abs(errors).mean()))
+    assert report["baseline"]["rmse"] == pytest.approx(X[:, 1].std())
+    assert "true amount" in (tmp_path / "amounts.svg").read_text()
+
+
+def test_intervals_hold_the_true_scores():
+    def draw(random, n):
+        p = random.beta(0.6, 2, n)
+        truth = (random.random(n) < p).astype(int)
+        return Outcomes(truth, (p > 0.5).astype(int), np.c_[1 - p, p]).counted(2)
+
+    random = np.random.default_rng(0)
+    true, held = scores_of(draw(random, 200_000)), []
+    for _ in range(20):
+        outcomes = draw(random, 200)
+        intervals = intervals_of(outcomes, scores_of(outcomes))
+        assert intervals.keys() == true.keys()
+        assert np.ptp(intervals["auc"]) < 0.25
+        held += [low <= true[name] <= high for name, (low, high) in intervals.items()]
+    assert np.mean(held) > 0.88
+
+
+def test_any_estimator_gets_scikit_learns_folds():
+    X, y = blobs(3)
+    report = cross_validate(LogisticRegression(), pd.DataFrame(X), y, folds=3, repeats=2)
+    folds = RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0)
+    expected = cross_val_score(LogisticRegression(), X, y, cv=folds)
+    assert [fold["accuracy"] for fold in report["each_fold"]] == pytest.approx(expected)
+
+
+def test_groups_and_order_show_what_shuffled_folds_hide():
+    """Each patient has a place of their own and a label by chance, and is seen for ten days."""
+    random = np.random.default_rng(0)
+    patients = np.repeat(np.arange(40), 10)
+    frame = pd.DataFrame(random.normal(size=(40, 3))[patients] + random.normal(0, 0.01, (400, 3)))
+    frame["seen"] = pd.date_range("2024-01-01", periods=400).strftime("%d %b %Y")
+    model, y = AutoClassifier("knn", ignore=["seen"]), random.integers(2, size=40)[patients]
+    assert cross_validate(model, frame, y, repeats=1)["accuracy"] > 0.95
+    for choice in {"groups": patients}, {"order": "seen"}, {"order": "row"}:
+        assert cross_validate(model, frame, y, repeats=1, **choice)["accuracy"] < 0.75
+    with pytest.raises(ValueError, match="no column 'ward'; give `groups=`"):
+        cross_validate(model, frame, y, "ward")
+
+
+def test_scoring_on_training_rows_is_announced():
+    X, y = blobs(2)
+    model = AutoClassifier("knn").fit(X, y)
+    with pytest.warns(Notice, match="trained on 100% of these rows"):
+        assert evaluate(model, X, [*y[:300], *[None] * 100])["rows"] == 300
+
+
+def test_an_audit_finds_flipped_labels():
+    X, y = load_digits(n_class=3, return_X_y=True)
+    X, y, flipped = X[:150], y[:150], [5, 40, 77, 120]
+    wrong = y.copy()
+    wrong[flipped] = (y[flipped] + 1) % 3
+    suspects = audit(X, wrong)[:4]
+    assert sorted(suspects["row"]) == flipped
+    assert suspects["label"].tolist() == wrong[suspects["row"]].tolist()
+    assert suspects["suggested"].tolist() == y[suspects["row"]].tolist()
+    assert (suspects["p(label)"] < suspects["p(suggested)"]).all()
