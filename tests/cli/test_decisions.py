@@ -32,7 +32,9 @@ def loans(fewfit):
 
 @pytest.fixture
 def fitted(fewfit, loans):
-    return fewfit("fit", "loans.csv", "--ignore", "loss", "--type", "branch=category", "-o", "model")
+    return fewfit(
+        "fit", "loans.csv", "--ignore", "loss", "--type", "branch=category", "-o", "model"
+    )
 
 
 def test_the_command_and_python_fit_the_same_model(fewfit, fitted):
@@ -43,7 +45,9 @@ def test_the_command_and_python_fit_the_same_model(fewfit, fitted):
     table = library.read_table("loans.csv")
     model = library.AutoClassifier(ignore=["loss"], types={"branch": "category"}, random_state=0)
     model.fit(table.drop(columns="label"), table["label"])
-    np.testing.assert_array_equal(library.load("model").predict_proba(table), model.predict_proba(table))
+    np.testing.assert_array_equal(
+        library.load("model").predict_proba(table), model.predict_proba(table)
+    )
     library.save(model, "python")
     predict = "loans.csv", "--probabilities"
     assert fewfit("predict", "python", *predict).out == fewfit("predict", "model", *predict).out
@@ -63,7 +67,9 @@ def test_amounts_are_told_from_classes(fewfit, loans):
     cv = fewfit("cv", *options, "--method", "gp", "--repeats", 1, "--folds", 2)
     assert re.search(r"\nr2 +0\.9", cv.out)
     refused = fewfit("predict", "model", "loans.csv", "--threshold", 0.5)
-    assert refused.err.endswith("--threshold is for classes, and this model predicts an amount; leave it out.\n")
+    assert refused.err.endswith(
+        "--threshold is for classes, and this model predicts an amount; leave it out.\n"
+    )
     branch = "fit", "loans.csv", "--target", "branch", "-o", "model", "--json"
     assert fewfit(*branch).json["classes"] == ["101", "205", "310"]
     assert fewfit(*branch, "--task", "regression").json["task"] == "regression"
@@ -83,7 +89,12 @@ def test_thresholds_shortlists_reasons_and_given_labels(fewfit, loans, fitted, m
     flagged = fewfit(*predict, "--threshold", 0.05).frame["prediction"] == "yes"
     assert flagged.tolist() == (p >= 0.05).tolist()
     for _ in range(2):  # its own output may be replaced
-        assert fewfit(*predict, "--top", 7, "--explain", "--novelty", "--given", "-o", "top.csv").status == 0
+        assert (
+            fewfit(
+                *predict, "--top", 7, "--explain", "--novelty", "--given", "-o", "top.csv"
+            ).status
+            == 0
+        )
     top = pd.read_csv("top.csv")
     assert top["p(yes)"].tolist() == pytest.approx(p.nlargest(7).tolist(), abs=1e-5)
     assert top["given"].tolist() == loans["label"][top["row"]].tolist()
@@ -94,7 +105,10 @@ def test_thresholds_shortlists_reasons_and_given_labels(fewfit, loans, fitted, m
     Path("batch.csv").write_text("row,label\n2,maybe\n")
     given = fewfit("predict", "model", "pool.csv", "batch.csv").frame["given"]
     assert given[:4].tolist() == ["", "", "maybe", ""]
-    assert "no class 'maybe'; give --positive" in fewfit(*predict, "--top", 3, "--positive", "maybe").err
+    assert (
+        "no class 'maybe'; give --positive"
+        in fewfit(*predict, "--top", 3, "--positive", "maybe").err
+    )
     evaluated = fewfit("evaluate", "model", "loans.csv", "--plot", "curves.svg")
     assert re.search(r"p\(yes\) at least +rows flagged +precision", evaluated.out)
     assert "precision" in Path("curves.svg").read_text()
@@ -129,7 +143,9 @@ def test_train_with_fixed_settings_is_that_svm(fewfit, loans):
     dump_svmlight_file(X, y, "data.svm", zero_based=False)
     assert fewfit("train", "data.svm", "-C", 7, "--kernel", "poly", "-o", "model").status == 0
     expected = library.SVC(7, kernel="poly", gamma=0.5).fit(X, y)
-    np.testing.assert_allclose(library.load("model").classifier.intercept_, expected.intercept_, atol=0.01)
+    np.testing.assert_allclose(
+        library.load("model").classifier.intercept_, expected.intercept_, atol=0.01
+    )
 
 
 def test_pipelines_and_plain_estimators_from_python_predict(fewfit, loans):
@@ -137,7 +153,11 @@ def test_pipelines_and_plain_estimators_from_python_predict(fewfit, loans):
     numbers.to_csv("numbers.csv", index=False)
     dump_svmlight_file(numbers, y == "yes", "numbers.svm", zero_based=False)
     for model, X, files in [
-        (make_pipeline(library.TableEncoder(), library.SVC()), loans[["job", "debt"]], ["loans.csv"]),
+        (
+            make_pipeline(library.TableEncoder(), library.SVC()),
+            loans[["job", "debt"]],
+            ["loans.csv"],
+        ),
         (library.KNNClassifier(), numbers, ["loans.csv"]),
         (library.SVC(), numbers.to_numpy(), ["numbers.csv", "numbers.svm"]),
         (library.AutoClassifier("knn"), numbers.to_numpy(), ["numbers.csv", "numbers.svm"]),

@@ -168,7 +168,9 @@ def test_a_text_model_of_version_1_is_still_read():
 
 def test_several_texts_are_all_used_and_other_columns_only_when_asked(embed_extra, fewfit, notes):
     frame = pd.read_csv("notes.csv")
-    frame.assign(title=frame["body"].str[-6:], size=np.arange(12) % 3).to_csv("two.csv", index=False)
+    frame.assign(title=frame["body"].str[-6:], size=np.arange(12) % 3).to_csv(
+        "two.csv", index=False
+    )
     train = "train two.csv --target topic --text body --text title -o model --json"
     assert fewfit(*train.split()).json["features"] == 2 * 384
     assert fewfit(*train.split(), "--with-columns").json["features"] == 2 * 384 + 1

@@ -31,7 +31,8 @@ def orders():
             "city": random.choice(["Oslo", "Lima", "Pune"], 400),
             "postcode": random.choice([1010, 2020, 3030, 4040], 400),
             "rating": np.where(random.random(400) < 0.2, np.nan, random.normal(size=400)),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(365, size=400), "D"),
+            "day": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(random.integers(365, size=400), "D"),
         }
     )
     amount = np.log(frame.price) + 2 * (frame.city == "Oslo")
@@ -61,7 +62,10 @@ def test_each_method_learns_a_messy_frame_and_survives_saving(orders, method, tm
     assert fitted.score(frame[300:], y[300:]) > 0.8
     assert fitted.columns_ == list(frame)
     assert fitted.feature_importances_.sum() == pytest.approx(1)
-    assert {fitted.columns_[at] for at in fitted.feature_importances_.argsort()[-2:]} == {"price", "city"}
+    assert {fitted.columns_[at] for at in fitted.feature_importances_.argsort()[-2:]} == {
+        "price",
+        "city",
+    }
     save(fitted, tmp_path / "model")
     for copy in load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted)):
         np.testing.assert_array_equal(copy.predict_proba(frame), fitted.predict_proba(frame))
@@ -78,11 +82,14 @@ def test_every_form_of_a_row_gets_the_same_answer(orders, model):
 
 
 @pytest.mark.parametrize(
-    ("classes", "gap"), [((7, -2), None), ((7, -2), np.nan), (("b", "a"), np.nan), ((True, False), None)]
+    ("classes", "gap"),
+    [((7, -2), None), ((7, -2), np.nan), (("b", "a"), np.nan), ((True, False), None)],
 )
 def test_rows_with_no_label_are_not_a_class(orders, classes, gap):
     frame, y, _ = orders
-    labels = [classes[label == "late"] if row < 150 else gap for row, label in enumerate(y.tolist())]
+    labels = [
+        classes[label == "late"] if row < 150 else gap for row, label in enumerate(y.tolist())
+    ]
     fitted = AutoClassifier(ignore="order_id", random_state=0).fit(frame, labels)
     assert fitted.classes_.tolist() == sorted(classes)
     assert np.mean((fitted.predict(frame) == classes[1]) == (y == "late")) > 0.9
@@ -90,9 +97,15 @@ def test_rows_with_no_label_are_not_a_class(orders, classes, gap):
 
 def test_columns_can_be_kept_and_given_a_kind(orders):
     frame, y, _ = orders
-    fitted = AutoClassifier("knn", keep=["order_id"], ignore=["day"], types={"postcode": "category"})
+    fitted = AutoClassifier(
+        "knn", keep=["order_id"], ignore=["day"], types={"postcode": "category"}
+    )
     kinds = {column: column.kind for column in fitted.fit(frame, y).columns_}
-    assert (kinds["order_id"], kinds["postcode"], kinds["day"]) == ("number", "category", "left out")
+    assert (kinds["order_id"], kinds["postcode"], kinds["day"]) == (
+        "number",
+        "category",
+        "left out",
+    )
 
 
 @pytest.mark.parametrize(
@@ -145,7 +158,11 @@ def test_scoring_moves_the_decision_and_not_the_probabilities():
         np.testing.assert_array_equal(other.predict_proba(X), plain.predict_proba(X))
     np.testing.assert_array_equal(fitted["roc_auc"].predict(X), plain.predict(X))
     balanced = balanced_accuracy_score
-    for scoring, metric in {"balanced_accuracy": balanced, "gmean": balanced, "f1": f1_score}.items():
+    for scoring, metric in {
+        "balanced_accuracy": balanced,
+        "gmean": balanced,
+        "f1": f1_score,
+    }.items():
         assert metric(y, fitted[scoring].predict(X)) > metric(y, plain.predict(X)) + 0.04
 
 
@@ -174,12 +191,13 @@ def test_an_answer_is_explained_by_the_column_that_decided_it(orders, model):
 def test_rows_unlike_any_in_training_are_novel(orders, model):
     usual = orders[0][300:]
     assert np.median(model.novelty(usual)) == pytest.approx(1, abs=0.2)
-    assert model.novelty(usual.assign(rating=8.0)).min() > 2
+    with pytest.warns(Notice, match="outside"):
+        assert model.novelty(usual.assign(rating=8.0)).min() > 2
 
 
 def test_a_weekend_can_be_learned_from_a_date(orders):
     frame = orders[0][["day", "rating"]]
-    y = frame.day.dt.weekday >= 5
+    y = frame.day.dt.day_of_week >= 5
     fitted = AutoClassifier(random_state=0).fit(frame[:200], y[:200])
     assert roc_auc_score(y[200:], fitted.predict_proba(frame[200:])[:, 1]) >= 0.97
 
@@ -200,7 +218,9 @@ def test_amounts_come_with_intervals_that_hold_them(orders, tmp_path):
 
 def test_texts_alone_and_beside_other_columns(embed_extra):
     foods, cities = ["bread", "cheese", "soup", "pasta"], ["Paris", "Rome", "Tokyo", "Lima"]
-    texts = [f"I would like to eat {f}" for f in foods] + [f"Book me a flight to {c}" for c in cities]
+    texts = [f"I would like to eat {f}" for f in foods] + [
+        f"Book me a flight to {c}" for c in cities
+    ]
     y, new = ["food"] * 4 + ["travel"] * 4, ["Rice and beans for supper", "My train leaves at nine"]
     assert AutoClassifier().fit(texts, y).predict(new).tolist() == ["food", "travel"]
     frame = pd.DataFrame({"title": texts * 2, "body": texts * 2, "paid": np.repeat([0, 1], 8)})

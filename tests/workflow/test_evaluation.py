@@ -84,15 +84,15 @@ def test_any_estimator_gets_scikit_learns_folds():
 
 
 def test_groups_and_order_show_what_shuffled_folds_hide():
-    """Each patient has a place of their own and a label by chance, and is seen for ten days."""
+    """Each patient has a place of their own and a label by chance, and is seen for four days."""
     random = np.random.default_rng(0)
-    patients = np.repeat(np.arange(40), 10)
-    frame = pd.DataFrame(random.normal(size=(40, 3))[patients] + random.normal(0, 0.01, (400, 3)))
+    patients = np.repeat(np.arange(100), 4)
+    frame = pd.DataFrame(random.normal(size=(100, 3))[patients] + random.normal(0, 0.01, (400, 3)))
     frame["seen"] = pd.date_range("2024-01-01", periods=400).strftime("%d %b %Y")
-    model, y = AutoClassifier("knn", ignore=["seen"]), random.integers(2, size=40)[patients]
-    assert cross_validate(model, frame, y, repeats=1)["accuracy"] > 0.95
+    model, y = AutoClassifier("knn", ignore=["seen"]), random.integers(2, size=100)[patients]
+    assert cross_validate(model, frame, y, repeats=1)["accuracy"] > 0.85
     for choice in {"groups": patients}, {"order": "seen"}, {"order": "row"}:
-        assert cross_validate(model, frame, y, repeats=1, **choice)["accuracy"] < 0.75
+        assert cross_validate(model, frame, y, repeats=1, **choice)["accuracy"] < 0.65
     with pytest.raises(ValueError, match="no column 'ward'; give `groups=`"):
         cross_validate(model, frame, y, "ward")
 

@@ -1,5 +1,7 @@
 """Checks of the arguments that the public classes share."""
 
+import datetime
+import itertools
 import numbers
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -7,8 +9,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
 FLOAT_MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+_CHECKED_ROWS = 1_000
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
@@ -37,3 +41,32 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
+    """scikit-learn's `validate_data`, with a refusal of texts that says what does read them."""
+    try:
+        return validate_data(estimator, X, *y, **options)
+    except (ValueError, TypeError):
+        if (column := _column_of_words(X)) is None:
+            raise
+    raise ValueError(
+        f"{type(estimator).__name__} takes numbers, and column {column!r} holds text or dates; "
+        "use fewfit.AutoClassifier or AutoRegressor, or put a TableEncoder before it in a pipeline."
+    )
+
+
+def _column_of_words(X: Any) -> Any:
+    """The name or position of the first column with a date, or with a text that is no number."""
+    if hasattr(X, "columns"):
+        names, head = X.columns, X.head(_CHECKED_ROWS).to_numpy()
+    elif isinstance(X, np.ndarray | list | tuple) and np.iterable(X):
+        names, head = itertools.count(), X[:_CHECKED_ROWS]
+    else:
+        return None
+    for name, column in zip(names, np.atleast_2d(np.asarray(head, object).T), strict=False):
+        try:
+            np.array([cell for cell in column if isinstance(cell, str | datetime.date)], float)
+        except (ValueError, TypeError):
+            return name
+    return None

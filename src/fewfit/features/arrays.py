@@ -42,7 +42,7 @@ class ArrayEncoder:
             matrix = self._from_libsvm(table)
         if matrix.shape[1] != self.n_features:
             raise ValueError(
-                f"{table.name} has {matrix.shape[1]} features, but the model is expecting "
+                f"{table.name} has {matrix.shape[1]} features, but fewfit is expecting "
                 f"{self.n_features} features as input."
             )
         matrix = matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)

@@ -51,6 +51,8 @@ def table_of(X: Any) -> Table:
 
 
 def _has_named_columns(X: Any) -> bool:
+    if sparse.issparse(X):  # of which one format is a dict
+        return False
     if isinstance(X, pd.Series):
         return X.index.inferred_type == "string"
     first = X[0] if isinstance(X, list | tuple) and X else X

@@ -137,7 +137,7 @@ class Transform:
         if isinstance(X, Table):  # a file with no header may have its labels in one more column
             return table
         raise ValueError(
-            f"X has {len(table.columns)} features, but the model is expecting "
+            f"X has {len(table.columns)} features, but fewfit is expecting "
             f"{len(self.names_)} features as input."
         )
 

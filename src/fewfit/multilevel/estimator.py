@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.common import labels
 from fewfit.common.arrays import Floats, Indices
-from fewfit.common.checks import FLOAT_MATRIX, check_choice, draw_seed
+from fewfit.common.checks import FLOAT_MATRIX, check_choice, draw_seed, validate_numbers
 from fewfit.common.progress import report
 from fewfit.compute import partitions
 from fewfit.compute.scaling import Scale, Scaler
@@ -106,7 +106,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
             if counts.sum() > GRAPH_ROWS:
                 return self._fit_distributed(source, classes, counts, options)
             X, y = distributed.gather(source)
-        X, y = validate_data(self, X, y, **FLOAT_MATRIX)
+        X, y = validate_numbers(self, X, y, **FLOAT_MATRIX)
         classes, codes = labels.encode_labels(y)
         weights = labels.check_weights(sample_weight, codes)
         class_weight = self._class_weight(classes, np.bincount(codes, weights))
@@ -181,7 +181,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         if partitions.is_lazy(X):
             # A copy, so that fitting again does not change answers that are yet to be computed.
             return partitions.lazily(getattr(copy.copy(self), method), X)
-        scaled = self.scaler_.apply(validate_data(self, X, reset=False, **FLOAT_MATRIX))
+        scaled = self.scaler_.apply(validate_numbers(self, X, reset=False, **FLOAT_MATRIX))
         return getattr(self.svc_, method)(scaled)
 
     def _check_for_cluster(self, sample_weight: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.checks import (
@@ -15,6 +15,7 @@ from fewfit.common.checks import (
     check_count,
     draw_seed,
     unchanged_on_failure,
+    validate_numbers,
 )
 from fewfit.common.labels import encode_labels
 from fewfit.compute.nearest import Found
@@ -85,7 +86,7 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
         check_choice("metric", self.metric, METRICS)
         refuse_lazy(X, "KNNClassifier")
         with unchanged_on_failure(self), workers(self.n_jobs) as pool:
-            X, y = validate_data(self, X, y, order="C", **FLOAT_MATRIX)
+            X, y = validate_numbers(self, X, y, order="C", **FLOAT_MATRIX)
             self.classes_, self.codes_ = encode_labels(y)
             self.scaler_ = fit_scaler(X, self.scale, self.metric, self.codes_)
             seed = draw_seed(self.random_state)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Matrix
-from fewfit.common.checks import FLOAT_MATRIX, check_count
+from fewfit.common.checks import FLOAT_MATRIX, check_count, validate_numbers
 from fewfit.compute.nearest import Found, Sources
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import ThreadPool, workers
@@ -58,7 +58,7 @@ class IndexedEstimator(BaseEstimator):
             return Q
         refuse_lazy(Q, type(self).__name__)
         check_is_fitted(self)
-        return validate_data(self, Q, reset=False, **FLOAT_MATRIX)
+        return validate_numbers(self, Q, reset=False, **FLOAT_MATRIX)
 
     def _build(self, rows: Matrix, index: Callable[[Matrix], Sources | HashTables]) -> None:
         """Keep `rows`, and the search that `index` makes over them or their distinct ones."""

@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import validate_data
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
+from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure, validate_numbers
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.neighbors.buckets import HashTables
@@ -55,7 +54,7 @@ class LSHIndex(IndexedEstimator):
         refuse_lazy(X, "LSHIndex")
         with unchanged_on_failure(self), workers(self.n_jobs) as pool:
             X, seed = (
-                validate_data(self, X, order="C", **FLOAT_MATRIX),
+                validate_numbers(self, X, order="C", **FLOAT_MATRIX),
                 draw_seed(self.random_state),
             )
             self._build(X, lambda rows: tuned_tables(rows, self.recall, seed, pool))

@@ -14,10 +14,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.checks import FLOAT_MATRIX, check_choice
+from fewfit.common.checks import FLOAT_MATRIX, check_choice, validate_numbers
 from fewfit.common.messages import parameter
 from fewfit.compute.kernels import KINDS, Kernel
 from fewfit.compute.partitions import refuse_lazy
@@ -103,7 +103,7 @@ class KernelMachine(BaseEstimator):
     def _check_training_data(self, X: Any, y: Any, **options: Any) -> tuple[Matrix, Any]:
         """X and y as arrays. Sets `gamma_` and the attributes that describe X."""
         refuse_lazy(X, type(self).__name__)
-        checked = validate_data(self, X, y, order="C", **FLOAT_MATRIX, **options)
+        checked = validate_numbers(self, X, y, order="C", **FLOAT_MATRIX, **options)
         X, y = checked if isinstance(checked, tuple) else (checked, None)
         if self.kernel == "precomputed":
             if sparse.issparse(X) or X.shape[0] != X.shape[1]:
@@ -115,7 +115,7 @@ class KernelMachine(BaseEstimator):
     def _check_features(self, X: Any) -> Matrix:
         check_is_fitted(self, "support_")
         refuse_lazy(X, type(self).__name__)
-        return validate_data(self, X, reset=False, order="C", **FLOAT_MATRIX)
+        return validate_numbers(self, X, reset=False, order="C", **FLOAT_MATRIX)
 
     def _resolve_gamma(self, X: Matrix) -> float:
         if self.gamma != "scale":
