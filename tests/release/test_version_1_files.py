@@ -88,8 +88,10 @@ def test_an_export_has_the_features_and_labels_that_it_had(run):
     run("export messy-svm.fewfit --format libsvm -o again")
     old, new = (json.loads(Path(name).read_text("utf-8")) for name in NOTES)
     assert set(old) <= set(new)
-    assert new["labels"] == old["labels"]
+    assert (new["version"], new["labels"]) == (old["version"], old["labels"])
     for before, after in zip(old["features"], new["features"], strict=True):
         assert before.items() <= after.items()
     for name in ("", ".range"):
-        assert Path(f"again{name}").read_text() == Path(f"export.svm{name}").read_text()
+        lines = Path(f"again{name}").read_text().splitlines()
+        released = Path(f"export.svm{name}").read_text().splitlines()
+        assert [line for line in lines if not line.startswith("prob")] == released

@@ -4,12 +4,14 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, make_classification
 
 import fewfit
 from fewfit import load, save
+from fewfit.cli import main
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ["SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR"]
@@ -98,6 +100,23 @@ def test_features_that_no_vector_has_count_as_in_libsvm(libsvm, zero_based, dens
             np.testing.assert_allclose(model.predict(rows), expected, atol=1e-8)
     with pytest.raises(ValueError, match="needs at least 6"):
         model.predict(X[:, :4])
+
+
+@pytest.mark.parametrize("options", ["-b 1", "-s 1 -t 1", "-s 2", "-s 3", "-s 4 -t 0"])
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_the_command_predicts_and_exports_it(libsvm, options, zero_based):
+    X = write_problem(zero_based=zero_based)
+    libsvm(f"svm-train {options} train model")
+    assert main(["export", "model", "--format", "libsvm", "-o", "again"]) == 0
+    np.save("new.npy", X)
+    cases = [("new.npy", X, zero_based), ("new", X[:, :3], zero_based), ("new", np.c_[X, X], True)]
+    for data, rows, is_from_0 in cases:
+        dump_svmlight_file(rows, np.zeros(len(rows)), "new", zero_based=is_from_0)
+        expected = predicted_by(libsvm)
+        assert main(["predict", "model", data, "--novelty", "-o", "ours.csv"]) == 0
+        np.testing.assert_allclose(pd.read_csv("ours.csv")["prediction"], expected, atol=1e-6)
+        libsvm("svm-predict new again out")
+        np.testing.assert_allclose(np.loadtxt("out"), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("kernel", [0, 2])

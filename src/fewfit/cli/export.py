@@ -13,7 +13,7 @@ def export(
     file_format: Annotated[Literal["libsvm", "onnx"], Option("--format", help="The runtime.")],
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")],
 ) -> None:
-    """Write an SVM for LIBSVM or an ONNX runtime.
+    """Write a model for an ONNX runtime, or an SVM for LIBSVM.
 
     What the format cannot hold, such as the encoding of columns, goes in files beside it.
     """

@@ -1,87 +1,125 @@
-"""What an export needs of a model: one SVM, its scaling, its labels and its features."""
+"""What an export needs of a model: its encoders, one affine scaling, and one estimator."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
+from sklearn.pipeline import Pipeline
 
-from fewfit.models import AutoClassifier
-from fewfit.tables import Column, MatrixEncoder, TableEncoder
+from fewfit.common.arrays import Floats
+from fewfit.common.messages import parameter
+from fewfit.compute.scaling import Scaler
+from fewfit.export.recipes import Recipes, recipes_of
+from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.models import AutoClassifier, AutoModel
+from fewfit.multilevel import MultilevelSVC
+from fewfit.svm import OneClassSVM
+from fewfit.svm.base import KernelMachine
+from fewfit.svm.imported import LibsvmMachine, LibsvmVoter
+from fewfit.svm.voting import VotingMachine
+from fewfit.tables import MatrixEncoder, TableEncoder
 
 
 @dataclass(frozen=True, eq=False)
-class PortableSVM:
-    """An SVM on (features - offset) / scale, in LIBSVM's signs.
+class Portable:
+    """An SVM or a Gaussian process on (features - offset) / scale."""
 
-    The pair (i, j), i < j, votes for i if Σ coefficient · kernel > rho. `coefficients[j - 1]`
-    weighs the vectors of class i in that pair, and `coefficients[i]` those of class j.
-    """
-
-    svc: Any
-    labels: list[str]
-    offset: Any
-    scale: Any
-    features: list[dict[str, Any]]  # empty for a model that was given a matrix
+    estimator: Any
+    labels: list[str]  # of its classes; none for amounts
+    recipes: Recipes
+    offset: Floats
+    scale: Floats
     first_index: int  # of the features in a LIBSVM file
-
-    @property
-    def coefficients(self) -> Any:
-        values = self.svc.dual_coef_
-        return self._sign * (values.toarray() if sparse.issparse(values) else np.asarray(values))
-
-    @property
-    def rho(self) -> Any:
-        return -self._sign * np.asarray(self.svc.intercept_)
-
-    @property
-    def _sign(self) -> float:
-        """scikit-learn's layout negates a two-class model."""
-        return -1.0 if len(self.labels) == 2 else 1.0
+    gives_probabilities: bool  # whether the model promises those of the population
+    decision_weights: Floats | None  # the label is the arg-max of these times the probabilities
 
     @property
     def is_scaled(self) -> bool:
         return bool(self.offset.any() or np.any(self.scale != 1))
 
 
-def portable(model: Any) -> PortableSVM:
-    """Flatten a command's model, an SVM, or a Pipeline that ends in one."""
-    steps: list[Any]
-    if isinstance(model, AutoClassifier):
-        if len(model.transform_.encoders_) > 1:
-            raise ValueError("A model of several kinds of input cannot be exported.")
-        steps = [*model.transform_.encoders_, model.transform_.scaler_, model.estimator_]
-    else:
-        steps = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
-    *steps, svc = steps
-    if hasattr(svc, "svc_"):
-        steps, svc = [*steps, svc.scaler_], svc.svc_
-    if not hasattr(svc, "dual_coef_") or svc.kernel == "precomputed":
+def portable(model: Any) -> Portable:
+    """Flatten a fitted model. A step that is not known here is refused, never skipped."""
+    *steps, estimator = _steps(model)
+    is_svm = isinstance(estimator, KernelMachine) and estimator.kernel != "precomputed"
+    is_known = is_svm or isinstance(estimator, GPClassifier | GPRegressor)
+    if not (is_known and hasattr(estimator, "n_features_in_")):
         raise ValueError(
-            "Only a trained SVM with a kernel of its own can be exported; train with --method svm."
+            "Only a Gaussian process, or a trained SVM with a kernel of its own, can be exported; "
+            f"train with {parameter('method', 'svm')}."
         )
-    width = svc.support_vectors_.shape[1]
-    offset, scale = np.zeros(width), np.ones(width)
-    features: list[dict[str, Any]] = []
-    first_index = 1
+    if isinstance(estimator, LibsvmVoter):  # a runtime gives a tied vote to the first class
+        estimator = estimator.reordered(estimator.file_order_)
+    encoders = steps.pop(0) if steps and isinstance(steps[0], list) else []
+    recipes = recipes_of(encoders, estimator.n_features_in_)
+    offset, scale = recipes.offsets, np.ones(estimator.n_features_in_)
     for step in steps:
-        if isinstance(step, TableEncoder):
-            features = [feature for column in step.columns_ for feature in _features(column)]
-            offset = np.array([feature.pop("offset", 0.0) for feature in features])
-        elif isinstance(step, MatrixEncoder) and sparse.issparse(svc.support_vectors_):
-            first_index = step.first_index_
-        elif hasattr(step, "offset_"):
-            offset, scale = offset + scale * step.offset_, scale * step.scale_
-    labels = model.classes if isinstance(model, AutoClassifier) else list(map(str, svc.classes_))
-    return PortableSVM(svc, labels, offset, scale, features, first_index)
+        if type(step) is not Scaler:
+            _refuse(step[0] if isinstance(step, list) else step)
+        offset, scale = offset + scale * step.offset_, scale * step.scale_
+    last = _last_of(model)
+    is_auto = isinstance(last, AutoClassifier)
+    return Portable(
+        estimator,
+        _labels(last, estimator),
+        recipes,
+        offset,
+        scale,
+        _first_index(encoders, estimator),
+        isinstance(estimator, GPClassifier) or (is_auto and last.method == "auto"),
+        last.decision_weights_ if is_auto else None,
+    )
 
 
-def _features(column: Column) -> list[dict[str, Any]]:
-    """How to compute each of a column's features without fewfit."""
-    source: dict[str, Any] = {"column": column.name, "kind": column.kind}
-    if column.kind == "category":
-        return [source | {"equals": category} for category in column.categories]
-    if column.kind == "vector":
-        return [source | {"position": position} for position in range(column.length)]
-    value = source | {"if_missing": column.fill, "offset": column.offset}
-    return [value, source | {"kind": "missing"}][: len(column.features)]
+def svm_terms(svm: KernelMachine) -> tuple[Floats, Floats]:
+    """An SVM's coefficients and rho, in LIBSVM's signs: f = Σ coefficient · kernel - rho.
+
+    The pair (i, j), i < j, votes for i if f > 0. `coefficients[j - 1]` weighs the vectors of class
+    i in that pair, and `coefficients[i]` those of class j.
+    """
+    sign = -1.0 if isinstance(svm, VotingMachine) and len(svm.classes_) == 2 else 1.0
+    return sign * svm.dual_coef_, -sign * svm.intercept_
+
+
+def _steps(model: Any) -> list[Any]:
+    """What a row passes through, in order. A list stands for encoders side by side."""
+    if isinstance(model, Pipeline):
+        used = (step for _, step in model.steps if step not in (None, "passthrough"))
+        *before, last = used
+        if composite := [step for step in before if isinstance(step, AutoModel)]:
+            _refuse(composite[0])
+        return [inner for step in (*before, last) for inner in _steps(step)]
+    if isinstance(model, AutoModel) and hasattr(model, "estimator_"):
+        return [*model.transform_.steps, *_steps(model.estimator_)]
+    if isinstance(model, MultilevelSVC) and hasattr(model, "svc_"):
+        return [model.scaler_, model.svc_]
+    return [[model]] if isinstance(model, TableEncoder) else [model]
+
+
+def _last_of(model: Any) -> Any:
+    return _last_of(model.steps[-1][1]) if isinstance(model, Pipeline) else model
+
+
+def _labels(last: Any, estimator: Any) -> list[str]:
+    if isinstance(last, AutoClassifier):
+        return [last.classes[code] for code in estimator.classes_]
+    if isinstance(estimator, OneClassSVM):
+        return ["1", "-1"]
+    return list(map(str, getattr(estimator, "classes_", ())))
+
+
+def _first_index(encoders: list[Any], estimator: Any) -> int:
+    """That of the LIBSVM file that the model came from, if it did. Otherwise 1."""
+    if isinstance(estimator, LibsvmMachine):
+        return estimator.first_index_
+    is_sparse = sparse.issparse(getattr(estimator, "support_vectors_", None))
+    is_from_libsvm = is_sparse and bool(encoders) and isinstance(encoders[0], MatrixEncoder)
+    return encoders[0].first_index_ if is_from_libsvm else 1
+
+
+def _refuse(step: Any) -> NoReturn:
+    raise ValueError(
+        f"An export cannot repeat the step {type(step).__name__} at its place in this model; "
+        "export the estimator after it alone."
+    )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
@@ -16,7 +17,8 @@ from fewfit.features.transform import Encoder
 from fewfit.models.base import AutoModel
 from fewfit.models.classifier import AutoClassifier
 from fewfit.models.regressor import AutoRegressor
-from fewfit.tables import TableEncoder
+from fewfit.svm.imported import LibsvmMachine, with_rest_as_norm
+from fewfit.tables import Table, TableEncoder
 
 _INLIER_CLASSES = np.array([-1, 1])  # of a one-class SVM
 
@@ -32,6 +34,9 @@ def adopted(estimator: Any) -> AutoModel | None:
     if isinstance(steps[0], TableEncoder):
         encoder = steps.pop(0)
         names, width = [column.name for column in encoder.columns_], steps[0].n_features_in_
+    elif isinstance(steps[0], LibsvmMachine):
+        encoder = _LibsvmEncoder(steps[0])
+        names, width = [], encoder.n_features
     else:
         names, width = list(getattr(steps[0], "feature_names_in_", [])), steps[0].n_features_in_
         encoder = ArrayEncoder(width, names or None)
@@ -48,6 +53,8 @@ def adopted(estimator: Any) -> AutoModel | None:
     model.transform_ = Transform.of([encoder], Scaler(False).fit(np.zeros((1, width))), names)
     model.method_, model.reason_, model.target_ = "", "", "label"
     model.id_column_ = model.reference_ = model.trained_on_ = None
+    if isinstance(encoder, _LibsvmEncoder):
+        model.reference_ = with_rest_as_norm(steps[0].support_vectors_, width - 1)
     return model
 
 
@@ -56,6 +63,25 @@ def _steps(estimator: Any) -> list[Any]:
         return [estimator]
     steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
     return [inner for step in steps for inner in _steps(step)]
+
+
+class _LibsvmEncoder(ArrayEncoder):
+    """For a model from svm-train: its features, and one for all that its file does not name."""
+
+    def __init__(self, machine: LibsvmMachine) -> None:
+        super().__init__(machine.n_features_in_ + 1)
+        self._first_index = machine.first_index_
+
+    def transform(self, table: Table) -> Matrix:
+        matrix, width = table.matrix, self.n_features - 1
+        if not sparse.issparse(matrix):
+            given = width if matrix is None else max(width, matrix.shape[1])
+            matrix = ArrayEncoder(given).transform(table)
+        elif self._first_index:  # index 0, which the model lacks, goes behind all others
+            shape = (len(table), max(width + 1, matrix.shape[1]) + 1)
+            indices = (matrix.indices - 1) % shape[1]
+            matrix = sparse.csr_array((matrix.data, indices, matrix.indptr), shape, copy=True)
+        return with_rest_as_norm(matrix, width)
 
 
 class _Unnamed:

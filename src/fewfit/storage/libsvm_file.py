@@ -12,19 +12,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Matrix
 from fewfit.common.messages import listing, notify
-from fewfit.storage import libsvm_machines as machines
 from fewfit.storage.schemas.svm import MAX_DEGREE
-from fewfit.svm.decision import from_libsvm, to_libsvm
+from fewfit.svm import imported
 from fewfit.tables.limits import MAX_SPARSE_INDEX
 
 _MACHINES: dict[str, Any] = {
-    "c_svc": machines.LibsvmSVC,
-    "nu_svc": machines.LibsvmNuSVC,
-    "one_class": machines.LibsvmOneClassSVM,
-    "epsilon_svr": machines.LibsvmSVR,
-    "nu_svr": machines.LibsvmNuSVR,
+    "c_svc": imported.LibsvmSVC,
+    "nu_svc": imported.LibsvmNuSVC,
+    "one_class": imported.LibsvmOneClassSVM,
+    "epsilon_svr": imported.LibsvmSVR,
+    "nu_svr": imported.LibsvmNuSVR,
 }
 # For each kernel, fewfit's name and the keywords of its parameters.
 _KERNELS = {
@@ -76,7 +75,7 @@ class _Header:
         return count
 
 
-def read_libsvm_model(path: Path) -> machines.LibsvmMachine:
+def read_libsvm_model(path: Path) -> imported.LibsvmMachine:
     """The fitted estimator. The file holds no C, ν or ε, so those show their defaults."""
     text = path.read_bytes()
     lines = [line for line in map(bytes.strip, text.splitlines()) if line]
@@ -99,10 +98,10 @@ def read_libsvm_model(path: Path) -> machines.LibsvmMachine:
     return machine
 
 
-def _machine(header: _Header, lines: list[bytes]) -> machines.LibsvmMachine:
+def _machine(header: _Header, lines: list[bytes]) -> imported.LibsvmMachine:
     machine = header.choice("svm_type", _MACHINES)(**_kernel_parameters(header))
     n_classes, n_vectors = header.count("nr_class"), header.count("total_sv")
-    is_classifier = isinstance(machine, machines.LibsvmVoter)
+    is_classifier = isinstance(machine, imported.LibsvmVoter)
     if n_classes < 2 or (n_classes > 2 and not is_classifier):
         raise ValueError(f"it has {n_classes} class(es)")
     if len(lines) != n_vectors:
@@ -123,8 +122,8 @@ def _machine(header: _Header, lines: list[bytes]) -> machines.LibsvmMachine:
     machine.kkt_violation_, machine.fit_status_ = np.full(n_pairs, np.nan), 0
     machine.n_iter_ = np.zeros(n_pairs, np.int64) if is_classifier else 0
     if is_classifier:
-        _set_classes(machine, header, n_classes)
-    elif isinstance(machine, machines.LibsvmOneClassSVM):
+        return _with_classes(machine, header, n_classes)
+    if isinstance(machine, imported.LibsvmOneClassSVM):
         machine.marks_ = np.sort(header.optional("prob_density_marks", _N_MARKS))
     else:
         machine.probA_ = header.optional("probA", 1)
@@ -161,31 +160,19 @@ def _coefficients_and_vectors(lines: list[bytes], n_rivals: int) -> tuple[Floats
     return coefficients.T.copy(), vectors
 
 
-def _set_classes(machine: Any, header: _Header, n_classes: int) -> None:
-    """Take a machine from the file's order of classes to scikit-learn's order and signs."""
-    classes, codes = np.unique(header.numbers("label", n_classes, np.int64), return_inverse=True)
+def _with_classes(machine: Any, header: _Header, n_classes: int) -> imported.LibsvmVoter:
+    """The classifier with its classes sorted, and in scikit-learn's signs."""
+    labels = header.numbers("label", n_classes, np.int64)
     counts = header.numbers("nr_sv", n_classes, np.int32)
-    if len(classes) < n_classes or counts.min() < 0 or counts.sum() != len(machine.support_):
+    if len(set(labels)) < n_classes or counts.min() < 0 or counts.sum() != len(machine.support_):
         raise ValueError("its labels or their numbers of vectors do not add up")
-    pairs, signs = _sorted_pairs(codes)
-    vectors = np.argsort(np.repeat(codes, counts), kind="stable")
-    weights = from_libsvm(machine.dual_coef_, counts)[vectors][:, pairs].multiply(signs)
-    sign = -1 if n_classes == 2 else 1  # scikit-learn makes the second of two classes positive
-    machine.classes_, machine.file_order_ = classes, codes
-    machine.class_weight_ = np.ones(n_classes)
-    machine.n_support_ = counts[np.argsort(codes)]
-    machine.support_vectors_ = machine.support_vectors_[vectors]
-    machine.dual_coef_ = sign * to_libsvm(weights, machine.n_support_)
-    machine.intercept_ = sign * signs * machine.intercept_[pairs]
+    machine.classes_, machine.file_order_ = labels, np.arange(n_classes)
+    machine.n_support_, machine.class_weight_ = counts, np.ones(n_classes)
+    if n_classes == 2:
+        machine.dual_coef_, machine.intercept_ = -machine.dual_coef_, -machine.intercept_
     machine.probability = "probA" in header.values
     machine.probA_ = machine.probB_ = np.empty(0)
     if machine.probability:
-        machine.probA_ = header.numbers("probA", len(pairs))[pairs]
-        machine.probB_ = header.numbers("probB", len(pairs))[pairs] * signs
-
-
-def _sorted_pairs(codes: Indices) -> tuple[Indices, Floats]:
-    """For each pair of sorted classes, the file's pair, and -1 if that has them the other way."""
-    first, second = (codes[side] for side in np.triu_indices(len(codes), 1))
-    pairs = np.lexsort((np.maximum(first, second), np.minimum(first, second)))
-    return pairs, np.where(first < second, 1.0, -1.0)[pairs]
+        machine.probA_ = header.numbers("probA", len(machine.intercept_))
+        machine.probB_ = header.numbers("probB", len(machine.intercept_))
+    return machine.reordered(np.argsort(labels))

@@ -1,4 +1,4 @@
-"""What a model file holds of `fewfit.svm`, and of the machines that were read from LIBSVM's."""
+"""What a model file holds of `fewfit.svm`."""
 
 from dataclasses import replace
 from typing import Any
@@ -85,7 +85,7 @@ def _from_libsvm(schema: Schema, class_name: str, own: Field) -> Schema:
     return replace(
         schema,
         name=f"libsvm_{schema.name}",
-        home=f"fewfit.storage.libsvm_machines:{class_name}",
+        home=f"fewfit.svm.imported:{class_name}",
         fitted=(*schema.fitted, Field("first_index", "first_index_", one_of(0, 1)), own),
     )
 

@@ -17,8 +17,12 @@ from sklearn.utils.validation import check_is_fitted
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
 from fewfit.compute.partitions import refuse_lazy
-from fewfit.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, votes
+from fewfit.svm import votes
 from fewfit.svm.base import KernelMachine
+from fewfit.svm.decision import to_libsvm
+from fewfit.svm.one_class import OneClassSVM
+from fewfit.svm.svc import SVC, NuSVC
+from fewfit.svm.svr import SVR, NuSVR
 from fewfit.svm.voting import VotingMachine
 
 _EXTREME_PROBABILITY = 0.001  # LIBSVM's, beyond the outer marks
@@ -53,12 +57,11 @@ class LibsvmMachine(KernelMachine):
     ) -> NDArray[Any]:
         machine, width = self, self.n_features_in_
         if X.shape[1] > width:
-            X, beyond = X[:, :width], X[:, width:]
-            # Further features add nothing to a product, and only their norm to a distance.
-            if self.kernel == "rbf" and (norms := _norms(beyond)).any():
-                X, machine = _side_by_side(X, norms[:, None]), copy.copy(self)
-                zeros = np.zeros((len(self.support_), 1))
-                machine.support_vectors_ = _side_by_side(self.support_vectors_, zeros)
+            if self.kernel == "rbf" and abs(X[:, width:]).sum():
+                X, machine = with_rest_as_norm(X, width), copy.copy(self)
+                machine.support_vectors_ = with_rest_as_norm(self.support_vectors_, width)
+            else:
+                X = X[:, :width]
         return KernelMachine._decide(machine, X, finish, signs_only)
 
 
@@ -66,6 +69,23 @@ class LibsvmVoter(LibsvmMachine, VotingMachine):
     """A classifier whose `classes_` are sorted, and whose tied votes go by the file's order."""
 
     file_order_: Indices  # the position in `classes_` of each of the file's labels
+
+    def reordered(self, order: Indices) -> Self:
+        """The same model, with `classes_[order]` as its classes."""
+        places, other = np.argsort(order), copy.copy(self)
+        first, second = (places[side] for side in np.triu_indices(len(order), 1))
+        pairs = np.lexsort((np.maximum(first, second), np.minimum(first, second)))
+        signs = np.where(first < second, 1.0, -1.0)[pairs]  # -1 where a pair is turned round
+        vectors = np.argsort(np.repeat(places, self.n_support_), kind="stable")
+        other.classes_, other.file_order_ = self.classes_[order], places[self.file_order_]
+        other.n_support_ = self.n_support_[order]
+        other.support_vectors_ = self.support_vectors_[vectors]
+        weights = self._weights()[vectors][:, pairs].multiply(signs)
+        other.dual_coef_ = to_libsvm(weights, other.n_support_)
+        other.intercept_ = signs * self.intercept_[pairs]
+        if len(self.probA_):
+            other.probA_, other.probB_ = self.probA_[pairs], signs * self.probB_[pairs]
+        return other
 
     def _winners(self, values: Floats) -> Indices:
         if self.break_ties or len(self.classes_) == 2:
@@ -103,16 +123,17 @@ class LibsvmOneClassSVM(LibsvmMachine, OneClassSVM):
         return np.column_stack([1 - normal, normal])
 
 
+def with_rest_as_norm(X: Matrix, width: int) -> Matrix:
+    """The first `width` features, and then one more: the norm of all the others.
+
+    Against vectors that have only those first ones, every kernel gives what it gives for X.
+    """
+    if not sparse.issparse(X):
+        return np.column_stack([X[:, :width], np.linalg.norm(X[:, width:], axis=1)])
+    X = _widened(X, max(width, X.shape[1]))
+    norms = np.sqrt(X[:, width:].power(2).sum(axis=1))
+    return sparse.hstack([X[:, :width], sparse.csr_array(norms[:, None])], format="csr")
+
+
 def _widened(X: Matrix, width: int) -> Matrix:
     return sparse.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
-
-
-def _norms(X: Matrix) -> Floats:
-    squares = X.multiply(X) if sparse.issparse(X) else X * X
-    return np.sqrt(np.asarray(squares.sum(axis=1), np.float64)).ravel()
-
-
-def _side_by_side(X: Matrix, column: Floats) -> Matrix:
-    if sparse.issparse(X):
-        return sparse.hstack([X, sparse.csr_array(column)], format="csr")
-    return np.hstack([X, column])
