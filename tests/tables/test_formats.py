@@ -191,6 +191,16 @@ def test_a_second_header_above_categories_stops(write, second):
         assert len(open_table(path, ReadOptions(header=True))) == 61
 
 
+def test_a_second_header_stops_a_short_survey_too(write):
+    with pytest.raises(ValueError, match=r"second header row.*'Response'"):
+        open_table(write("id,q,label\n,Response,Response\n1,Yes,a\n2,No,b\n"))
+
+
+def test_a_long_run_of_digits_or_spaces_does_not_hang(write):
+    text = f"x,y\n{'9' * 200_000} x,1{' ' * 200_000}x\nb,c\n"
+    assert kinds(open_table(write(text))) == {"x": "category", "y": "category"}
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

@@ -23,6 +23,7 @@ def test_frames_arrays_and_records_give_the_same_features(frame):
     polars = pl.from_pandas(frame)
     for other in (
         records,
+        frame.to_dict("list"),
         polars,
         polars.with_columns(pl.col("city").cast(pl.Categorical)),
         polars.with_columns(pl.col("city").cast(pl.Enum(list(frame["city"].unique())))),

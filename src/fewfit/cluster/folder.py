@@ -19,6 +19,7 @@ from fewfit.common.messages import listing
 from fewfit.compute.partitions import Result
 from fewfit.tables import (
     ReadOptions,
+    Spelling,
     Table,
     open_parquet,
     parquet_files,
@@ -50,6 +51,7 @@ class Folder:
     starts: Indices
     width: int  # values in an average row
     options: ReadOptions
+    spelling: Spelling | None = None  # without it, each partition's own
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "Folder":
@@ -95,7 +97,8 @@ class Folder:
 
     def table(self, cells: pa.Table, first_row: int = 0) -> Table:
         cells = cells.replace_schema_metadata(self.schema.metadata)  # which names the index
-        return Table(cells, self.name, None, spelling_of(cells, self.options), first_row)
+        spelling = self.spelling or spelling_of(cells, self.options)
+        return Table(cells, self.name, None, spelling, first_row)
 
     def each(
         self,
@@ -180,4 +183,4 @@ def _widest(known: pa.Field, field: pa.Field, file: str) -> pa.Field:
 
 def with_decimal_mark(folder: Folder, sample: Table) -> Folder:
     """The folder, with every partition's numbers read as the sample's are."""
-    return replace(folder, options=replace(folder.options, decimal=sample.spelling.decimal))
+    return replace(folder, spelling=sample.spelling)

@@ -27,7 +27,7 @@ from fewfit.tables.reading import (
     spelling_of,
     stream_table,
 )
-from fewfit.tables.table import Table, as_table, plain_columns
+from fewfit.tables.table import Spelling, Table, as_table, plain_columns
 
 __all__ = [
     "FEATURE_RULES",
@@ -41,6 +41,7 @@ __all__ = [
     "NoFeatures",
     "ReadOptions",
     "RichTableEncoder",
+    "Spelling",
     "Table",
     "TableEncoder",
     "as_table",

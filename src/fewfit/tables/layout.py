@@ -15,6 +15,7 @@ SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _VOTING_COLUMNS = 100
 _FEWEST_ROWS = 8
+_LONGEST_VALUE = 200
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,'\s]*(e[+-]?\d+)?[-)%$€£ ]*", re.IGNORECASE)
 
 Grid = Sequence[Sequence[str]]
@@ -81,7 +82,8 @@ def _is_title(row: Sequence[str], width: int) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_FIGURE.fullmatch(cell.strip()) or DATE.match(cell.strip()))
+    text = cell.strip()[:_LONGEST_VALUE]
+    return bool(_FIGURE.fullmatch(text) or DATE.match(text))
 
 
 def _is_word(cell: str) -> bool:
@@ -132,28 +134,31 @@ def _check_second_row(body: Grid, source: str, is_stated: bool) -> None:
 
 
 def _never_recurs(body: Grid) -> bool:
-    """Whether no cell of the first row is in its column again, among enough rows to tell."""
+    """Whether no cell of the first row is in its column again."""
     cells = [(at, cell) for at, cell in enumerate(body[0][:_VOTING_COLUMNS]) if cell.strip()]
-    return len(body) >= _FEWEST_ROWS and not any(r[at] == c for r in body[1:] for at, c in cells)
+    return not any(row[at] == cell for row in body[1:] for at, cell in cells)
 
 
 def _word_above_numbers(body: Grid) -> str | None:
     words = [body[0][at] for at in _value_columns(body[1:]) if _is_word(body[0][at])]
     is_sure = len(words) > 1 or len(words) == _filled(body[0])
-    return words[0] if words and (is_sure or _never_recurs(body)) else None
+    is_sure |= len(body) >= _FEWEST_ROWS and _never_recurs(body)
+    return words[0] if words and is_sure else None
 
 
 def _word_above_categories(body: Grid) -> str | None:
     """A word of a row whose words never recur below, in columns where all others do.
 
     A rare row of data can be like that, so it takes one more sign: a word that it repeats, a gap
-    above a column that has none, or much evidence.
+    above a column that has none, or much evidence. Among a few rows it takes the first two.
     """
-    if not _never_recurs(body):
+    if len(body) < 3 or not _never_recurs(body):
         return None
     first, columns = body[0][:_VOTING_COLUMNS], list(zip(*body[1:], strict=True))
-    filled = [at for at, cell in enumerate(first) if cell.strip()]
-    words = [first[at] for at in filled if 1 < len(set(columns[at])) <= len(body) / 2]
-    has_gap = any(not cell.strip() and all(columns[at]) for at, cell in enumerate(first))
+    filled = {at: cell for at, cell in enumerate(first) if cell.strip()}
+    has_gap = any(at not in filled and all(columns[at]) for at in range(len(first)))
+    if has_gap and len(filled) > 1 and len(set(filled.values())) == 1:
+        return min(filled.values())
+    words = [cell for at, cell in filled.items() if 1 < len(set(columns[at])) <= len(body) / 2]
     is_sure = len(set(words)) < len(words) or has_gap or (len(words) > 2 and len(body) > 50)
-    return words[0] if words and is_sure else None
+    return words[0] if words and is_sure and len(body) >= _FEWEST_ROWS else None

@@ -87,7 +87,7 @@ def read_numbers(
     words, missing = tidy(texts)
     digits, unit, doubt = _without_signs(words, trained, version)
     readings = {mark: _spelled(digits, mark) for mark in _OTHER}
-    is_ambiguous = np.abs(readings["."] - readings[","]) > 0
+    is_ambiguous = (readings["."] < readings[","]) | (readings["."] > readings[","])
     if known is None:
         mark = _best_mark(readings, spelling.decimal, words.filter(is_ambiguous))
     values = readings[mark]

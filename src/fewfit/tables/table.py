@@ -173,7 +173,20 @@ def as_table(X: Any) -> Table:
     return Table(cells, styles=styles, are_records=_are_records(X))
 
 
+def _are_columns(X: Any) -> bool:
+    """Whether X is a dict of several lists of one length, and so no record."""
+    if (
+        not isinstance(X, Mapping)
+        or len(X) < 2
+        or not all(map(pd.api.types.is_list_like, X.values()))
+    ):
+        return False
+    return dict not in map(type, X.values()) and len(set(map(len, X.values()))) == 1
+
+
 def _are_records(X: Any) -> bool:
+    if _are_columns(X):
+        return False
     if isinstance(X, list | tuple):
         return bool(X) and all(isinstance(row, Mapping | pd.Series) for row in X)
     return isinstance(X, Mapping) or (
@@ -184,6 +197,8 @@ def _are_records(X: Any) -> bool:
 def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
+    if _are_columns(X):
+        return pd.DataFrame({name: list(cells) for name, cells in X.items()})
     if _are_records(X):
         records = X if isinstance(X, list | tuple) else [X]
         return pd.DataFrame([flattened(dict(record)) for record in records], dtype=object)
