@@ -11,7 +11,7 @@ import pytest
 
 from fewfit import read_table
 from fewfit.common.messages import collecting_notices
-from fewfit.tables import RichTableEncoder, holds_labels, open_table, stream_table
+from fewfit.tables import NoFeatures, RichTableEncoder, holds_labels, open_table, stream_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 N_ROWS = 40
@@ -174,7 +174,7 @@ def refusal(path):
             return ""
         X = (encoder := RichTableEncoder()).fit_transform(table)
     except ValueError as error:
-        if type(error) is not ValueError:
+        if type(error) not in (ValueError, NoFeatures):  # a library's own, which names no cure
             raise
         return str(error)
     assert np.isfinite(X).all()

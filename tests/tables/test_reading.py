@@ -12,9 +12,14 @@ import pytest
 from scipy import sparse
 
 from fewfit.common.messages import Notice
+from fewfit.features import Transform
 from fewfit.tables import ReadOptions, open_table, stream_table
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def features(dataset):
+    return Transform().fit_encode(dataset.inputs)
 
 
 @pytest.fixture
@@ -22,7 +27,7 @@ def assert_clean(rows, write, dataset):
     clean = dataset(write(rows, "clean.csv"))
 
     def assert_clean(other):
-        np.testing.assert_allclose(other.features(), clean.features(), rtol=1e-6)
+        np.testing.assert_allclose(features(other), features(clean), rtol=1e-6)
         assert other.labels.classes == ["high", "low", "mid"]
         np.testing.assert_array_equal(other.labels.codes, clean.labels.codes)
 
@@ -128,8 +133,8 @@ def test_date_spellings(rows, write, dataset, assert_clean, layout):
 def test_what_is_ambiguous_is_asked(write, dataset, cells, flag, options, difference):
     path = write([["x", "label"], [cells[0], "a"], [cells[1], "b"]], delimiter=";")
     with pytest.raises(ValueError, match=f"column 'x'.*{cells[0]}.*{flag}"):
-        dataset(path).features()
-    assert np.diff(dataset(path, **options).features()[:, 0]) == pytest.approx(difference)
+        features(dataset(path))
+    assert np.diff(features(dataset(path, **options))[:, 0]) == pytest.approx(difference)
 
 
 @pytest.mark.parametrize("target", ["5", "-1", "column5"])
@@ -180,21 +185,21 @@ def test_arff_keeps_nominal_numbers_as_categories(write, dataset):
         "@attribute label {NA, y}\n@data\n1.5,1,NA\n?,3,y\n2.5,2,?\n"
     )
     data = dataset(write(text, "a.arff"))
-    assert data.features().tolist() == [[1.5, 0, 1, 0, 0], [2.5, 1, 0, 0, 1], [2.5, 0, 0, 1, 0]]
+    assert features(data).tolist() == [[1.5, 0, 1, 0, 0], [2.5, 1, 0, 0, 1], [2.5, 0, 0, 1, 0]]
     assert (data.labels.classes, data.labels.codes.tolist()) == (["NA", "y"], [0, 1, -1])
 
 
 def test_json_with_nesting_absent_keys_and_vectors(write, dataset):
     records = [{"a": {"b": 1}, "v": [1, 2.5], "label": "007"}, {"v": [0, 1], "a": {"b": 3}}]
     data = dataset(write("\n".join(map(json.dumps, records)), "a.jsonl"))
-    assert data.features().tolist() == [[1, 1, 2.5], [3, 0, 1]]
+    assert features(data).tolist() == [[1, 1, 2.5], [3, 0, 1]]
     assert (data.labels.classes, data.labels.codes.tolist()) == (["007"], [0, -1])
 
 
 @pytest.mark.parametrize("name", ["a.libsvm", "a.t", "train.txt"])
 def test_libsvm_stays_sparse(write, dataset, name):
     data = dataset(write("+1 1:0.5 3:2 # note\n\n-1 2:1\n? 3:4\n+1\n", name))
-    X = data.features()
+    X = features(data)
     assert sparse.issparse(X)
     assert X.toarray().tolist() == [[0.5, 0, 2], [0, 1, 0], [0, 0, 4], [0, 0, 0]]
     assert (data.labels.classes, data.labels.codes.tolist()) == (["-1", "+1"], [1, 0, -1, 1])
@@ -202,7 +207,7 @@ def test_libsvm_stays_sparse(write, dataset, name):
 
 def test_npy_is_used_in_place(tmp_path, dataset):
     np.save(tmp_path / "a.npy", np.arange(24, dtype=np.float32).reshape(4, 3, 2))
-    X = dataset(tmp_path / "a.npy").features()
+    X = features(dataset(tmp_path / "a.npy"))
     assert (X.shape, X.flags.owndata, X.flags.writeable) == ((4, 6), False, False)
 
 
@@ -226,7 +231,7 @@ def test_parquet_of_rarer_types(tmp_path, dataset):
     pd.DataFrame(cells).to_parquet(tmp_path / "a.parquet")
     data = dataset(tmp_path / "a.parquet")
     with pytest.warns(Notice, match="'photo'"):
-        assert data.features().tolist() == [[60, 1.25], [180, 2.5]]
+        assert features(data).tolist() == [[60, 1.25], [180, 2.5]]
     assert (data.labels.classes, data.labels.codes.tolist()) == (["1"], [0, -1])
 
 

@@ -80,7 +80,8 @@ def read_numbers(
     if spelling.decimal in (None, mark):
         values = _plain(cells, mark)
         if values is not None:
-            is_open = not (trained or spelling.decimal) and np.any(values[:_EVIDENCE_ROWS] % 1)
+            head = values[:_EVIDENCE_ROWS]
+            is_open = not (trained or spelling.decimal) and np.any(head != np.trunc(head))
             doubt = _may_be_thousands(cells) if is_open else ""
             return Reading(values, style=Style(mark, spelling.stated), doubt=doubt)
     texts, positions = distinct(cells)
