@@ -79,3 +79,22 @@ def test_killing_a_worker_changes_no_part_of_the_predictions(killing, run, write
     calm, rough = ({f.name: f.read_text() for f in Path(n).iterdir()} for n in ("calm", "rough"))
     assert len(calm) == 24
     assert rough == calm
+
+
+def test_a_failure_under_another_release_of_dask_names_both(run, client, write_folder, monkeypatch):
+    def older(dask_scheduler):
+        """A scheduler whose `identity` takes no arguments, as in 2025.1."""
+        handlers = dask_scheduler.handlers
+        dask_scheduler.present = handlers["identity"]
+        handlers["identity"] = lambda: dask_scheduler.present()
+
+    def present(dask_scheduler):
+        dask_scheduler.handlers["identity"] = dask_scheduler.present
+
+    write_folder(300)
+    monkeypatch.setattr("distributed.__version__", "2099.1.0")
+    client.run_on_scheduler(older)
+    try:
+        assert "this machine has 2099.1.0" in run("pick parts -n 1", status=2)
+    finally:
+        client.run_on_scheduler(present)

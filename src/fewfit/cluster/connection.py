@@ -1,5 +1,6 @@
 """Reaches a scheduler, or starts one on this machine."""
 
+import asyncio
 import logging
 import os
 from collections.abc import Iterator
@@ -7,12 +8,17 @@ from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from typing import Any
 
-from distributed import Client, LocalCluster
+import distributed
+from distributed import Client, LocalCluster, Security, rpc
 
 from fewfit.common.messages import notify
 from fewfit.common.progress import report
 
 _PATIENCE = 3  # seconds
+
+
+class _NoAnswer(ConnectionError):
+    """Nothing listens at the address."""
 
 
 @contextmanager
@@ -23,6 +29,7 @@ def connect(address: str) -> Iterator[Client]:
         if address == "local":
             client = Client(stack.enter_context(local_cluster()), set_as_default=False)
         else:
+            stack.enter_context(_blaming_versions(address))
             client = _reach(address)
         stack.enter_context(client)
         _check_workers(client, address)
@@ -48,10 +55,14 @@ def local_cluster(**options: Any) -> LocalCluster:
 
 
 def _reach(address: str) -> Client:
+    client = Client.__new__(Client)
     try:
-        return Client(address, timeout=_PATIENCE, set_as_default=False)
+        client.__init__(address, timeout=_PATIENCE, set_as_default=False)
+    except (TypeError, LookupError):
+        client.status = "closed"  # or its finaliser would wait on the half-made connection
+        raise
     except OSError:
-        raise ConnectionError(
+        raise _NoAnswer(
             f"No Dask scheduler answers at {address}; check that it runs and can be reached "
             "from here, or give --scheduler local."
         ) from None
@@ -59,6 +70,38 @@ def _reach(address: str) -> Client:
         raise ValueError(
             f"{address!r} is not a scheduler's address; give tcp://HOST:PORT, or local."
         ) from None
+    return client
+
+
+@contextmanager
+def _blaming_versions(address: str) -> Iterator[None]:
+    """Releases of Dask fail on each other's messages in many ways, all of which mean one thing."""
+    try:
+        yield
+    except (ValueError, _NoAnswer):  # mistakes that have their own message
+        raise
+    except Exception:
+        own, other = distributed.__version__, _scheduler_version(address)
+        if other in (own, None):
+            raise
+        raise ConnectionError(
+            f"The scheduler at {address} runs Dask {other}, and this machine has {own}; "
+            "install one version everywhere."
+        ) from None
+
+
+def _scheduler_version(address: str) -> str | None:
+    """Asked without a client, which an older scheduler may turn away. None if it does not say."""
+
+    async def ask() -> str:
+        security = Security().get_connection_args("client")
+        async with rpc(address, timeout=_PATIENCE, connection_args=security) as scheduler:
+            return (await scheduler.versions())["packages"]["distributed"]
+
+    try:
+        return asyncio.run(asyncio.wait_for(ask(), _PATIENCE))
+    except (OSError, LookupError):
+        return None
 
 
 def _check_workers(client: Client, address: str) -> None:

@@ -193,7 +193,7 @@ class Dataset:
         fingerprints = Fingerprints.of(X)
         is_shared = X is features and (self.encoding is not None or self.inputs.matrix is not None)
         X = transform.scaler_.apply(X) if is_shared else transform.scale_in_place(X)
-        reference = X[reference_rows(len(rows), X.size / len(rows))]
+        reference = X[reference_rows(len(rows), X.size / len(rows))].astype(np.float32, copy=False)
         weights = None if self.weights is None else self.weights[rows]
         return TrainingSet(transform, X, self.y(rows), weights, pool, reference, fingerprints)
 

@@ -16,8 +16,8 @@ from fewfit.tables import Table
 Task = Literal["classification", "regression"]
 Result = TypeVar("Result")
 
-# A model keeps so many of its training rows: enough to compare new rows with, at 4 MB at most.
-_KEPT_ROWS, _KEPT_VALUES = 2_000, 1 << 20
+# A model keeps so many of its training rows, to compare new rows with: 16 MB in float32 at most.
+_KEPT_ROWS, _KEPT_VALUES = 10_000, 1 << 22
 
 
 class TrainingSet(NamedTuple):

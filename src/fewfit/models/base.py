@@ -94,7 +94,8 @@ class AutoModel(BaseEstimator, ABC):
 
     def _adopt(self, data: LabelledData, training: TrainingSet, fitted: Fitted) -> None:
         """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""
-        self.transform_, self.reference_ = training.transform, training.reference
+        self.transform_ = training.transform
+        self.reference_ = None if fitted.method == "knn" else training.reference  # k-NN has its own
         self.estimator_, self.method_, self.reason_ = fitted
         self.target_, self.id_column_ = data.target, data.id_column
         self.trained_on_ = training.fingerprints

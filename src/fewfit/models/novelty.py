@@ -6,13 +6,16 @@ from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.nearest import Found, Sources
 from fewfit.compute.threads import workers
 
+_MEASURED_ROWS = 500  # fix the median gap to a few percent
+
 
 def novelty(reference: Matrix, space: Matrix, n_jobs: int | None) -> Floats:
     """Each row's distance to the nearest reference row, over that between reference rows."""
-    own, found = Found.empty(reference.shape[0], 2), Found.empty(space.shape[0], 1)
+    some = reference[:: -(-reference.shape[0] // _MEASURED_ROWS)]
+    own, found = Found.empty(some.shape[0], 2), Found.empty(space.shape[0], 1)
     with workers(n_jobs) as threads:
         sources = Sources(reference)
-        sources.search(reference, own, threads)
+        sources.search(some, own, threads)
         sources.search(space, found, threads)
     gaps = own.squared[:, 1]
     gaps = gaps[(gaps > 0) & np.isfinite(gaps)]
