@@ -48,7 +48,7 @@ def test_readmit_brings_back_what_violates_the_margin_and_starts_warm(coarse_and
     coarse, fine = coarse_and_fine
     fine.problems[0] = refinement.near_margin(fine, coarse, POOL)
     trial, returning = fine.attempt(1.0, 2.0, LIMITS, POOL), fine.folds == 0
-    problems = refinement.readmit(trial, returning, POOL)
+    problems = refinement.readmit(trial, fine.masses, returning, POOL)
     added = marked(problems, fine) & ~marked(fine.problems[0], fine)
     assert np.array_equal(added, returning & (margins(trial, fine) < 1 + refinement.SLACK / 2))
     beta = trial.machines.weights.toarray()[problems[0].positions, 0]

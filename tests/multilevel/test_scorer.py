@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -16,10 +18,14 @@ def held_out(n, n_classes, signal=1.5):
     return scores[:, first] - scores[:, second], codes, rng.uniform(0.5, 2, n)
 
 
-def validate(scoring, decisions, codes, weights, class_weight=None):
+def validate(scoring, decisions, codes, weights, class_weight=None, training_weight=None):
     k = codes.max() + 1
-    scorer = Scorer(scoring, np.arange(k), np.array(class_weight or [1.0] * k), may_shift=True)
-    return scorer(decisions, codes, weights)
+    scorer = Scorer(
+        scoring, np.arange(k), np.array(class_weight or [1.0] * k), True, training_weight
+    )
+    own = np.take_along_axis(decisions, scorer.own_pairs[codes], 1)
+    fold = SimpleNamespace(codes=codes, own_values=own, kept=decisions, each=lambda f: f(decisions))
+    return scorer([fold], weights)
 
 
 def gmean(y, predicted, **weights):
@@ -43,6 +49,32 @@ def test_the_score_is_scikit_learns(scoring, metric, n_classes):
     predicted = votes.winners(decisions + result.shifts, n_classes)
     assert result.score == pytest.approx(metric(codes, predicted, sample_weight=weights))
     assert result.merit == pytest.approx(result.score, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        metrics.make_scorer(metrics.accuracy_score),
+        metrics.make_scorer(lambda y, predicted: np.mean(y == predicted)),
+        lambda model, X, y: np.mean(model.predict(X) == y),
+        lambda model, X, y, sample_weight=None: model.score(X, y, sample_weight),
+    ],
+)
+def test_a_callable_sees_the_weights_whether_or_not_it_takes_them(scoring):
+    decisions, codes, weights = held_out(500, 2)
+    weights[(decisions[:, 0] > 0) == codes] *= 5  # the rows that are wrong
+    expected = validate("accuracy", decisions, codes, weights).score
+    assert expected < 0.7
+    assert validate(scoring, decisions, codes, weights).score == pytest.approx(expected, abs=0.005)
+
+
+def test_training_weights_are_undone_by_the_shift():
+    codes = (rng.random(8000) < 0.1).astype(int)
+    balanced_log_odds = 2 * (rng.normal(size=8000) + 1 - 2 * codes)
+    held = balanced_log_odds[:, None] / 3, codes, np.ones(8000)
+    result = validate("accuracy", *held, training_weight=np.array([1, 9]))
+    assert result.slope == pytest.approx(3, rel=0.1)
+    assert result.slope * result.shifts[0] == pytest.approx(np.log(9), rel=0.1)
 
 
 def test_of_two_equal_scores_the_surer_has_more_merit():

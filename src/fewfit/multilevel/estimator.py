@@ -13,7 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.common import labels
 from fewfit.common.arrays import Floats, Indices
-from fewfit.common.checks import FLOAT_MATRIX, check_choice, draw_seed, validate_numbers
+from fewfit.common.checks import (
+    FLOAT_MATRIX,
+    check_choice,
+    draw_seed,
+    unchanged_on_failure,
+    validate_numbers,
+)
 from fewfit.common.progress import report
 from fewfit.compute import partitions
 from fewfit.compute.scaling import Scale, Scaler
@@ -26,6 +32,10 @@ from fewfit.multilevel.scoring import Scorer, Scoring, check_scoring, treats_cla
 from fewfit.multilevel.sizes import GRAPH_ROWS
 from fewfit.multilevel.tuning import TunedModel, TuningOptions, solve_in_full, tune
 from fewfit.svm.svc import SVC, adopt
+
+# The power of the balanced weights that trains for a scoring such as accuracy. On eight uneven
+# tables, 0, 0.5 and 1 gave AUCs of 0.85, 0.88 and 0.89, and 1 alone cost accuracy: half a point.
+_REBALANCING = 0.75
 
 
 class MultilevelSVC(ClassifierMixin, BaseEstimator):
@@ -97,35 +107,8 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Scale, tune and train. `X` may be a Dask array, and then `y` too."""
         self._check_parameters()
-        deadline = Deadline.after(self.time_limit or math.inf)
-        options = TuningOptions(self.refinement, self.effort == "fast", deadline, self._announce)
-        if partitions.is_distributed(X):
-            self._check_for_cluster(sample_weight)
-            source = partitions.as_source(X, y)
-            classes, counts = distributed.count_classes(source)
-            if counts.sum() > GRAPH_ROWS:
-                return self._fit_distributed(source, classes, counts, options)
-            X, y = distributed.gather(source)
-        X, y = validate_numbers(self, X, y, **FLOAT_MATRIX)
-        classes, codes = labels.encode_labels(y)
-        weights = labels.check_weights(sample_weight, codes)
-        class_weight = self._class_weight(classes, np.bincount(codes, weights))
-        masses = weights * class_weight[codes]
-        labels.check_weighted_classes(masses, codes)
-        scaler = Scaler(self.scale).fit(X)
-
-        data = WeightedRows(lambda rows: scaler.apply(X[rows]), codes, weights)
-        scorer = Scorer(self.scoring, classes, class_weight, may_shift=self.effort != "full")
-        with workers(self.n_jobs) as pool:
-            report("Coarsening", 0, 1)
-            # KaSVM's rule follows parents and children, so it needs the graph of every row.
-            coarsening, sample = COARSENINGS[self.coarsening], self.refinement == "margin"
-            levels = LocalLevels(data, scorer, coarsening, sample, self._rng(), pool)
-            report("Coarsening", 1, 1)
-            tuned = tune(levels, len(codes), options, pool)
-            if self.effort == "full":
-                tuned = solve_in_full(tuned, scaler.apply(X), codes, masses, options, pool)
-        return self._adopt(tuned, scorer, scaler)
+        with unchanged_on_failure(self):
+            return self._fit(X, y, sample_weight)
 
     def decision_function(self, X: Any) -> Floats:
         """As `SVC.decision_function`: one value for two classes, else one for each class."""
@@ -144,6 +127,36 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        deadline = Deadline.after(self.time_limit or math.inf)
+        options = TuningOptions(self.refinement, self.effort == "fast", deadline, self._announce)
+        if partitions.is_distributed(X):
+            self._check_for_cluster(sample_weight)
+            source = partitions.as_source(X, y)
+            classes, counts = distributed.count_classes(source)
+            if counts.sum() > GRAPH_ROWS:
+                return self._fit_distributed(source, classes, counts, options)
+            X, y = distributed.gather(source)
+        X, y = validate_numbers(self, X, y, **FLOAT_MATRIX)
+        classes, codes = labels.encode_labels(y)
+        weights = labels.check_weights(sample_weight, codes)
+        scorer = self._scorer(classes, np.bincount(codes, weights))
+        masses = weights * scorer.class_weight[codes]
+        labels.check_weighted_classes(masses, codes)
+        scaler = Scaler(self.scale).fit(X, np.where(weights > 0, codes, labels.UNLABELLED))
+
+        data = WeightedRows(lambda rows: scaler.apply(X[rows]), codes, weights)
+        with workers(self.n_jobs) as pool:
+            report("Coarsening", 0, 1)
+            # KaSVM's rule follows parents and children, so it needs the graph of every row.
+            coarsening, sample = COARSENINGS[self.coarsening], self.refinement == "margin"
+            levels = LocalLevels(data, scorer, coarsening, sample, self._rng(), pool)
+            report("Coarsening", 1, 1)
+            tuned = tune(levels, len(codes), options, pool)
+            if self.effort == "full":
+                tuned = solve_in_full(tuned, scaler.apply(X), codes, masses, options, pool)
+        return self._adopt(tuned, scorer, scaler)
+
     def _fit_distributed(
         self,
         source: partitions.RowSource,
@@ -151,12 +164,11 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         counts: Indices,
         options: TuningOptions,
     ) -> Self:
-        class_weight = self._class_weight(classes, counts.sum(axis=0))
-        labels.check_weighted_classes(class_weight, np.arange(len(classes)))
+        scorer = self._scorer(classes, counts.sum(axis=0))
+        labels.check_weighted_classes(scorer.class_weight, np.arange(len(classes)))
         blank = np.zeros((1, source.n_features))
         validate_data(self, blank)
         scaler = Scaler(self.scale).fit(source.scaling_sample() if self.scale else blank)
-        scorer = Scorer(self.scoring, classes, class_weight, may_shift=True)
         with source.workers(self.n_jobs) as pool:
             coarsening, rng = COARSENINGS[self.coarsening], self._rng()
             levels = distributed.DistributedLevels(
@@ -182,6 +194,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
             # A copy, so that fitting again does not change answers that are yet to be computed.
             return partitions.lazily(getattr(copy.copy(self), method), X)
         scaled = self.scaler_.apply(validate_numbers(self, X, reset=False, **FLOAT_MATRIX))
+        self.svc_.n_jobs = self.n_jobs
         return getattr(self.svc_, method)(scaled)
 
     def _check_for_cluster(self, sample_weight: Any) -> None:
@@ -209,10 +222,13 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
             raise ValueError(f"time_limit must be a positive number of seconds, got {limit!r}.")
 
-    def _class_weight(self, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
-        rule = self.class_weight
-        if rule == "auto":
-            rule = "balanced" if treats_classes_equally(self.scoring) else None
-        if rule != "balanced":
-            return compute_class_weight(rule, classes=classes, y=classes)
-        return totals.mean() / np.where(totals > 0, totals, np.inf)
+    def _scorer(self, classes: NDArray[Any], totals: NDArray[Any]) -> Scorer:
+        """The scorer, with the class weights that it aims at and those that it trains with."""
+        balanced = totals.mean() / np.where(totals > 0, totals, np.inf)
+        rule, may_shift = self.class_weight, self.effort != "full"
+        if rule == "balanced" or (rule == "auto" and treats_classes_equally(self.scoring)):
+            return Scorer(self.scoring, classes, balanced, may_shift)
+        aim = compute_class_weight(None if rule == "auto" else rule, classes=classes, y=classes)
+        # Unweighted, the hinge loss gives a rare class up, and with it the order of its rows.
+        training = balanced**_REBALANCING if rule == "auto" and may_shift else aim
+        return Scorer(self.scoring, classes, aim, may_shift, training)

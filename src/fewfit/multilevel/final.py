@@ -6,17 +6,20 @@ import time
 import numpy as np
 from numpy.typing import NDArray
 
+from fewfit.common.arrays import Floats
 from fewfit.common.progress import listening
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import refinement
 from fewfit.multilevel.budget import BASE_BUDGET
 from fewfit.multilevel.level import TRIAL_TOL, Level, Levels, Trial
+from fewfit.svm.gram import Computed
 from fewfit.svm.pairs import Machines
 from fewfit.svm.problems import Problems
 from fewfit.svm.solver import Limits
 
 _FINAL_TOL = 0.03  # tighter than a trial's, which a warm start makes cheap
 _OVERRUN = 10  # times the trial's work, at which the training is given up
+_STANDARD_ERRORS = 3  # by which the final model may trail its validation, by chance
 
 
 def train_final(
@@ -37,11 +40,17 @@ def train_final(
     if level is None:
         return as_it_is
     returning = _returning_nodes(level, levels.depths[index], readmits)
-    problems = _final_problems(level, trial, returning, pool)
+    masses = level.whole_masses_on(returning | (level.folds != 0))
+    problems = _final_problems(level, trial, masses, returning, pool)
     limits = Limits(_FINAL_TOL, work=_OVERRUN * trial.work + BASE_BUDGET, deadline=deadline)
+    gram = level.gram(trial.gamma)
     with listening(None):
-        machines = level.train(trial.C, trial.gamma, problems, limits, pool)
-    return (level, machines) if _converged_as_far(machines, trial) else as_it_is
+        machines = level.train(trial.C, gram, masses, problems, limits, pool)
+    if _converged_as_far(machines, trial) and _scores_as_validated(
+        level, gram, machines, trial, pool
+    ):
+        return level, machines
+    return as_it_is
 
 
 def _returning_nodes(level: Level, depths: list[int], readmits: bool) -> NDArray[np.bool_]:
@@ -51,13 +60,28 @@ def _returning_nodes(level: Level, depths: list[int], readmits: bool) -> NDArray
 
 
 def _final_problems(
-    level: Level, trial: Trial, returning: NDArray[np.bool_], pool: ThreadPool
+    level: Level, trial: Trial, masses: Floats, returning: NDArray[np.bool_], pool: ThreadPool
 ) -> Problems:
     if level is trial.level:
-        return refinement.readmit(trial, returning, pool)
-    level.problems[0] = level.pair_problems(level.masses * returning)
+        return refinement.readmit(trial, masses, returning, pool)
+    level.problems[0] = level.pair_problems(masses)
     return refinement.near_margin(level, trial, pool)
 
 
 def _converged_as_far(machines: Machines, trial: Trial) -> bool:
     return bool(machines.violations.max() <= max(trial.machines.violations.max(), TRIAL_TOL))
+
+
+def _scores_as_validated(
+    level: Level, gram: Computed, machines: Machines, trial: Trial, pool: ThreadPool
+) -> bool:
+    """Whether the machines do about as well on the validation rows as the trial did."""
+    nodes, validation = (
+        np.flatnonzero(np.isin(level.folds, list(trial.level.problems))),
+        trial.validation,
+    )
+    if not len(nodes):
+        return True
+    decisions = level.decisions(gram, machines, nodes, pool)
+    share = level.scorer.share_right(decisions, level.held_weights(nodes), validation.shifts)
+    return share >= validation.share_right - _STANDARD_ERRORS * validation.standard_error

@@ -9,12 +9,13 @@ from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import class_members
-from fewfit.compute.kernels import RBF, Kernel, times_matrix, value_cost
+from fewfit.compute.kernels import RBF, Kernel
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool
+from fewfit.multilevel.held_out import Decisions
 from fewfit.multilevel.hierarchy import Hierarchy, Nodes
 from fewfit.multilevel.scoring import Scorer, Validation
-from fewfit.svm.gram import EPSILON, Computed, scrambled
+from fewfit.svm.gram import EPSILON, Computed
 from fewfit.svm.pairs import Machines, solve_pairs
 from fewfit.svm.problems import Problems, pair_problems
 from fewfit.svm.solver import Limits
@@ -22,7 +23,7 @@ from fewfit.svm.solver import Limits
 NEVER_HELD = -1  # the fold of a node that always trains
 TRIAL_TOL = 0.1  # a KKT violation: scores settle long before the coefficients do
 
-_SCORING_COST = 2e4  # multiply-adds that scoring one held-out node is worth
+_ROUNDING = 1e-9  # relative, of a sum of bounds
 _EXPONENT_ERROR = 1e-3  # that float32 may cause in a kernel value: a hundredth of `TRIAL_TOL`
 _OUTLYING_SHARE = 0.01  # of the nodes, whose error may be larger
 
@@ -71,7 +72,7 @@ class Level:
         self.codes = np.repeat(np.arange(len(classes)), sizes)
         self.folds, self.row_format, self.scorer = folds, row_format, scorer
         self.rows = row_format.rows(self.X, np.float32)
-        self.masses = self.weights * scorer.class_weight[self.codes]
+        self.masses = self.weights * scorer.training_weight[self.codes]
         self.anchors = unsent.anchors if unsent else None
         self._unsent_counts: Any = unsent.counts if unsent else 0
         self._unsent_weights: Any = unsent.weights if unsent else 0.0
@@ -91,7 +92,9 @@ class Level:
     @property
     def typical_mass(self) -> float:
         """A typical node's bound at C = 1."""
-        unsent = self._unsent_weights * self.scorer.class_weight * self._levelling(self.folds != 0)
+        unsent = (
+            self._unsent_weights * self.scorer.training_weight * self._levelling(self.folds != 0)
+        )
         return typical_mass(self.codes, self.masses_without(0), self._unsent_counts, unsent)
 
     def pair_problems(self, masses: Floats) -> Problems:
@@ -104,12 +107,19 @@ class Level:
         used = self.folds != fold
         return self.masses * used * self._levelling(used)[self.codes]
 
+    def whole_masses_on(self, used: NDArray[np.bool_]) -> Floats:
+        """The `used` nodes of each class carry all its mass, so the balance is as it was tried."""
+        return self.masses * used / self._shares(used)[self.codes]
+
     def _levelling(self, used: NDArray[np.bool_]) -> Floats:
         """For each class, the factor after which its `used` share is the least of any class."""
+        shares = self._shares(used)
+        return shares.min() / shares
+
+    def _shares(self, used: NDArray[np.bool_]) -> Floats:
         totals = np.bincount(self.codes, self.weights * used, len(self._totals))
         totals += self._unsent_weights
-        shares = np.divide(totals, self._totals, out=np.ones(len(totals)), where=totals > 0)
-        return shares.min() / shares
+        return np.divide(totals, self._totals, out=np.ones(len(totals)), where=totals > 0)
 
     def cross_validate(self) -> None:
         """From now on, score on every fold."""
@@ -125,34 +135,65 @@ class Level:
         )
 
     def train(
-        self, C: float, gamma: float, problems: Problems, limits: Limits, pool: ThreadPool
+        self,
+        C: float,
+        gram: Computed,
+        masses: Floats,
+        problems: Problems,
+        limits: Limits,
+        pool: ThreadPool,
     ) -> Machines:
-        """Solve `problems`, which are stated at C = 1, for this C and γ."""
-        return solve_pairs(self.gram(gamma), self.rows.n, problems.scaled(C), limits, pool)
+        """Solve `problems`, which are stated at C = 1 on some or all nodes that have `masses`."""
+        machines = solve_pairs(gram, self.rows.n, problems.scaled(C), limits, pool)
+        return self._with_centred_intercepts(machines, gram, C * masses, pool)
 
     def attempt(self, C: float, gamma: float, limits: Limits, pool: ThreadPool) -> Trial:
         """Train on each fold's remainder, and score the held-out nodes together."""
-        models, decisions, held, work = [], [], [], 0.0
-        gram = self.gram(gamma)
+        gram, models, held = self.gram(gamma), [], []
         for fold, problems in self.problems.items():
-            machines = self.train(C, gamma, problems, limits, pool)
-            nodes = np.flatnonzero(self.folds == fold)
-            support = machines.support[scrambled(len(machines.support))]
-            vectors, weights = gram.rows.take(support), machines.weights[support]
-            sums = times_matrix(gram.function, gram.rows, nodes, vectors, weights, pool)
-            work += machines.work + len(nodes) * (
-                len(support) * value_cost(vectors) + _SCORING_COST
-            )
-            models.append(machines)
-            decisions.append(sums + machines.intercepts)
-            held.append(nodes)
-        nodes = np.concatenate(held)
-        codes, weights = self.codes[nodes], self.weights[nodes]
-        # Held-out nodes speak for their whole class, however many of them there are.
-        weights = weights * self._totals[codes] / np.bincount(codes, weights)[codes]
-        validation = self.scorer(np.concatenate(decisions), codes, weights)
+            models.append(self.train(C, gram, self.masses_without(fold), problems, limits, pool))
+            held.append(self.decisions(gram, models[-1], np.flatnonzero(self.folds == fold), pool))
+        nodes = np.concatenate([fold.nodes for fold in held])
+        validation = self.scorer(held, self.held_weights(nodes))
+        work = sum(machines.work for machines in models) + sum(fold.work for fold in held)
         converged = all(machines.violations.max() <= limits.tol for machines in models)
         return Trial(self, C, gamma, models[0], validation, work, converged)
+
+    def decisions(
+        self, gram: Computed, machines: Machines, nodes: Indices, pool: ThreadPool
+    ) -> Decisions:
+        return Decisions(gram, machines, nodes, self.codes[nodes], self.scorer.own_pairs, pool)
+
+    def held_weights(self, nodes: Indices) -> Floats:
+        """Held-out nodes speak for their whole class, however many of them there are."""
+        codes, weights = self.codes[nodes], self.weights[nodes]
+        return weights * self._totals[codes] / np.bincount(codes, weights)[codes]
+
+    def _with_centred_intercepts(
+        self, machines: Machines, gram: Computed, bounds: Floats, pool: ThreadPool
+    ) -> Machines:
+        """Put the boundary of each saturated pair halfway between its classes' means.
+
+        At a small C, two classes of equal mass M have every variable at its bound. The dual then
+        allows any intercept from about -1 to 1, while the rest of the decision value is tiny, and a
+        variable that rounding has left free would pick one end and so one class for all rows.
+        With mᵢ = Σ boundₖ φ(xₖ) over class i, halfway is (‖m₂‖² - ‖m₁‖²) / 2M.
+        """
+        n_classes, table = len(self._totals), machines.weights
+        first, second = np.triu_indices(n_classes, 1)
+        mass = np.bincount(self.codes, bounds, n_classes)
+        used = np.bincount(table.indices, np.abs(table.data), len(first))
+        saturated = (used > (1 - _ROUNDING) * (mass[first] + mass[second])) & (mass[first] > 0)
+        if not saturated.any():
+            return machines
+        first, second, norms = first[saturated], second[saturated], np.zeros(n_classes)
+        members = class_members(self.codes, n_classes)
+        for code in np.union1d(first, second):
+            nodes = members[code]
+            norms[code] = bounds[nodes] @ gram.times(nodes, nodes, bounds[nodes], pool)
+        intercepts = machines.intercepts.copy()
+        intercepts[saturated] = (norms[second] - norms[first]) / (2 * mass[first])
+        return machines._replace(intercepts=intercepts)
 
 
 class Levels(Protocol):

@@ -10,6 +10,7 @@ from fewfit.compute.kernels import RBF, Kernel, times_vector
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.hierarchy import Hierarchy
 from fewfit.multilevel.level import Level, Trial, support_by_pair
+from fewfit.svm.batch import SMALL_PROBLEM
 from fewfit.svm.problems import Problem, Problems
 
 REFINEMENTS = ("margin", "support_vectors")
@@ -21,6 +22,8 @@ ANCHOR_STRIDE = 8  # one in so many far nodes stays, so that no region is left e
 
 def near_margin(level: Level, coarse: Trial, pool: ThreadPool) -> Problems:
     """The level's problems, less most of the nodes that the coarse model gets clearly right."""
+    if level.problems[0].sizes.max() <= FEW_NODES:
+        return level.problems[0]
     problems = []
     for pair, (support, beta) in enumerate(support_by_pair(coarse.machines)):
         problem = level.problems[0][pair]
@@ -31,7 +34,7 @@ def near_margin(level: Level, coarse: Trial, pool: ThreadPool) -> Problems:
                 kept[::ANCHOR_STRIDE] = True
             else:
                 kept |= level.anchors[problem.positions]
-            problem = _part(problem, kept)
+            problem = problem.take(kept)
         problems.append(problem)
     return Problems.of(problems)
 
@@ -50,26 +53,30 @@ def children_of_support(
     return level.pair_problems(level.masses_without(0) * used)
 
 
-def readmit(trial: Trial, returning: NDArray[np.bool_], pool: ThreadPool) -> Problems:
-    """The trial's problems, warm, with those `returning` nodes that fall inside its margin."""
+def readmit(
+    trial: Trial, masses: Floats, returning: NDArray[np.bool_], pool: ThreadPool
+) -> Problems:
+    """The trial's problems with new `masses`, and the `returning` nodes inside its margin.
+
+    No mass may be less than it was, so that large problems can start from the trial's solution.
+    """
     level, problems = trial.level, []
-    wider = level.pair_problems(level.masses * (returning | (level.folds != 0)))
+    wider = level.pair_problems(masses)
+    if wider.sizes.max() <= SMALL_PROBLEM:
+        return wider
     for pair, (support, beta) in enumerate(support_by_pair(trial.machines)):
         problem = wider[pair]
         if len(problem.positions) > FEW_NODES:
             kept = np.isin(problem.positions, level.problems[0][pair].positions)
             others = ~kept & returning[problem.positions]
-            margins = _margins(level, _part(problem, others), trial, pair, support, beta, pool)
+            margins = _margins(level, problem.take(others), trial, pair, support, beta, pool)
             kept[others] = margins < 1 + SLACK / 2
-            problem = _part(problem, kept)
+            problem = problem.take(kept)
         start = np.zeros(len(problem.positions))
         start[np.searchsorted(problem.positions, support)] = beta
+        start = np.clip(start, trial.C * problem.lower, trial.C * problem.upper)  # for rounding
         problems.append(problem._replace(start=start))
     return Problems.of(problems)
-
-
-def _part(problem: Problem, kept: NDArray[np.bool_]) -> Problem:
-    return problem.take(kept)
 
 
 def _margins(

@@ -1,6 +1,7 @@
 """How good a model is, from its decision values on held-out rows."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from fewfit.common.arrays import Floats, Indices
+from fewfit.multilevel.held_out import Decisions
 from fewfit.svm import calibration, votes
 
 Scoring = str | Callable[..., float]
@@ -17,7 +19,9 @@ Scoring = str | Callable[..., float]
 _CALIBRATION_VALUES = 10_000  # are ample for a sigmoid's two parameters
 _SHARPNESS = 5  # of the smoothed score's step, relative to the calibrated sigmoid
 _SMOOTH_SHARE = 0.75  # of the merit, where the score is one of `_FROM_RECALLS`
+_RESAMPLED_ROWS = 5000, 50_000  # the least and most that stand for weighted rows
 _TIE_BREAK = 0.05  # the weight of the smoothed accuracy beside any other score
+_RANKING_SHARE = 0.5  # of the merit of a rebalanced model; 0.2 gave a lower AUC, and no accuracy
 # Scorings that follow from each class's recall and its share of the weight.
 _FROM_RECALLS: dict[Any, Callable[[Floats, Floats], Any]] = {
     "accuracy": lambda recalls, shares: recalls @ shares,
@@ -47,53 +51,106 @@ class Validation(NamedTuple):
     standard_error: float  # of the merit, roughly
     slope: float  # of the sigmoid from decision values to probabilities
     shifts: Floats  # to add to each pair's intercept
+    share_right: float  # of the rows whose class wins all its pairs, summed up as the score is
 
 
 class Scorer:
     """Calibrates a model's decision values on held-out rows, and scores them.
 
-    Where classes barely overlap, no bound is reached and class weights have no effect. With
-    `may_shift`, each intercept moves towards the heavier class to restore it, by one fitted amount.
+    Decisions and probabilities aim at `class_weight`, and the SVM trains with `training_weight`.
+    Where these differ, each intercept moves by the log-odds between them. Where classes barely
+    overlap, no bound is reached and weights have no effect; with `may_shift`, each intercept also
+    moves towards the heavier class by one fitted amount.
     """
 
     def __init__(
-        self, scoring: Scoring, classes: NDArray[Any], class_weight: Floats, may_shift: bool
+        self,
+        scoring: Scoring,
+        classes: NDArray[Any],
+        class_weight: Floats,
+        may_shift: bool,
+        training_weight: Floats | None = None,
     ) -> None:
         self.scoring, self.classes, self.class_weight = scoring, classes, class_weight
+        self.training_weight = class_weight if training_weight is None else training_weight
+        self.own_pairs, self._signs = calibration.own_pairs(len(classes))
         first, second = np.triu_indices(len(classes), 1)
-        self._own, self._signs = calibration.own_pairs(len(classes))
-        log_weight = np.log(np.where(class_weight > 0, class_weight, 1.0))
-        self._directions = (
-            may_shift * (log_weight[first] - log_weight[second]) / max(np.ptp(log_weight), 2)
+        aimed, trained = (
+            np.log(np.where(weight > 0, weight, 1.0))
+            for weight in (class_weight, self.training_weight)
         )
+        self._directions = may_shift * (trained[first] - trained[second]) / max(np.ptp(trained), 2)
+        self._log_odds = (aimed - trained)[first] - (aimed - trained)[second]
 
-    def __call__(self, decisions: Floats, codes: Indices, weights: Floats) -> Validation:
-        """Score the pairs' `decisions` for rows of the classes `codes`."""
+    def __call__(self, folds: Sequence[Decisions], weights: Floats) -> Validation:
+        """Score the held-out rows of all `folds` together. They have these `weights`."""
+        codes = np.concatenate([fold.codes for fold in folds])
         if not len(codes):  # every class has a single row
-            return Validation(None, 0.0, 1.0, calibration.USUAL_SLOPE, 0 * self._directions)
-        own, signs = self._own[codes], self._signs[codes]
-        margins = np.take_along_axis(decisions, own, 1) * signs
-        directions = self._directions[own] * signs
-        slope, shift = self._calibrate(margins, directions, weights * self.class_weight[codes])
-        shifts = shift * self._directions
-        worst = (margins + shift * directions).min(axis=1)
-        smooth = self._summarise(_sureness(worst, slope), codes, weights)
-        error = self._standard_error(smooth, codes, weights)
-        if self.scoring in _FROM_RECALLS:
-            correct = votes.winners(decisions + shifts, len(self.classes)) == codes
-            score = self._summarise(correct, codes, weights)
-            merit = (1 - _SMOOTH_SHARE) * score + _SMOOTH_SHARE * smooth
-            return Validation(score, merit, error, slope, shifts)
-        asked = self._ask_scikit_learn(decisions + shifts, slope, codes, weights)
-        return Validation(asked, (asked or 0) + _TIE_BREAK * smooth, error, slope, shifts)
+            slope = calibration.USUAL_SLOPE
+            return Validation(None, 0.0, 1.0, slope, 0 * self._log_odds, 0.0)
+        margins = np.concatenate([fold.own_values for fold in folds]) * self._signs[codes]
+        masses = weights * self.training_weight[codes]
+        slope, shifts = self._calibrate(margins, codes, masses)
+        if not self._log_odds.any():
+            return self._validate(folds, margins, codes, weights, slope, shifts)
+        # Where a class is rare, most trials never predict it and so tie. The score under the
+        # training weights still shows which of them puts its rows first.
+        ranking = self._summarise(
+            _sureness(self._worst(margins, codes, shifts), slope), codes, masses
+        )
+        shifts += self._log_odds / slope
+        moved = margins + self._towards_own(shifts, codes)
+        slope, residual = self._calibrate(moved, codes, weights * self.class_weight[codes])
+        result = self._validate(folds, margins, codes, weights, slope, shifts + residual)
+        return result._replace(merit=result.merit + _RANKING_SHARE * (ranking - result.merit))
 
-    def _calibrate(
-        self, margins: Floats, directions: Floats, masses: Floats
-    ) -> tuple[float, float]:
-        """The sigmoid's slope, and the amount of the shift."""
+    def share_right(self, decisions: Decisions, weights: Floats, shifts: Floats) -> float:
+        """`Validation.share_right` of other decisions, under the same shifts."""
+        codes = decisions.codes
+        worst = self._worst(decisions.own_values * self._signs[codes], codes, shifts)
+        return self._summarise(worst > 0, codes, weights)
+
+    def _validate(
+        self,
+        folds: Sequence[Decisions],
+        margins: Floats,
+        codes: Indices,
+        weights: Floats,
+        slope: float,
+        shifts: Floats,
+    ) -> Validation:
+        worst = self._worst(margins, codes, shifts)
+        smooth = self._summarise(_sureness(worst, slope), codes, weights)
+        share_right = self._summarise(worst > 0, codes, weights)
+        model = _DecisionClassifier(self.classes, folds, slope, shifts)
+        score: float | None = share_right  # a little low, but a vote of many classes is dear
+        if self.scoring not in _FROM_RECALLS:
+            score = self._ask_scikit_learn(model, codes, weights)
+            merit = (score or 0) + _TIE_BREAK * smooth
+        else:
+            if all(fold.kept is not None for fold in folds):
+                winners = model.answers(votes.winners, np.arange(len(codes)))
+                score = self._summarise(winners == codes, codes, weights)
+            merit = (1 - _SMOOTH_SHARE) * (score or 0) + _SMOOTH_SHARE * smooth
+        error = self._standard_error(smooth, codes, weights)
+        return Validation(score, merit, error, slope, shifts, share_right)
+
+    def _towards_own(self, values: Floats, codes: Indices) -> Floats:
+        """A value for each pair, as it counts for each row's class in that class's pairs."""
+        return (values[self.own_pairs] * self._signs)[codes]
+
+    def _worst(self, margins: Floats, codes: Indices, shifts: Floats) -> Floats:
+        return (margins + self._towards_own(shifts, codes)).min(axis=1)
+
+    def _calibrate(self, margins: Floats, codes: Indices, masses: Floats) -> tuple[float, Floats]:
+        """The sigmoid's slope, and each pair's fitted shift."""
         some = slice(None, None, -(-margins.size // _CALIBRATION_VALUES))
-        repeated = np.repeat(masses[some], margins.shape[1])
-        return calibration.fit_sigmoid(margins[some].ravel(), directions[some].ravel(), repeated)
+        slope, shift = calibration.fit_sigmoid(
+            margins[some].ravel(),
+            self._towards_own(self._directions, codes[some]).ravel(),
+            np.repeat(masses[some], margins.shape[1]),
+        )
+        return slope, shift * self._directions
 
     def _summarise(self, correct: NDArray[Any], codes: Indices, weights: Floats) -> float:
         """The score if it follows from recalls, or else the accuracy, of rows this `correct`."""
@@ -111,14 +168,26 @@ class Scorer:
         return float(np.sqrt((score * (1 - score) + 1 / n_effective) / n_effective))
 
     def _ask_scikit_learn(
-        self, decisions: Floats, slope: float, codes: Indices, weights: Floats
+        self, model: "_DecisionClassifier", codes: Indices, weights: Floats
     ) -> float | None:
-        model = _DecisionClassifier(self.classes, slope)
-        weighted = (
-            {} if np.ptp(weights) == 0 or callable(self.scoring) else {"sample_weight": weights}
-        )
-        score = get_scorer(self.scoring)(model, decisions, self.classes[codes], **weighted)
+        scorer, rows = get_scorer(self.scoring), np.arange(len(codes))
+        if np.ptp(weights) and _takes_weights(scorer):
+            score = scorer(model, rows[:, None], self.classes[codes], sample_weight=weights)
+        else:
+            rows = _in_proportion(weights) if np.ptp(weights) else rows
+            score = scorer(model, rows[:, None], self.classes[codes[rows]])
         return float(score) if np.isfinite(score) else None
+
+
+def _takes_weights(scorer: Callable[..., float]) -> bool:
+    """Whether a scorer, or the metric inside one from `make_scorer`, names `sample_weight`."""
+    return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+
+
+def _in_proportion(weights: Floats) -> Indices:
+    """Rows, each repeated in proportion to its weight, by systematic sampling."""
+    n = int(np.clip(weights.sum() / weights.min(), *_RESAMPLED_ROWS))
+    return np.searchsorted(np.cumsum(weights), (np.arange(n) + 0.5) * (weights.sum() / n))
 
 
 def _sureness(margins: Floats, slope: float) -> Floats:
@@ -131,18 +200,31 @@ def _sureness(margins: Floats, slope: float) -> Floats:
 
 
 class _DecisionClassifier(ClassifierMixin, BaseEstimator):
-    """What a scikit-learn scorer is shown: a classifier whose input is the decision values."""
+    """What a scikit-learn scorer is shown: a classifier whose input is held-out rows' numbers."""
 
-    def __init__(self, classes: NDArray[Any], slope: float) -> None:
+    def __init__(
+        self, classes: NDArray[Any], folds: Sequence[Decisions], slope: float, shifts: Floats
+    ) -> None:
         self.classes = self.classes_ = classes
-        self.slope = slope
+        self.folds, self.slope, self.shifts = folds, slope, shifts
 
-    def predict(self, decisions: Floats) -> NDArray[Any]:
-        return self.classes[votes.winners(decisions, len(self.classes))]
+    def predict(self, rows: Indices) -> NDArray[Any]:
+        return self.classes[self.answers(votes.winners, rows)]
 
-    def decision_function(self, decisions: Floats) -> Floats:
-        return votes.class_scores(decisions, len(self.classes))
+    def decision_function(self, rows: Indices) -> Floats:
+        return self.answers(votes.class_scores, rows)
 
-    def predict_proba(self, decisions: Floats) -> Floats:
-        predicted = votes.winners(decisions, len(self.classes))
-        return calibration.probabilities(self.slope * decisions, predicted, len(self.classes))
+    def predict_proba(self, rows: Indices) -> Floats:
+        def probabilities(values: Floats, n_classes: int) -> Floats:
+            predicted = votes.winners(values, n_classes)
+            return calibration.probabilities(self.slope * values, predicted, n_classes)
+
+        return self.answers(probabilities, rows)
+
+    def answers(self, function: Callable[[Floats, int], Any], rows: Indices) -> NDArray[Any]:
+        answers = [
+            fold.each(lambda values: function(values + self.shifts, len(self.classes)))
+            for fold in self.folds
+            if len(fold.codes)
+        ]
+        return np.concatenate(answers)[np.ravel(rows)]

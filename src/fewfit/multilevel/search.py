@@ -32,34 +32,29 @@ _MOVES = [(2, 0), (0, 1), (2, -2), (0, -1), (-2, 0), (-2, 1)]
 _USUAL_LOG_BOUND = 2.0  # so that the box spans bounds from 1/8 to 128
 _NEARLY_LINEAR = 5, -3  # from the usual point, to a hard margin and a wide kernel
 _PULL = 0.02  # standard errors per squared step: seven steps away, a trial must lead by one
+# Twice the support vectors, and so twice the time to predict, must gain this many standard errors
+# or this much merit.
+_SIZE_PULL, _SIZE_PRICE = 0.5, 5e-4
 _ALONE_WORK = 2e10  # trials larger than this share the threads better than they split them
 
 
 class Search:
-    """Trials on one level, pulled towards the `expected` point until evidence outweighs that."""
+    """Trials on one level, of which the `best` so far is kept, with its `point`.
+
+    Trials are pulled towards the `expected` point, and towards fewer support vectors, until their
+    merit outweighs that.
+    """
+
+    point: LogPoint
+    best: Trial
 
     def __init__(
         self, level: Level, expected: LogPoint, limits: Limits, deadline: float, pool: ThreadPool
     ) -> None:
         self.level, self.expected, self.limits, self.pool = level, expected, limits, pool
         self.deadline, self._mass = deadline, level.typical_mass
-        self.trials: dict[LogPoint, Trial] = {}
-        self.work = 0.0
-
-    @property
-    def point(self) -> LogPoint:
-        """The point whose merit, less the pull, is highest so far."""
-        error = min(trial.validation.standard_error for trial in self.trials.values())
-
-        def value(point: LogPoint) -> float:
-            steps = ((point[0] - self.expected[0]) / 2) ** 2 + (point[1] - self.expected[1]) ** 2
-            return self.trials[point].validation.merit - _PULL * error * steps
-
-        return max(self.trials, key=value)
-
-    @property
-    def best(self) -> Trial:
-        return self.trials[self.point]
+        self.tried: set[LogPoint] = set()
+        self.work, self._error = 0.0, math.inf
 
     def run(self, points: Sequence[LogPoint], work: float = 0.0) -> None:
         """Try `points`, each expected to take `work`."""
@@ -67,18 +62,22 @@ class Search:
             (2 ** point[0] / self._mass, 2 ** point[1], self.limits, self.deadline)
             for point in points
         ]
-        if not self.trials:  # the first is run however late, so that there is a model
+        if not self.tried:  # the first is run however late, so that there is a model
             jobs[0] = (*jobs[0][:3], math.inf)
         outcomes = self.pool.tasks(_attempt, self.level, jobs, each_alone=work > _ALONE_WORK)
+        trials = {self.point: self.best} if self.tried else {}
         for point, outcome in zip(points, outcomes, strict=True):
             if outcome:
-                self.trials[point] = Trial(self.level, *outcome)
-                self.work += self.trials[point].work
+                trials[point] = trial = Trial(self.level, *outcome)
+                self.tried.add(point)
+                self.work += trial.work
+                self._error = min(self._error, trial.validation.standard_error)
+        self.point, self.best = max(trials.items(), key=lambda item: self._value(*item))
 
     def sweep(self) -> None:
         """Nested uniform design: nine points over the box, then four around the best."""
         for design, step in ((_WIDE_DESIGN, _WIDE_STEP), (_NARROW_DESIGN, _NARROW_STEP)):
-            bound, gamma = self.point if self.trials else self.expected
+            bound, gamma = self.point if self.tried else self.expected
             self.run([(bound + step * i, gamma + step * j) for i, j in design])
 
     def climb(self, budget: float, price: float) -> None:
@@ -90,12 +89,22 @@ class Search:
         while time.monotonic() < self.deadline:
             (bound, gamma), before = self.point, self.best
             points = [(bound + i, gamma + j) for i, j in _MOVES]
-            points = [point for point in points if point not in self.trials][:2]
+            points = [point for point in points if point not in self.tried][:2]
             if not points or (self.work + len(points) * before.work > budget and not pays):
                 return
             self.run(points, before.work)
             gain = self.best.validation.merit - before.validation.merit
             pays = gain > price * 2 * self.best.work
+
+    def _value(self, point: LogPoint, trial: Trial) -> float:
+        steps = ((point[0] - self.expected[0]) / 2) ** 2 + (point[1] - self.expected[1]) ** 2
+        return net_merit(trial, self._error) - _PULL * self._error * steps
+
+
+def net_merit(trial: Trial, standard_error: float) -> float:
+    """The merit less a price for the model's size, so that ties go to fewer support vectors."""
+    price = min(_SIZE_PULL * standard_error, _SIZE_PRICE)
+    return trial.validation.merit - price * math.log2(1 + len(trial.machines.support))
 
 
 def _attempt(

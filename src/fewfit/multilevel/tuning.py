@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewfit.common.arrays import Floats, Indices, Matrix
@@ -15,7 +16,7 @@ from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import budget, refinement
 from fewfit.multilevel.final import train_final
 from fewfit.multilevel.level import TRIAL_TOL, Level, Levels, Trial, typical_mass
-from fewfit.multilevel.search import LogPoint, Search, first_guess
+from fewfit.multilevel.search import LogPoint, Search, first_guess, net_merit
 from fewfit.multilevel.sizes import FOLDS
 from fewfit.svm.pairs import Machines
 from fewfit.svm.solver import Limits
@@ -24,6 +25,7 @@ from fewfit.svm.training import train
 _TRIAL_SHARE = 0.25  # of the budget, at which a trial is cut off; a very large C would run on
 _TRIAL_OVERRUN = 10  # times its expected work, if that is more
 _NOISY = 0.006  # a standard error that is worth cross-validation
+_MOST_CROSS_VALIDATED = 200_000  # variables of all pairs; past it, one fold has rows enough
 _ONE_TRIAL_SHARE = 0.75  # of the budget; a trial that takes more leaves no room for a second
 _GAIN_OF_FULL_DRIFT = 0.03  # after such a gain, the next level starts at twice the bound
 
@@ -100,7 +102,7 @@ def solve_in_full(
         warnings.warn(
             "The exact SVM on all rows did not converge in time; keeping the best level's model.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
         return tuned
     levels = [level | {"chosen": False} for level in tuned.levels]
@@ -124,7 +126,8 @@ def _sweep_coarsest(
     levels: Levels, level: Level, work: float, options: TuningOptions, pool: ThreadPool
 ) -> Search:
     """Sweep the coarsest level. Its first trial ignores the deadline, so there is a model."""
-    if len(levels.depths) == 1:
+    n_variables = level.problems[0].sizes.sum()
+    if len(levels.depths) == 1 and n_variables <= _MOST_CROSS_VALIDATED:
         level.cross_validate()
     expected = first_guess(levels.squared_distance, is_validated=not level.folds.all())
     limits = Limits(TRIAL_TOL, work=_TRIAL_SHARE * work)
@@ -182,9 +185,9 @@ def _chosen_level(bests: list[Trial]) -> int:
     """The finest level within a standard error of the best, or a cross-validated finest one."""
     if bests[-1].level.is_cross_validated and bests[-1].converged:
         return len(bests) - 1
-    results = [trial.validation for trial in bests]
-    top = max(result.merit for result in results)
-    return max(i for i, result in enumerate(results) if result.merit + result.standard_error >= top)
+    errors = np.array([trial.validation.standard_error for trial in bests])
+    merits = np.array([net_merit(trial, errors.min()) for trial in bests])
+    return int(np.flatnonzero(merits + errors >= merits.max())[-1])
 
 
 def _record(trial: Trial, seconds: float) -> dict[str, Any]:
