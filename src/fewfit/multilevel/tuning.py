@@ -26,6 +26,7 @@ _TRIAL_SHARE = 0.25  # of the budget, at which a trial is cut off; a very large 
 _TRIAL_OVERRUN = 10  # times its expected work, if that is more
 _NOISY = 0.006  # a standard error that is worth cross-validation
 _MOST_CROSS_VALIDATED = 200_000  # variables of all pairs; past it, one fold has rows enough
+_MOST_SWEPT = 500_000  # past it, a trial costs about an exact fit, and the climb must do alone
 _ONE_TRIAL_SHARE = 0.75  # of the budget; a trial that takes more leaves no room for a second
 _GAIN_OF_FULL_DRIFT = 0.03  # after such a gain, the next level starts at twice the bound
 
@@ -132,7 +133,10 @@ def _sweep_coarsest(
     expected = first_guess(levels.squared_distance, is_validated=not level.folds.all())
     limits = Limits(TRIAL_TOL, work=_TRIAL_SHARE * work)
     search = Search(level, expected, limits, options.deadline, pool)
-    search.sweep()
+    if n_variables <= _MOST_SWEPT:
+        search.sweep()
+    else:
+        search.run([expected])
     return search
 
 
