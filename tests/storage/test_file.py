@@ -65,6 +65,13 @@ def test_an_unfitted_estimator_keeps_what_a_file_can_hold(path):
     assert (load(path).C, load(path).random_state) == (np.inf, None)
 
 
+def test_columns_may_be_named_in_any_collection(path):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = fewfit.AutoClassifier("knn", ignore=frame.columns[:1], keep={"c", "b"})
+    save(model.fit(frame, CODES), path)
+    assert (load(path).ignore, load(path).keep) == (["a"], ["b", "c"])
+
+
 def test_other_estimators_are_refused_and_the_old_file_stays(path):
     path.write_text("old")
     with pytest.raises(ValueError, match="Cannot save a StandardScaler"):

@@ -105,4 +105,4 @@ def _read_array(archive: zipfile.ZipFile, position: int) -> Any:
         array = np.lib.format.read_array(member, allow_pickle=False)
         if member.read(1):  # reading to the end also makes zipfile verify the checksum
             raise ValueError(f"array {position} is longer than its header says")
-        return array
+        return array.astype(array.dtype.newbyteorder("="), copy=False)

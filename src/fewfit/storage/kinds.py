@@ -29,13 +29,20 @@ NUMBER = _instance(Real)
 INTEGER = _instance(Integral)
 
 
+def between(least: int, most: int) -> ValueKind:
+    """An integer in this range."""
+    return lambda value, sizes: (
+        type(value) is not bool and INTEGER(value, sizes) and least <= value <= most
+    )
+
+
 def size(name: str) -> ValueKind:
     """A count, which is the size `name`."""
     return lambda value, sizes: INTEGER(value, sizes) and _agrees(value, name, sizes)
 
 
 def floats(*shape: str) -> ValueKind:
-    """An array of floats, with a name for each axis's size."""
+    """An array of float32 or float64, with a name for each axis's size."""
     return _array("f", shape)
 
 
@@ -107,6 +114,7 @@ def _array(dtype_kinds: str, shape: tuple[str, ...], may_be_sparse: bool = False
         return (
             (isinstance(value, np.ndarray) or (may_be_sparse and sparse.issparse(value)))
             and value.dtype.kind in dtype_kinds
+            and (dtype_kinds != "f" or value.dtype in (np.float32, np.float64))
             and value.ndim == len(shape)
             and all(_agrees(n, name, sizes) for n, name in zip(value.shape, shape, strict=True))
         )

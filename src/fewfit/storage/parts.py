@@ -1,8 +1,12 @@
 """Objects to stored parts and back, by their schemas. No other class is ever built."""
 
 import copy
+import os
 import warnings
+from collections.abc import Mapping, Set
 from typing import Any
+
+import pandas as pd
 
 from fewfit.common.messages import listing
 from fewfit.storage.schema import REQUIRED, UNSET, Field, Schema
@@ -68,7 +72,7 @@ def _held(field: Field, held: dict[str, Any], schema: Schema) -> Any:
 
 
 def _parameter(field: Field, value: Any) -> Any:
-    parameter = getattr(value, field.attribute)
+    parameter = _plain(getattr(value, field.attribute))
     if field.fit_only:
         try:
             JsonWriter(store).describe(parameter)
@@ -77,6 +81,17 @@ def _parameter(field: Field, value: Any) -> Any:
             warnings.warn(message, stacklevel=2)
             return None
     return parameter
+
+
+def _plain(parameter: Any) -> Any:
+    """A path as text, and names such as `frame.columns[:2]` in a list."""
+    if isinstance(parameter, os.PathLike):
+        return os.fspath(parameter)
+    if isinstance(parameter, Mapping):
+        return dict(parameter)
+    if isinstance(parameter, Set):
+        return sorted(parameter, key=str)
+    return list(parameter) if isinstance(parameter, pd.Index | pd.Series | range) else parameter
 
 
 def _warn_of_unsaved(schema: Schema, attributes: dict[str, Any]) -> None:

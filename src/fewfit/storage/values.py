@@ -98,9 +98,7 @@ def read_value(description: Any, array: Callable[[int], Any]) -> Any:
             return np.fromiter(read_value(items, array), object, len(items)).reshape(shape)
         case {"csr_array": list(parts)} | {"csr_matrix": list(parts)}:
             kind = sparse.csr_array if "csr_array" in description else sparse.csr_matrix
-            matrix = kind(tuple(read_value(parts, array)), shape=tuple(description["shape"]))
-            matrix.check_format(full_check=True)
-            return matrix
+            return _sparse_matrix(kind, read_value(parts, array), tuple(description["shape"]))
         case {"class": str(name), "parameters": dict(parameters), "fitted": dict(fitted)}:
             return Stored(
                 name,
@@ -110,3 +108,13 @@ def read_value(description: Any, array: Callable[[int], Any]) -> Any:
         case dict():
             raise ValueError("it holds a value of an unknown kind")
     return description
+
+
+def _sparse_matrix(kind: Any, parts: list[Any], shape: tuple[int, ...]) -> Any:
+    data, indices, starts = parts
+    # SciPy's own check passes over a matrix whose last row seems to end at or before 0.
+    if np.any(starts[1:] < starts[:-1]) or {indices.dtype.kind, starts.dtype.kind} != {"i"}:
+        raise ValueError("a sparse matrix has rows that end before they start")
+    matrix = kind((data, indices, starts), shape=shape)
+    matrix.check_format(full_check=True)
+    return matrix

@@ -1,5 +1,7 @@
 """What a model file holds of `fewfit.features`."""
 
+from typing import Any
+
 from fewfit.storage.kinds import TEXT, floats, list_of, one_of, optional, part, size
 from fewfit.storage.schema import Field, Schema
 
@@ -8,11 +10,21 @@ COLUMN_CHOICES = (
     Field("ignore", "ignore", default=()),
     Field("keep", "keep", default=()),
     Field("types", "types", default=None),
-    Field("embedding", "embedding", default=None, fit_only=True),
+    Field("embedding", "embedding", default=None),
 )
 _ENCODER = part(
     "table_encoder", "rich_table_encoder", "matrix_encoder", "array_encoder", "embedding_encoder"
 )
+
+
+def _width(encoder: Any) -> int:
+    """How many features an encoder gives."""
+    if hasattr(encoder, "columns_"):
+        return sum(len(column.features) for column in encoder.columns_)
+    if hasattr(encoder, "n_features"):
+        return encoder.n_features
+    return getattr(encoder, "matrix_", encoder).n_features_in_
+
 
 SCHEMAS = (
     Schema(
@@ -28,7 +40,9 @@ SCHEMAS = (
             Field("scaler", "scaler_", part("scaler")),
             Field("names", "names_", list_of(TEXT)),
         ),
-        consistent=lambda transform: transform.encoders_,
+        consistent=lambda transform: (
+            sum(map(_width, transform.encoders_)) == transform.scaler_.n_features_in_ > 0
+        ),
     ),
     Schema(
         "array_encoder",

@@ -1,18 +1,19 @@
 """What a model file holds of `fewfit.neighbors`. An index is built again from rows and settings."""
 
+import math
 from typing import Any
 
 from fewfit.storage.kinds import (
     FLAG,
     INTEGER,
     NUMBER,
+    between,
     integers,
     matrix,
     one_of,
     optional,
     part,
     record,
-    size,
 )
 from fewfit.storage.schema import CLASSES, INPUT, N_JOBS, RANDOM_STATE, Field, Schema
 
@@ -21,15 +22,25 @@ _HASHING = Field(
     "hashing_",
     record(
         width=NUMBER,
-        key_length=size("key"),
-        n_tables=size("tables"),
-        n_candidates=size("candidates"),
-        sketch_length=size("sketch"),
-        n_tuned=size("tuned rows"),
-        seed=INTEGER,
+        # Far above what tuning chooses, and far below what would fill the memory.
+        key_length=between(1, 256),
+        n_tables=between(1, 4_096),
+        n_candidates=between(0, 2**32 - 1),
+        sketch_length=between(0, 4_096),
+        n_tuned=between(1, 2**32 - 1),
+        seed=between(0, 2**32 - 1),
         merges_copies=optional(FLAG),
     ),
 )
+
+
+def _can_hash_its_rows(index: Any) -> bool:
+    hashing = index.hashing_
+    return not hashing or bool(
+        0 < hashing["width"] < math.inf
+        and hashing["n_tuned"] <= index.rows_.shape[0]
+        and hashing["sketch_length"] <= hashing["key_length"] * hashing["n_tables"]
+    )
 
 
 def _has_a_class_for_each_row(knn: Any) -> bool:
@@ -64,12 +75,13 @@ SCHEMAS = (
             _HASHING,
             Field("index", "index_", one_of("exact", "lsh")),
         ),
-        consistent=_has_a_class_for_each_row,
+        consistent=lambda knn: _has_a_class_for_each_row(knn) and _can_hash_its_rows(knn),
     ),
     Schema(
         "lsh_index",
         "fewfit.neighbors:LSHIndex",
         parameters=(Field("recall", "recall", NUMBER), N_JOBS, RANDOM_STATE),
         fitted=(*INPUT, Field("rows", "rows_", matrix("rows", "features")), _HASHING),
+        consistent=_can_hash_its_rows,
     ),
 )

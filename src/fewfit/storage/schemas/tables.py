@@ -7,13 +7,14 @@ from fewfit.storage.kinds import (
     NUMBER,
     TEXT,
     ValueKind,
+    between,
     list_of,
     one_of,
     optional,
     part,
-    size,
 )
 from fewfit.storage.schema import INPUT, Field, Schema
+from fewfit.tables.limits import MAX_SPARSE_INDEX
 
 
 def _numbers_by(key: ValueKind) -> ValueKind:
@@ -57,7 +58,7 @@ SCHEMAS = (
             Field("marks_missing", "marks_missing", FLAG),
             Field("day_first", "day_first", optional(FLAG)),
             Field("categories", "categories", list_of(TEXT)),
-            Field("length", "length", size("length")),
+            Field("length", "length", between(0, MAX_SPARSE_INDEX)),
             Field("calendar", "calendar", _CALENDAR, default={}),
             Field("counts", "counts", _COUNTS, default={}),
             Field("rules", "rules", one_of(1, 2), default=1),
@@ -73,6 +74,6 @@ SCHEMAS = (
     Schema(
         "matrix_encoder",
         "fewfit.tables:MatrixEncoder",
-        fitted=(*INPUT, Field("first_index", "first_index_", size("skipped indices"))),
+        fitted=(*INPUT, Field("first_index", "first_index_", between(0, 1))),
     ),
 )
