@@ -93,6 +93,7 @@ def test_rows_with_no_label_are_not_a_class(orders, classes, gap):
     fitted = AutoClassifier(ignore="order_id", random_state=0).fit(frame, labels)
     assert fitted.classes_.tolist() == sorted(classes)
     assert np.mean((fitted.predict(frame) == classes[1]) == (y == "late")) > 0.9
+    assert fitted.score(frame, labels) == np.mean(fitted.predict(frame[:150]) == labels[:150])
 
 
 def test_columns_can_be_kept_and_given_a_kind(orders):

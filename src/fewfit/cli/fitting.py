@@ -29,8 +29,8 @@ def model_for(source: Opened, settings: dict[str, Any]) -> AutoModel:
     if source.data.task == "classification":
         return AutoClassifier(**settings, **source.columns)
     shared = AutoRegressor().get_params()
-    for name in ("positive", "C", "gamma", "kernel"):
-        if settings.get(name) is not None:
+    for name in ("positive", "scoring", "C", "gamma", "kernel"):
+        if settings.get(name) not in (None, "accuracy", "balanced_accuracy"):
             raise ValueError(
                 f"{parameter(name)} is for classes, and {source.data.target!r} is read as an "
                 "amount; leave it out, or pass --task classification."

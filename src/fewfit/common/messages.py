@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-_PARAMETER = re.compile(r"`([a-z_]+)=([^`]*)`")
+_PARAMETER = re.compile(r"`([A-Za-z_]+)=([^`]*)`")
 # Flags that are not the parameter's name with dashes.
-_FLAGS = {"random_state": "--seed", "types": "--type", "groups": "--group"}
+_FLAGS = {"random_state": "--seed", "types": "--type", "groups": "--group", "C": "-C"}
 
 
 def parameter(name: str, value: Any = ...) -> str:

@@ -205,6 +205,12 @@ class Dataset:
         for training, test in folds.of(rows, codes[rows]):
             if not len(test := test[is_tested[test]]):
                 continue
+            if self.amounts is None and np.ptp(codes[training]) == 0:
+                raise ValueError(
+                    f"A fold would train only on {self.classes[codes[training[0]]]!r}, since the "
+                    f"other classes come later or in one group; lower {parameter('folds')}, or "
+                    "split by another column."
+                )
             if self.encoding:
                 yield self.labelled_only_at(training), self.labelled_only_at(test)
             else:

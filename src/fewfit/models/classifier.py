@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
-from fewfit.datasets import dataset_of
+from fewfit.datasets import Dataset, dataset_of
 from fewfit.datasets.arguments import class_names
 from fewfit.models import decision, inspection
 from fewfit.models.base import AutoModel
 from fewfit.models.methods import check_classifier, fit_classifier
 from fewfit.multilevel.scoring import Scoring
+from fewfit.tables import match_class
 
 
 class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
@@ -141,6 +142,18 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         code = decision.positive_code(self.classes, positive, "top")
         ranked = pd.Series(probabilities[:, code], name=f"p({self.classes[code]})").nlargest(n)
         return ranked.rename_axis("row")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label, which may be spelled as in a file."""
+        data = dataset_of(X, y, "classification", sample_weight)
+        assert isinstance(data, Dataset)
+        rows, predicted = data.labels.rows, self._decide(self._space(X))
+        known = self.classes if self.positive_ is None else [self.positive_]
+        matches = [match_class(name, known) for name in data.classes]
+        other = -1 if self.positive_ is None else 0
+        codes = np.array([other if name is None else self.classes.index(name) for name in matches])
+        weights = None if data.weights is None else data.weights[rows]
+        return float(np.average(codes[data.y(rows)] == predicted[rows], weights=weights))
 
     def transform(self, X: Any) -> Matrix:
         """The encoded and scaled features."""

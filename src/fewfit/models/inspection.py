@@ -16,7 +16,8 @@ from fewfit.common.labels import class_members
 from fewfit.datasets.protocol import reference_rows
 from fewfit.features import Transform
 
-_SHUFFLED_ROWS = 256  # rank the leading columns alike from seed to seed
+# Enough rows to rank the leading columns alike from seed to seed; fewer where columns are many.
+_MOST_SHUFFLED_ROWS, _FEWEST_SHUFFLED_ROWS, _SHUFFLED_CELLS = 256, 32, 1 << 14
 _TYPICAL_CELLS = 4  # of a column, that stand in for a row's own
 _CANDIDATE_COLUMNS = 24  # the most important ones, which alone are tried for a row
 _VALUES_A_CALL = 1 << 22
@@ -47,9 +48,12 @@ def stored_rows(estimator: Any) -> Matrix:
 
 def importances(model: Inspected) -> Floats:
     """Each column's share of the mean change in the outputs when its cells are shuffled."""
-    order = np.random.default_rng(0).permutation(model.reference.shape[0])[:_SHUFFLED_ROWS]
+    n_rows = model.reference.shape[0]
+    affordable = _SHUFFLED_CELLS // len(by_column := model.features_by_column())
+    count = np.clip(affordable, _FEWEST_SHUFFLED_ROWS, _MOST_SHUFFLED_ROWS)
+    order = np.random.default_rng(0).permutation(n_rows)[:count]
     rows, donors = model.reference[order], model.reference[np.roll(order, 1)]
-    before, by_column = model.outputs(rows), model.features_by_column()
+    before = model.outputs(rows)
     # Only the rows in which a column differs from the donor's are predicted again.
     changed, features = (rows != donors).nonzero()
     columns, changed = np.unique([model.transform.feature_columns[features], changed], axis=1)

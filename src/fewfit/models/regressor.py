@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import pandas as pd
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from fewfit.common.arrays import Floats
 from fewfit.common.checks import check_choice, check_count
-from fewfit.datasets import dataset_of
+from fewfit.datasets import Dataset, dataset_of
 from fewfit.models import inspection
 from fewfit.models.base import AutoModel
 from fewfit.models.methods import REGRESSION_METHODS, fit_regressor, settings_of
@@ -68,6 +69,14 @@ class AutoRegressor(RegressorMixin, AutoModel):
         space = self._space(X)
         low, high = self._gaussian_process().predict_interval(space, level)
         return low, high
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that have an amount."""
+        data = dataset_of(X, y, "regression", sample_weight)
+        assert isinstance(data, Dataset)
+        rows = data.labels.rows
+        weights = None if data.weights is None else data.weights[rows]
+        return float(r2_score(data.y(rows), self.predict(X)[rows], sample_weight=weights))
 
     def top(self, X: Any, n: int) -> pd.Series:
         """The `n` highest predictions, by their rows' positions in X."""

@@ -1,6 +1,5 @@
 """The labels most likely to be wrong, judged by models that did not see them."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import Notice
+from fewfit.common.messages import collecting_notices
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, dataset_of
 from fewfit.features import Encoded
@@ -76,7 +75,7 @@ def _unseen_probabilities(model: AutoClassifier, data: Dataset) -> Floats:
     count = _FOLDS_FOR_FEW if len(rows) <= _FEW_LABELS else _FOLDS_FOR_MANY
     folds = Folds(max(2, min(count, largest_class)))
     probabilities = np.empty((len(rows), len(data.classes)))
-    with warnings.catch_warnings(action="ignore", category=Notice):
+    with collecting_notices():
         for done, (training, test) in enumerate(data.split(folds)):
             report("Folds", done, folds.n_folds)
             fitted, unseen = clone(model).fit(training), test.labels.rows

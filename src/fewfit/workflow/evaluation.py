@@ -2,7 +2,6 @@
 
 import statistics
 import time
-import warnings
 from collections.abc import Iterator
 from os import PathLike
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_count, draw_seed
-from fewfit.common.messages import Notice, collecting_notices, listing, notify, parameter
+from fewfit.common.messages import collecting_notices, listing, notify, parameter
 from fewfit.common.plotting import check_drawable
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, LabelledData
@@ -210,7 +209,7 @@ def _fold_results(predictor: Predictor, data: LabelledData, folds: Folds) -> Ite
     classes = data.classes if data.task == "classification" else None
     for done, (training, test) in enumerate(data.split(folds)):
         report("Folds", done, folds.n_folds * folds.repeats)
-        with warnings.catch_warnings(action="ignore", category=Notice):
+        with collecting_notices():
             start = time.perf_counter()
             fitted = predictor.fitted(training)
             trained = time.perf_counter()

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,10 @@ from fewfit.common.messages import parameter
 from fewfit.common.progress import report
 from fewfit.datasets.dataset import PART_ROWS
 from fewfit.features import Encoded
-from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
+from fewfit.models import AutoClassifier, AutoModel
 from fewfit.models.decision import check_threshold, positive_code
 from fewfit.tables import PREDICTION, ROW, Table, csv_output, inert, own_name
+from fewfit.tables.table import name_key
 
 GIVEN = "given"
 _REASONS = 3
@@ -40,8 +42,10 @@ class Wanted(NamedTuple):
         if isinstance(model, AutoClassifier):
             if self.threshold is not None:
                 check_threshold(self.threshold)
-            if self.threshold is not None or self.top or self.positive is not None:
+            if self.threshold is not None or self.top:
                 positive_code(model.classes, self.positive, "top" if self.top else "threshold")
+            elif self.positive is not None:
+                raise ValueError("--positive names the class for --threshold or --top; give one.")
             return
         for option in ("threshold", "positive", "probabilities"):
             if getattr(self, option) is not None and getattr(self, option) is not False:
@@ -51,23 +55,48 @@ class Wanted(NamedTuple):
                 )
 
 
+class _Header(NamedTuple):
+    """The output's columns: the table's `ids`, fewfit's `own`, and the table's `others`."""
+
+    ids: list[str]
+    own: list[str]
+    others: list[str]
+
+    @classmethod
+    def of(cls, model: AutoModel, table: Table, wanted: Wanted) -> "_Header":
+        own = [PREDICTION, *[GIVEN] * (wanted.given is not None)]
+        if isinstance(model, AutoClassifier):
+            own += _shown_probabilities(model, wanted).values()
+        elif model.method_ == "gp":
+            own += ["low", "high"]
+        if wanted.novelty:
+            own.append("novelty")
+        for rank in range(1, 1 + _REASONS * wanted.explain):
+            own += [f"column_{rank}", f"effect_{rank}"]
+        if wanted.id_column is not None:
+            ids = [table.require(wanted.id_column, "--id")]
+        else:
+            ids = list(filter(None, [model.id_column_ and table.find(model.id_column_)]))
+        others = table.without([*ids, table.find(model.target_)]).columns if wanted.top else []
+        return cls(ids, own, others)
+
+    def line(self) -> list[str]:
+        taken = [ROW, *map(name_key, self.own)]
+        ids, others = ([own_name(name, taken) for name in part] for part in (self.ids, self.others))
+        return inert([ROW, *ids, *self.own, *others])
+
+
 def write_predictions(
     model: AutoModel, tables: Iterable[Table], path: Path | None, wanted: Wanted
 ) -> int:
     """Write a line for each row of `tables`, the parts of one file, and return how many."""
     wanted.check(model)
     tables = iter(tables)
-    first = next(tables)
-    header = _header(model, first, wanted)
+    header = _Header.of(model, first := next(tables), wanted)
     parts = (part for table in chain([first], tables) for part in table.parts(PART_ROWS))
-    blocks = (
-        _shortlist(model, parts, wanted, header)
-        if wanted.top
-        else _all(model, parts, wanted, header)
-    )
-    written, pending = 0, [inert(header)]
+    written, pending = 0, [header.line()]
     with csv_output(path) as writer:
-        for lines in blocks:
+        for lines in (_shortlist if wanted.top else _all)(model, parts, wanted, header):
             # The header waits for the first predictions, so a refusal prints nothing.
             writer.writerows([*pending, *lines])
             written, pending = written + len(lines), []
@@ -76,7 +105,7 @@ def write_predictions(
 
 
 def _all(
-    model: AutoModel, parts: Iterable[Table], wanted: Wanted, header: list[str]
+    model: AutoModel, parts: Iterable[Table], wanted: Wanted, header: _Header
 ) -> Iterator[list[Any]]:
     done = 0
     for part in parts:
@@ -86,7 +115,7 @@ def _all(
 
 
 def _shortlist(
-    model: AutoModel, parts: Iterable[Table], wanted: Wanted, header: list[str]
+    model: AutoModel, parts: Iterable[Table], wanted: Wanted, header: _Header
 ) -> Iterator[list[Any]]:
     """The best lines of each part are merged as they come, so memory does not grow."""
     count = wanted.top or 0
@@ -100,84 +129,58 @@ def _shortlist(
         places = leaders.index.to_numpy()
         rows, own = part.first_row + places, Encoded(features[places])
         lines = _lines(model, part.take(places), rows, own, wanted, header)
-        best = heapq.nlargest(
-            count, [*best, *zip(leaders, lines, strict=True)], lambda pair: pair[0]
-        )
+        best = heapq.nlargest(count, [*best, *zip(leaders, lines, strict=True)], itemgetter(0))
         report("Predicting", part.first_row + len(part))
     yield [line for _, line in best]
 
 
-def _header(model: AutoModel, table: Table, wanted: Wanted) -> list[str]:
-    own = [PREDICTION, *[GIVEN] * (wanted.given is not None)]
-    if isinstance(model, AutoRegressor):
-        own += ["low", "high"] if model.method_ == "gp" else []
-    elif wanted.probabilities:
-        own += [f"p({name})" for name in model.classes]
-    elif wanted.top or wanted.threshold is not None:
-        own.append(f"p({model.classes[positive_code(model.classes, wanted.positive, 'top')]})")
-    own += ["novelty"] * wanted.novelty
-    own += [
-        f"{kind}_{n + 1}" for n in range(_REASONS * wanted.explain) for kind in ("column", "effect")
-    ]
-    ids, others = _copied_columns(model, table, wanted)
-    taken = [ROW, *(name.replace("_", "") for name in own)]
-    return [ROW, *(own_name(c, taken) for c in ids), *own, *(own_name(c, taken) for c in others)]
-
-
-def _copied_columns(model: AutoModel, table: Table, wanted: Wanted) -> tuple[list[str], list[str]]:
-    """The table's columns that go before the prediction, and those that go after it."""
-    if wanted.id_column is not None:
-        ids = [table.require(wanted.id_column, "--id")]
-    else:
-        ids = list(filter(None, [model.id_column_ and table.find(model.id_column_)]))
-    return ids, table.without([*ids, table.find(model.target_)]).columns if wanted.top else []
-
-
 def _lines(
-    model: AutoModel, table: Table, rows: Indices, X: Encoded, wanted: Wanted, header: list[str]
+    model: AutoModel, table: Table, rows: Indices, X: Encoded, wanted: Wanted, header: _Header
 ) -> list[Any]:
-    columns: Columns = {ROW: rows.tolist()}
-    if isinstance(model, AutoClassifier):
-        columns |= _classes(model, X, wanted, header)
-    elif isinstance(model, AutoRegressor):
-        columns[PREDICTION] = _numbers(model.predict(X), 10)
-        if "low" in header:
-            columns["low"], columns["high"] = (
-                _numbers(end, 10) for end in model.predict_interval(X)
-            )
+    own = _classes(model, X, wanted) if isinstance(model, AutoClassifier) else _amounts(model, X)
     if wanted.given is not None:
-        own = _cells(table, table.find(model.target_))
-        labels = [wanted.given.get(row, cell) for row, cell in zip(columns[ROW], own, strict=True)]
-        columns[GIVEN] = inert(labels)
+        labels = zip(rows.tolist(), _cells(table, model.target_), strict=True)
+        own[GIVEN] = inert(wanted.given.get(row, label) for row, label in labels)
     if wanted.novelty:
-        columns["novelty"] = _numbers(model.novelty(X), 4)
+        own["novelty"] = _numbers(model.novelty(X), 4)
     if wanted.explain:
         for name, values in model.explain(X, _REASONS).items():
-            columns[name] = _numbers(values, 3) if name.startswith("effect") else inert(values)
-    filled = [
-        columns.get(name) or inert(_cells(table, table.find(name) or table.find(_in_data(name))))
-        for name in header
-    ]
-    return list(zip(*filled, strict=True))
+            own[name] = _numbers(values, 3) if name.startswith("effect") else inert(values)
+    ids, others = ([inert(_cells(table, n)) for n in part] for part in (header.ids, header.others))
+    return list(zip(rows.tolist(), *ids, *(own[name] for name in header.own), *others, strict=True))
 
 
-def _classes(model: AutoClassifier, X: Encoded, wanted: Wanted, header: list[str]) -> Columns:
+def _classes(model: AutoClassifier, X: Encoded, wanted: Wanted) -> Columns:
     spelled = dict(zip(model.classes_.tolist(), inert(model.classes), strict=True))
     predicted = model.predict(X, wanted.threshold, wanted.positive)
     columns = {PREDICTION: [spelled[label] for label in predicted.tolist()]}
-    shown = {at: f"p({name})" for at, name in enumerate(model.classes) if f"p({name})" in header}
-    if shown:
+    if shown := _shown_probabilities(model, wanted):
         probabilities = model.predict_proba(X)
-        columns |= {name: _numbers(probabilities[:, at], 6) for at, name in shown.items()}
+        columns |= {name: _numbers(probabilities[:, code], 6) for code, name in shown.items()}
     return columns
 
 
-def _in_data(name: str) -> str:
-    """Undoes `own_name`."""
-    return name.removesuffix(own_name(ROW).removeprefix(ROW))
+def _shown_probabilities(model: AutoClassifier, wanted: Wanted) -> dict[int, str]:
+    """The columns of probabilities, by their class's position."""
+    names = {code: f"p({name})" for code, name in enumerate(model.classes)}
+    if wanted.probabilities:
+        return names
+    if wanted.top or wanted.threshold is not None:
+        code = positive_code(model.classes, wanted.positive, "top" if wanted.top else "threshold")
+        return {code: names[code]}
+    return {}
 
 
-def _cells(table: Table, column: str | None) -> list[str]:
+def _amounts(model: Any, X: Encoded) -> Columns:
+    columns = {PREDICTION: model.predict(X)}
+    if model.method_ == "gp":
+        columns["low"], columns["high"] = model.predict_interval(X)
+    return {name: _numbers(values, 10) for name, values in columns.items()}
+
+
+def _cells(table: Table, name: str) -> list[str]:
+    """A column's cells, which are blank if this part of the file lacks it."""
+    column = table.find(name)
     return table.text(column).fill_null("").to_pylist() if column else [""] * len(table)
 
 
