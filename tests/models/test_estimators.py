@@ -230,3 +230,18 @@ def test_texts_alone_and_beside_other_columns(embed_extra):
     assert [column.n_features for column in fitted.columns_] == [384, 384, 1]
     records = [{"title": text, "body": text, "paid": paid} for paid, text in enumerate(new)]
     assert fitted.predict(records).tolist() == ["food 0", "travel 1"]
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-42, 1e35, 1e250])
+def test_a_column_of_extreme_numbers_is_as_if_rescaled(scale, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    y, extreme = frame.a > 0, frame * [scale, 1]
+    save(AutoClassifier("knn", random_state=0).fit(extreme.astype(str), y), tmp_path / "model")
+    expected = AutoClassifier("knn", random_state=0).fit(frame, y).transform(frame)
+    np.testing.assert_allclose(load(tmp_path / "model").transform(extreme), expected, atol=1e-5)
+
+
+def test_many_whole_numbers_look_like_an_amount():
+    y = pd.Series([None, *np.random.default_rng(0).normal(150, 50, 80).round()], dtype="Int64")
+    with pytest.warns(Notice, match="looks like an amount"):
+        assert AutoClassifier("knn").fit(np.arange(81.0)[:, None], y).classes_.dtype.kind == "i"

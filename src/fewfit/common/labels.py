@@ -27,7 +27,7 @@ def encode_labels(y: NDArray[Any], n_rows: int | None = None) -> tuple[NDArray[A
         classes = np.unique(y)
         if y.dtype.kind == "f" and (classes % 1).any():
             raise ValueError(
-                "Unknown label type: continuous. fewfit classifies, so bin the values first."
+                "Unknown label type: continuous. Bin the values, or use AutoRegressor."
             )
     if len(classes) < 2:
         raise ValueError(f"Training needs two classes or more, but got one class: {classes[0]}.")

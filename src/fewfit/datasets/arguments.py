@@ -13,6 +13,7 @@ from fewfit.datasets.joining import amount_labels
 from fewfit.datasets.protocol import LabelledData, Task
 from fewfit.features import table_of
 from fewfit.tables import Labels
+from fewfit.tables.labels import warn_of_amounts
 
 
 def dataset_of(X: Any, y: Any, task: Task, sample_weight: Any = None) -> LabelledData:
@@ -25,6 +26,7 @@ def dataset_of(X: Any, y: Any, task: Task, sample_weight: Any = None) -> Labelle
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
     table, name = table_of(X), getattr(y, "name", None)
+    target = name if isinstance(name, str) and name else "label"
     values = column_or_1d(_as_array(y), warn=True)
     if len(values) != len(table):
         raise ValueError(f"X has {len(table):,} rows and y has {len(values):,}; they must agree.")
@@ -40,6 +42,7 @@ def dataset_of(X: Any, y: Any, task: Task, sample_weight: Any = None) -> Labelle
         codes = np.full(len(values), UNLABELLED, np.int32)
         classes, codes[rows] = _classes(values[rows])
         labels = Labels(codes, class_names(classes))
+        warn_of_amounts(labels, target)
     none = np.zeros(len(table), bool)
     return Dataset(
         table=table,
@@ -47,7 +50,7 @@ def dataset_of(X: Any, y: Any, task: Task, sample_weight: Any = None) -> Labelle
         labels=labels,
         listed=none,
         is_picked=none,
-        target=name if isinstance(name, str) and name else "label",
+        target=target,
         amounts=amounts,
         weights=None if sample_weight is None else check_weights(sample_weight, labels.codes),
         class_values=classes,
@@ -61,10 +64,12 @@ def class_names(classes: NDArray[Any]) -> list[str]:
 
 
 def _as_array(y: Any) -> NDArray[Any]:
-    """A list keeps its own values: NumPy would spell a NaN among words as "nan"."""
-    if isinstance(y, list | tuple) and pd.isna(np.array(y, object)).any():
-        return np.array(y, object)
-    return np.asarray(y)
+    """Values beside gaps stay as they are: NumPy would make floats of integers, or "nan" of NaN."""
+    array = np.asarray(y)
+    if isinstance(y, list | tuple) or (hasattr(y, "to_list") and pd.isna(array).any()):
+        objects = np.array(list(y), object)
+        return objects if pd.isna(objects).any() else array
+    return array
 
 
 def _amounts(values: NDArray[Any]) -> NDArray[Any]:

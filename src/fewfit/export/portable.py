@@ -53,7 +53,7 @@ def portable(model: Any) -> Portable:
         estimator = estimator.reordered(estimator.file_order_)
     encoders = steps.pop(0) if steps and isinstance(steps[0], list) else []
     recipes = recipes_of(encoders, estimator.n_features_in_)
-    offset, scale = recipes.offsets, np.ones(estimator.n_features_in_)
+    offset, scale = recipes.offsets, recipes.scales
     for step in steps:
         if type(step) is not Scaler:
             _refuse(step[0] if isinstance(step, list) else step)

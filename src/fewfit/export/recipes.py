@@ -25,6 +25,7 @@ class Recipes:
 
     features: list[Json]
     offsets: Floats  # what the encoders take from the recipes' values
+    scales: Floats  # and what they then divide by
     columns: list[Column]
     embeddings: list[EmbeddingEncoder]
 
@@ -51,13 +52,15 @@ def recipes_of(encoders: list[Any], width: int) -> Recipes:
     """The recipes of encoders whose `width` features lie side by side."""
     is_one_matrix = len(encoders) == 1 and isinstance(encoders[0], _MATRIX_ENCODERS)
     features = [] if is_one_matrix else [each for encoder in encoders for each in _recipes(encoder)]
-    offsets = (
-        np.array([each.pop("offset", 0.0) for each in features]) if features else np.zeros(width)
+    offsets, scales = (
+        np.array([each.pop(term, default) for each in features] or [default] * width)
+        for term, default in (("offset", 0.0), ("scale", 1.0))
     )
     tables = [encoder for encoder in encoders if isinstance(encoder, TableEncoder)]
     return Recipes(
         features,
         offsets,
+        scales,
         [column for table in tables for column in table.columns_ if column.features],
         [encoder for encoder in encoders if isinstance(encoder, EmbeddingEncoder)],
     )

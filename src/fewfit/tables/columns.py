@@ -1,5 +1,7 @@
 """How one column is encoded, and the encoding of its cells."""
 
+import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +18,8 @@ from fewfit.tables.spelling import MISSING, Reading, Style, canonical, folded, r
 from fewfit.tables.table import Spelling, Table
 
 RULES_VERSION = 2
-LARGEST = 1e30  # float32 features leave room above this for sums
+LARGEST = 1e30  # times a column's scale: float32 features leave room above this for sums
+_MOST_DIGITS = 20  # before or after the point, in a column that needs no scale
 # Fewer rows than this say nothing about a column as a whole.
 ENOUGH_ROWS = 20
 
@@ -48,10 +51,10 @@ FEATURE_RULES = {
 class Column:
     """How one column is read and encoded.
 
-    A number, boolean or date gives `value - offset`, with `fill` for a missing value; then, if
-    `marks_missing`, a 0/1 feature for "missing"; then the parts of the `calendar`. A category
-    gives a 0/1 feature for each of `categories`, of which "" is the missing one, and then, if it
-    has `counts`, the logarithm of its count. A vector gives its `length` numbers.
+    A number, boolean or date gives `(value - offset) / scale`, with `fill` for a missing value;
+    then, if `marks_missing`, a 0/1 feature for "missing"; then the parts of the `calendar`. A
+    category gives a 0/1 feature for each of `categories`, of which "" is the missing one, and then,
+    if it has `counts`, the logarithm of its count. A vector gives its `length` numbers.
 
     The defaults are those of a column in a version 1 model.
     """
@@ -67,6 +70,7 @@ class Column:
     length: int = 0
     calendar: dict[str, float] = field(default_factory=dict)  # each part, with its fill
     counts: dict[str, int] = field(default_factory=dict)
+    scale: float = 1.0  # 1 unless the numbers are too large or too small for float32
     # How the training cells were read: the version of the rules, and the rest of their `Style`.
     rules: int = 1
     decimal: str | None = None
@@ -93,7 +97,7 @@ class Column:
     def recipes(self) -> list[dict[str, Any]]:
         """Each feature as plain values: its `column`, a `kind` in `FEATURE_RULES`, and its terms.
 
-        Where there is an `offset`, the feature is what the rule gives, less that.
+        Where there is an `offset`, the feature is what the rule gives, less that, over `scale`.
         """
         source: dict[str, Any] = {"column": self.name, "kind": self.kind}
         if self.kind == "category":
@@ -104,7 +108,7 @@ class Column:
         if self.kind == "left out":
             return []
         return [
-            source | {"if_missing": self.fill, "offset": self.offset},
+            source | {"if_missing": self.fill, "offset": self.offset, "scale": self.scale},
             *[source | {"kind": "missing"}] * self.marks_missing,
             *(source | {"kind": part, "if_missing": fill} for part, fill in self.calendar.items()),
         ]
@@ -138,8 +142,9 @@ class Column:
         return self.compact(reading)
 
     def compact(self, reading: Reading) -> Any:
-        """The values less the offset, and beside them any parts of the calendar, as float32."""
+        """The shifted and scaled values, and beside them any parts of the calendar, as float32."""
         values = reading.values - np.float64(self.offset) if self.offset else reading.values
+        values = values if self.scale == 1 else values / np.float64(self.scale)
         if self.calendar:
             is_missing, days = np.isnan(values), np.nan_to_num(reading.local)
             parts = (np.where(is_missing, f, CALENDAR[p](days)) for p, f in self.calendar.items())
@@ -172,7 +177,7 @@ class Column:
                 parsed, out[-len(self.calendar) :] = parsed[:, 0], parsed[:, 1:].T
             out[0] = parsed
             if (missing := np.isnan(parsed)).any():
-                out[0, missing] = self.fill - self.offset
+                out[0, missing] = (self.fill - self.offset) / self.scale
                 out[1 : 1 + self.marks_missing] = missing
 
     @property
@@ -239,11 +244,21 @@ def read_cells(table: Table, name: str, kind: str, trained: Column | None = None
     except ValueError as error:
         raise ValueError(f"In column {name!r} of {table.name}, {error}") from None
     values = reading.values
-    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST:
-        huge = np.abs(values) > LARGEST
+    largest = float(max(np.fmax.reduce(values), -np.fmin.reduce(values))) if len(values) else 0.0
+    scale = scale_of(values) if trained is None else trained.scale
+    if largest > (limit := min(LARGEST * scale, sys.float_info.max)):
+        huge = np.abs(values) > np.float64(limit)
         unread = np.union1d(reading.unread, np.flatnonzero(huge))
         return reading._replace(values=np.where(huge, np.nan, values), unread=unread)
     return reading
+
+
+def scale_of(values: Any) -> float:
+    """1, or the power of ten of a column's typical number where that is extreme."""
+    sizes = np.abs(values[:: 1 + len(values) // 255])
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+    digits = math.floor(math.log10(sizes[len(sizes) // 2])) if len(sizes) > 2 else 0
+    return 10.0 ** max(digits, -300) if abs(digits) > _MOST_DIGITS else 1.0
 
 
 def announce(table: Table, name: str, reading: Reading, kind: str) -> None:

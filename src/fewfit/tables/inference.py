@@ -1,5 +1,6 @@
 """Decides from its cells what a column is, and how it is encoded."""
 
+import math
 import re
 from collections import Counter
 from contextlib import suppress
@@ -20,6 +21,7 @@ from fewfit.tables.columns import (
     category_of,
     example,
     read_cells,
+    scale_of,
 )
 from fewfit.tables.dates import CALENDAR, is_date
 from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
@@ -118,7 +120,7 @@ def _may_be(kind: str, table: Table, name: str) -> bool:
         return bool(tidy(distinct(cells)[0])[1].all())  # nothing but gaps
     # Any mark and order will do, since only the count of readable cells matters.
     probe = Table(pa.table({name: cells}), spelling=Spelling(".", True))
-    lenient = Column(name, kind, rules=RULES_VERSION, had_odd_cells=True)
+    lenient = Column(name, kind, rules=RULES_VERSION, had_odd_cells=True, scale=math.inf)
     reading = read_cells(probe, name, kind, lenient)
     return len(reading.unread) <= reading.n_read
 
@@ -159,8 +161,9 @@ def _values(table: Table, name: str, kind: str, reading: Reading, rich: bool) ->
         return _left_out(name, "constant")
     style = Style(*table.styles.get(name, reading.style))
     column = Column(name, kind, fill=median, rules=RULES_VERSION, **style._asdict())
+    column.scale = scale_of(reading.values)
     column.had_odd_cells = bool(len(reading.unread) or (kind == "date" and reading.doubt))
-    if kind == "date" or (spread and abs(median) > _FAR * spread and abs(median) > 1):
+    if kind == "date" or (spread and abs(median) > _FAR * spread and abs(median) > column.scale):
         column.offset = median
     if missing:
         column.marks_missing, column.note = True, f"{missing:,} missing"

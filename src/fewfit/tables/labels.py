@@ -127,7 +127,7 @@ def warn_of_amounts(labels: Labels, column: str) -> None:
         notify(
             f"Column {column!r} has {len(labels.classes):,} different numbers in "
             f"{len(written):,} rows, and looks like an amount, but each number counts as a class; "
-            "to predict an amount, use `fewfit fit` or AutoRegressor."
+            "to predict an amount, use `fewfit fit --task regression` or AutoRegressor."
         )
 
 

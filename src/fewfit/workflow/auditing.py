@@ -73,7 +73,9 @@ def _unseen_probabilities(model: AutoClassifier, data: Dataset) -> Floats:
     rows = data.labels.rows
     largest_class = int(np.bincount(data.y(rows)).max())
     count = _FOLDS_FOR_FEW if len(rows) <= _FEW_LABELS else _FOLDS_FOR_MANY
-    folds = Folds(max(2, min(count, largest_class)))
+    if np.sort(np.bincount(data.y(rows)))[-2] < 2:
+        raise ValueError("An audit needs two classes with at least two rows each; label more rows.")
+    folds = Folds(min(count, largest_class))
     probabilities = np.empty((len(rows), len(data.classes)))
     with collecting_notices():
         for done, (training, test) in enumerate(data.split(folds)):

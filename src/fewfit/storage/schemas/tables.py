@@ -61,6 +61,7 @@ SCHEMAS = (
             Field("length", "length", between(0, MAX_SPARSE_INDEX)),
             Field("calendar", "calendar", _CALENDAR, default={}),
             Field("counts", "counts", _COUNTS, default={}),
+            Field("scale", "scale", NUMBER, default=1.0),
             Field("rules", "rules", one_of(1, 2), default=1),
             Field("decimal", "decimal", optional(one_of(".", ",")), default=None),
             Field("grouped", "grouped", FLAG, default=False),
@@ -69,7 +70,7 @@ SCHEMAS = (
             Field("limits", "limits", list_of(NUMBER), default=[]),
             Field("unseen_share", "unseen_share", NUMBER, default=0.0),
         ),
-        consistent=lambda column: len(column.limits) in (0, 2),
+        consistent=lambda column: len(column.limits) in (0, 2) and column.scale > 0,
     ),
     Schema(
         "matrix_encoder",
