@@ -18,8 +18,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import arguments, header, row, timed
-from fewfit import MultilevelSVC, embed
-from fewfit.models import new_learner
+from fewfit import ActiveLearner, MultilevelSVC, embed
 
 BANKING_POOL = 10_003
 IMAGES = 5_000
@@ -49,7 +48,7 @@ STOPWATCH = """() => {
 
 def chosen_rows(X, y, count, strategy, seed):
     """The rows that rounds of `fewfit pick` would choose."""
-    learner, rows = new_learner(X, strategy, seed), []
+    learner, rows = ActiveLearner(X, strategy, random_state=seed), []
     while len(rows) < count:
         batch = learner.query(min(BATCH, count - len(rows)))
         learner.teach(batch, y[batch])
@@ -67,7 +66,7 @@ def compare(name, X, y, splits, count):
         [
             [
                 accuracy(X, y, pool[chosen_rows(X[pool], y[pool], count, how, seed)], test, seed)
-                for how in ("coverage", "random")
+                for how in ("auto", "random")
             ]
             for seed, (pool, test) in enumerate(splits)
         ]

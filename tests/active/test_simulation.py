@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 from fewfit import simulate
 from fewfit.active import STRATEGIES
@@ -54,3 +55,50 @@ def test_labels_to_match_random_and_the_plot(tmp_path):
 def test_mistakes_are_named(blobs, settings, message):
     with pytest.raises(ValueError, match=message):
         simulate(*blobs([20, 20]), **settings)
+
+
+@pytest.mark.parametrize(
+    ("random", "why"),
+    [
+        ([[0.80, 0.84, 0.86], [0.81, 0.85, 0.87]], "no better than doing nothing"),
+        ([[0.95, 0.94, 0.955], [0.95, 0.96, 0.955]], "flat"),
+        ([[0.92, 0.94, 0.99], [0.95, 0.96, 0.94]], "flat"),
+    ],
+)
+def test_no_saving_is_claimed_under_the_baseline_or_on_a_flat_curve(random, why):
+    curves = {"coverage": np.ones((2, 3)), "random": np.array(random)}
+    result = Simulation(np.array([10, 20, 30]), curves, 50, 10, baseline=0.88)
+    assert why in result.why_no_saving
+    assert result.labels_to_match_random == {"coverage": None, "random": None}
+
+
+@pytest.mark.parametrize(
+    ("settings", "method", "baseline"),
+    [
+        ({"method": "knn"}, "knn", 0.8),
+        ({"scoring": "auc"}, "auto", 0.5),
+        ({"scoring": "auc", "estimator": LinearSVC()}, None, 0.5),
+        ({"scoring": "balanced_accuracy"}, "auto", 0.5),
+    ],
+)
+def test_it_scores_the_model_asked_for_beside_doing_nothing(blobs, settings, method, baseline):
+    sizes = {"n_labels": 40, "batch_size": 40, "n_seeds": 1, "test_size": 300}
+    result = simulate(*blobs([400, 100], apart=8), "random", **sizes, **settings)
+    assert result.method == method
+    assert result.baseline == pytest.approx(baseline, abs=0.05)
+    assert result.scores["random"][0, 0] > 0.9
+
+
+def test_a_batch_of_one_class_scores_as_doing_nothing(blobs):
+    result = simulate(*blobs([50, 50]), "random", n_labels=1, n_seeds=1, scoring="auc")
+    assert result.scores["random"].tolist() == [[0.5]]
+
+
+def test_amounts_are_scored_by_r2(blobs):
+    X = blobs([200])[0]
+    result = simulate(X, 3 * X[:, 0], n_labels=50, n_seeds=1)
+    assert (list(result.scores), result.scoring) == (["auto", "random"], "r2")
+    assert -0.2 < result.baseline <= 0
+    assert result.scores["auto"][0, -1] > 0.8
+    with pytest.raises(ValueError, match="Amounts cannot be scored by 'auc'"):
+        simulate(X, 3 * X[:, 0], scoring="auc")

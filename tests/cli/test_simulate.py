@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fewfit.active import STRATEGIES
+
 QUICK = ("-n", 20, "--batch-size", 10, "--seeds", 2)
 
 
@@ -18,7 +20,7 @@ def test_it_prints_each_strategy_and_draws_the_curves(fewfit, frame):
     result = fewfit("simulate", "data.csv", *QUICK, "--plot", "curves.svg")
     assert result.status == 0
     assert "labels to match random's 20" in result.out
-    assert len([line for line in result.out.splitlines() if " 0." in line]) == 6
+    assert len([line for line in result.out.splitlines() if " 0." in line]) == len(STRATEGIES) + 1
     assert "Drew the curves in curves.svg" in result.err
 
 
@@ -53,3 +55,15 @@ def test_mistakes_get_one_line(fewfit, frame, options, message):
     assert result.status == 2
     assert message in result.err
     assert len(result.err.splitlines()) == 1
+
+
+def test_under_the_baseline_it_claims_no_saving(fewfit, frame):
+    frame["label"] = np.where(np.arange(200) % 5, "no", "yes")
+    frame.to_csv("data.csv", index=False)
+    result = fewfit("simulate", "data.csv", *QUICK, "--strategy", "coverage")
+    assert "No saving is claimed: random picks end no better than doing nothing" in result.out
+    report = fewfit(
+        "simulate", "data.csv", *QUICK, "--strategy", "random", "--scoring", "auc", "--json"
+    )
+    assert (report.json["method"], report.json["baseline"]) == ("auto", 0.5)
+    assert len(report.json["strategies"]["random"]["auc"]) == 2

@@ -59,7 +59,7 @@ def test_the_most_uncertain_rows_survive_being_cut_down_on_the_way(monkeypatch, 
 def test_coverage_is_as_accurate_and_keeps_its_state_on_the_workers(client, rings, both):
     (X, y), (X_test, y_test) = rings(80_000), rings(20_000, seed=1)
     scores = []
-    for learner in both(X):
+    for learner in both(X, strategy="coverage"):
         for _ in range(4):
             rows = learner.query(100)
             learner.teach(rows, y[rows])
@@ -85,7 +85,7 @@ def test_coverage_measures_only_its_subsample_and_what_it_kept_changes_no_pick(
 ):
     monkeypatch.setattr("fewfit.active.distributed.SUBSAMPLE_ROWS", 500)
     X, y = rings(4000)
-    warm, cold = (ActiveLearner(spread(X), random_state=0) for _ in range(2))
+    warm, cold = (ActiveLearner(spread(X), "coverage", random_state=0) for _ in range(2))
     for _ in range(3):
         rows = warm.query(30)
         for learner in (warm, cold):
@@ -96,3 +96,30 @@ def test_coverage_measures_only_its_subsample_and_what_it_kept_changes_no_pick(
         for (memory,) in client.gather(warm._state._kept.futures)
     )
     assert 500 <= measured < 510
+
+
+@pytest.mark.parametrize("kind", ["class", "amount"])
+def test_auto_learns_as_well_as_on_one_machine(kind, rings, spread, both):
+    X, y = rings(3000)
+    y = y if kind == "class" else np.hypot(X[:, 0], X[:, 1])
+    errors = []
+    for learner, form in zip(both(X), (np.asarray, spread), strict=True):
+        for _ in range(2):
+            rows = learner.query(40)
+            learner.teach(rows, y[rows])
+        assert len(learner._state.covered) == 80
+        errors.append(np.abs(np.asarray(learner.predict(form(X))) - y).mean())
+    assert errors[1] < errors[0] + 0.1 * np.std(y)
+
+
+def test_find_ranks_the_rows_beyond_the_subsample(monkeypatch, spread):
+    monkeypatch.setattr("fewfit.active.distributed.SUBSAMPLE_ROWS", 500)
+    X = np.random.default_rng(0).normal(size=(4000, 2))
+    y = np.arange(4000) % 100 == 0
+    X[y] += 8
+    learner = ActiveLearner(spread(X), find=True, random_state=0)
+    learner.teach(range(101), y[:101])
+    rows = learner.query(30)
+    assert len(set(rows) - set(range(101))) == 30
+    assert y[rows[:27]].all()
+    assert 10 < learner.remaining_ < 120

@@ -2,6 +2,6 @@
 
 from fewfit.active.learner import ActiveLearner
 from fewfit.active.simulation import simulate
-from fewfit.active.strategies import STRATEGIES
+from fewfit.active.strategies import NEED_CLASSES, STRATEGIES
 
-__all__ = ["STRATEGIES", "ActiveLearner", "simulate"]
+__all__ = ["NEED_CLASSES", "STRATEGIES", "ActiveLearner", "simulate"]

@@ -32,7 +32,7 @@ class CoveredRows(NamedTuple):
     def with_fitted_estimator(self) -> "CoveredRows":
         """With the estimator fitted once, here, so that all partitions score rows alike."""
         state = self.state_with(self.X[:0])
-        if state.estimator is None or not state.has_two_classes():
+        if state.settings.estimator is None or not state.has_two_classes():
             return self
         return self._replace(fitted_estimator=state.fitted_estimator)
 
@@ -47,7 +47,7 @@ class CoveredRows(NamedTuple):
         state.teach({n + place: label for place, label in self.labels.items()})
         state.restore(saved or {}, n)
         if self.fitted_estimator is not None:
-            state.fitted_estimator = self.fitted_estimator
+            state.fitted["estimator"] = self.fitted_estimator
         return state
 
 

@@ -5,6 +5,10 @@ row's uncertainty to a power. The gain of a pick is submodular, so the greedy ca
 on a weighted sample of fixed size, so neither its time nor its memory grows with the pool.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 
@@ -24,6 +28,7 @@ _SAMPLE_ROWS = 4096  # of those, the rows that one round's greedy sees: a matrix
 _EXPLORING_SAMPLE_ROWS = 1024  # exploring needs only the large gaps, which a small sample shows
 _ROUND_PICKS = 128  # leaves 32 sampled rows a pick; with fewer, the greedy would fit the sample
 _LEAST_WEIGHT = 1e-6  # keeps rows of no uncertainty in the running
+_FAR_SHARE = 0.1  # of the rows count as far: few enough that a cluster of 0.2% stands out
 _REGISTERS = 4  # independent sums, to hide the latency of a multiply-add
 # Chosen by 1-NN accuracy on USPS, Letter, Scene-13, adult, covertype and sleep.
 _HIGHEST_POWER = 4
@@ -31,8 +36,29 @@ _LEAST_OWN_SHARE = 0.05
 _BROAD_UNCERTAINTY = 0.5  # a share of the pool
 
 
+class _Goal(NamedTuple):
+    """A part of a batch: it is filled up to `n_picks`, from samples of `sample_size` rows."""
+
+    weights: Floats  # uᵢ for each row of the subsample
+    own_share: float  # see `_pick`
+    sample_size: int
+    n_picks: int
+
+
 def coverage(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
     """Rows that bring many uncertain rows near to a label, then some that ignore uncertainty."""
+    measure = partial(uncertainties, state, threads=threads)
+    return weighted_by(measure, state, count, random, threads)
+
+
+def weighted_by(
+    uncertainty: Callable[[Indices], Floats],
+    state: PoolState,
+    count: int,
+    random: Generator,
+    threads: ThreadPool,
+) -> Indices:
+    """`coverage`, with a function that gives some rows' uncertainty, from 0 to 1."""
     rows = state.subsample(SUBSAMPLE_ROWS)
     nearest = state.nearest_covered.update(rows, state.covered, threads)
     even = weights = np.ones(len(rows))
@@ -40,23 +66,57 @@ def coverage(state: PoolState, count: int, random: Generator, threads: ThreadPoo
     if state.has_two_classes():
         # Where labels look like noise, so does uncertainty: the weights fade to plain coverage.
         consistency = label_consistency(state, threads)
-        power = _HIGHEST_POWER * consistency
-        weights = uncertainties(state, rows, threads) ** power + _LEAST_WEIGHT
-    exploring = int(count * _exploring_share(weights) + random.random())
-    rounds = [(weights, _SAMPLE_ROWS, count - exploring), (even, _EXPLORING_SAMPLE_ROWS, count)]
+        weights = uncertainty(rows) ** (_HIGHEST_POWER * consistency) + _LEAST_WEIGHT
+    n_exploring = int(count * _exploring_share(weights) + random.random())
+    own_share = max(consistency, _LEAST_OWN_SHARE)
+    goals = [
+        _Goal(weights, own_share, _SAMPLE_ROWS, count - n_exploring),
+        _Goal(even, own_share, _EXPLORING_SAMPLE_ROWS, count),
+    ]
+    return _fill(state, rows, nearest, rows[:0], goals, random, threads)
 
-    picks = latest = rows[:0]
-    for round_weights, size, goal in rounds:
-        while len(picks) < goal:
+
+def exploring(
+    state: PoolState,
+    picks: Indices,
+    n_far: int,
+    count: int,
+    random: Generator,
+    threads: ThreadPool,
+) -> Indices:
+    """`picks`, extended to `count` by distance alone. The first `n_far` of the new ones serve
+    only the rows that are farthest from every label."""
+    rows = state.subsample(SUBSAMPLE_ROWS)
+    nearest = state.nearest_covered.update(rows, state.covered, threads)
+    is_far = nearest.squared[:, 0] >= np.quantile(nearest.squared[:, 0], 1 - _FAR_SHARE)
+    goals = [
+        _Goal(is_far + _LEAST_WEIGHT, _LEAST_OWN_SHARE, _EXPLORING_SAMPLE_ROWS, len(picks) + n_far),
+        _Goal(np.ones(len(rows)), _LEAST_OWN_SHARE, _SAMPLE_ROWS, count),
+    ]
+    return _fill(state, rows, nearest, picks, goals, random, threads)
+
+
+def _fill(
+    state: PoolState,
+    rows: Indices,
+    nearest: Found,
+    picks: Indices,
+    goals: list[_Goal],
+    random: Generator,
+    threads: ThreadPool,
+) -> Indices:
+    """`picks`, extended from `rows` to each goal in turn. `nearest` learns of them on the way."""
+    latest, count = picks, goals[-1].n_picks
+    for weights, own_share, sample_size, n_picks in goals:
+        while len(picks) < n_picks:
             if len(latest):
                 state.nearest_covered.search(rows, latest, nearest, threads)
-            sample, distances, masses = _sample(nearest, round_weights, size, random)
+            sample, distances, masses = _sample(nearest, weights, sample_size, random)
             if not len(sample):  # the subsample has only copies of covered rows; the pool may not
                 return traverse(state, np.flatnonzero(state.is_open), picks, count, threads)
             features = state.features(rows[sample])
             between = Sources(features).distances(features, threads)
-            own = max(consistency, _LEAST_OWN_SHARE) * round_weights[sample]
-            wanted = min(goal - len(picks), _ROUND_PICKS)
+            own, wanted = own_share * weights[sample], min(n_picks - len(picks), _ROUND_PICKS)
             latest = rows[sample[_pick(between, distances, masses, own, wanted)]]
             picks = np.concatenate([picks, latest])
             report(STAGE, len(picks), count)
@@ -77,10 +137,16 @@ def _sample(
     keep any sum over the sample unbiased."""
     distances = np.sqrt(nearest.squared[:, 0])
     mass = weights * (distances if np.isfinite(distances).all() else 1.0)
+    sample, multiples = priority_sample(mass, size, random)
+    return sample, distances[sample], weights[sample] * multiples
+
+
+def priority_sample(mass: Floats, size: int, random: Generator) -> tuple[Indices, Floats]:
+    """Up to `size` places of positive mass, heavy ones likelier, and how many each stands for."""
     priorities = mass / (1 - random.random(len(mass)))
     threshold = np.partition(priorities, -size - 1)[-size - 1] if len(mass) > size else 0.0
     sample = np.flatnonzero(priorities > threshold)
-    return sample, distances[sample], weights[sample] * np.maximum(1, threshold / mass[sample])
+    return sample, np.maximum(1, threshold / mass[sample])
 
 
 def _pick(between: Floats, distances: Floats, weights: Floats, own: Floats, count: int) -> Indices:

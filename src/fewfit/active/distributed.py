@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
+from fewfit.active import finding
 from fewfit.active.candidates import CandidateRows, CoveredRows, Rule, partition_candidates
 from fewfit.active.coverage import SUBSAMPLE_ROWS
 from fewfit.active.farthest import Rank, farthest_rows, traverse_shortlist
@@ -54,11 +56,12 @@ class DistributedPool:
         self._labels: dict[int, Any] = {}
         self._features = np.empty((0, source.n_features), np.float32)  # of `covered`, once read
         self._kept: Any = None  # a handle on what the partitions keep between passes
+        self._for_finding: tuple[Indices, PoolState] | None = None
 
     def cover(self, rows: Indices) -> None:
         covered = np.concatenate([self.covered, np.setdiff1d(rows, self.covered)])
         partitions.check_covered(len(covered), self._source.n_features)
-        self.covered = covered
+        self.covered, self._for_finding = covered, None
 
     def teach(self, labels: dict[int, Any]) -> None:
         self.cover(np.fromiter(labels, np.int64))
@@ -67,6 +70,12 @@ class DistributedPool:
         self._labels |= labels
         self.classes |= dict.fromkeys(labels.values())
 
+    def labelled(self) -> Indices:
+        return np.array(sorted(self._labels), np.int64)
+
+    def labels(self, rows: Indices) -> NDArray[Any]:
+        return np.array([self._labels[row] for row in rows.tolist()])
+
     def covered_state(self) -> PoolState:
         """A pool of the covered rows alone, which is enough to predict from."""
         covered = self._covered_rows()
@@ -74,7 +83,7 @@ class DistributedPool:
 
     def query(self, strategy: str, count: int, random: Generator, threads: ThreadPool) -> Indices:
         """`count` rows, as the strategy of this name picks them from the whole pool."""
-        if strategy == "coverage":
+        if strategy in ("auto", "coverage"):
             return self._from_subsample(strategy, count, random, threads)
         if strategy in _UNCERTAIN_PER_PICK and len(set(self._labels.values())) > 1:
             return self._from_most_uncertain(strategy, count, random, threads)
@@ -82,6 +91,20 @@ class DistributedPool:
             return self._at_random(count, random)
         start = self.covered[:0] if len(self.covered) else self._at_random(1, random)
         return self._traverse(start, count)
+
+    def find(self, wanted: Any, count: int, random: Generator, threads: ThreadPool) -> Indices:
+        """As `finding.find`, in two passes: one to fit the model, and one to rank all rows."""
+        rows, state = self._for_finding = self._subsample(_open_rows, count)
+        model, covered = finding.finder(state, wanted), self._covered_rows()
+        rule = partial(finding.likeliest, model, count - finding.n_probes(count, random))
+        best = _merged(self._candidates(covered, rule), covered, rule, threads)
+        ranked = best.rows[rule(covered.state_with(best.X), threads)]
+        return finding.with_probes(ranked, rows, count, random)
+
+    def subsample_state(self) -> PoolState:
+        """A pool of random open rows and the covered ones: that of `find`, if it still holds."""
+        self._for_finding = self._for_finding or self._subsample(_open_rows, 0)
+        return self._for_finding[1]
 
     def squared_radius(self) -> float:
         """The largest squared distance from a row to its nearest covered row."""
@@ -102,18 +125,23 @@ class DistributedPool:
         open_before = np.sort(self.covered) - np.arange(len(self.covered))
         return ranks + np.searchsorted(open_before, ranks, "right")
 
+    def _subsample(self, rule: Rule, least: int) -> tuple[Indices, PoolState]:
+        """As many random open rows as one machine would look at, and a pool that they begin."""
+        covered = self._covered_rows()
+        share = max(SUBSAMPLE_ROWS, least) / max(self.n - len(self.covered), 1)
+        subsample = CandidateRows.joined(self._candidates(covered, rule, share))
+        return subsample.rows, covered.state_with(subsample.X, subsample.saved)
+
     def _from_subsample(
         self, strategy: str, count: int, random: Generator, threads: ThreadPool
     ) -> Indices:
-        """Runs the strategy on as many random rows as it would look at on one machine."""
-        covered = self._covered_rows()
-        share = max(SUBSAMPLE_ROWS, count) / (self.n - len(self.covered))
-        subsample = CandidateRows.joined(self._candidates(covered, _all_measured, share))
-        state = covered.state_with(subsample.X, subsample.saved)
+        """Runs the strategy on a subsample of the pool."""
+        rule = _with_uncertainties if strategy == "coverage" else _with_distances
+        rows, state = self._subsample(rule, count)
         chosen = STRATEGIES[strategy](state, count, random, threads)
         # Picks repeat a covered row only once the subsample is spent, and the pool may hold more.
-        distinct = chosen[_not_copies(subsample.X[chosen], covered.X)]
-        return self._traverse(subsample.rows[distinct], count)
+        distinct = chosen[_not_copies(state.X[chosen], state.X[len(rows) :])]
+        return self._traverse(rows[distinct], count)
 
     def _from_most_uncertain(
         self, strategy: str, count: int, random: Generator, threads: ThreadPool
@@ -217,11 +245,21 @@ def _features_of(shortlist: Indices, state: PoolState, rows: Indices) -> Matrix:
 # The rules by which a partition chooses its candidates.
 
 
-def _all_measured(state: PoolState, threads: ThreadPool) -> Indices:
-    """All open rows, with what `coverage` needs to know of them worked out."""
+def _open_rows(state: PoolState, threads: ThreadPool) -> Indices:
+    return np.flatnonzero(state.is_open)
+
+
+def _with_distances(state: PoolState, threads: ThreadPool) -> Indices:
+    """All open rows, with their distances to the covered ones worked out."""
     rows = np.flatnonzero(state.is_open)
     state.nearest_covered.update(rows, state.covered, threads)
-    if state.has_two_classes() and state.estimator is None:
+    return rows
+
+
+def _with_uncertainties(state: PoolState, threads: ThreadPool) -> Indices:
+    """The same, with their distances to the two nearest classes too."""
+    rows = _with_distances(state, threads)
+    if state.has_two_classes() and state.settings.estimator is None:
         uncertainties(state, rows, threads)
     return rows
 

@@ -1,19 +1,42 @@
 """What a learner knows of its pool. Strategies read it and leave its labels as they are."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
 from fewfit.active.tracker import SavedNearest, Tracker
-from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool
 from fewfit.neighbors.space import to_space
+from fewfit.tables.amounts import are_amounts
+
+Result = TypeVar("Result")
+
+_CHUNK_VALUES = 1 << 22  # feature values that a model scores at a time: 16 MB in float32
+
+
+@dataclass(frozen=True, eq=False)
+class PoolSettings:
+    """What is fixed when a learner is made. Those without a comment are `ActiveLearner`'s."""
+
+    scaler: Scaler
+    metric: str
+    index: str
+    estimator: Any
+    n_voters: int
+    seed: int
+    n_jobs: int | None
+    task: str | None
+    columns: Indices  # for each feature, the column that it comes from
+    blocks: Indices  # for each feature, its block of pixels or of an embedding, or -1
 
 
 class PoolState:
@@ -22,18 +45,8 @@ class PoolState:
     A row is *open*, or else *covered*: labelled or skipped.
     """
 
-    def __init__(
-        self,
-        X: Matrix,
-        scaler: Scaler,
-        metric: str,
-        index: str,
-        estimator: Any,
-        n_voters: int,
-        seed: int,
-    ) -> None:
-        self.X, self.scaler, self.metric, self.index = X, scaler, metric, index
-        self.estimator, self.n_voters, self.seed = estimator, n_voters, seed
+    def __init__(self, settings: PoolSettings, X: Matrix) -> None:
+        self.settings, self.X = settings, X
         self.n: int = X.shape[0]
         self.classes: dict[Any, int] = {}
         self.codes = np.full(self.n, UNLABELLED, np.int64)
@@ -41,6 +54,7 @@ class PoolState:
         # The trackers' sources, in order of arrival. A corrected row is taught a second time.
         self.covered: Indices = np.empty(0, np.int64)
         self.taught: Indices = np.empty(0, np.int64)
+        self.fitted: dict[Any, Any] = {}  # see `until_labels_change`
 
     def cover(self, rows: Indices) -> None:
         """Close these rows to picking, and count them as sources of distance."""
@@ -58,7 +72,7 @@ class PoolState:
         if len(corrected) and "_nearest_classes" in self.__dict__:
             self._nearest_classes.forget(corrected)
         if is_news.any():
-            self.__dict__.pop("fitted_estimator", None)
+            self.fitted.clear()
         self.codes[rows] = codes
         self.taught = np.concatenate([self.taught, rows[is_news]])
         self.cover(rows)
@@ -70,7 +84,28 @@ class PoolState:
     def to_space(self, X: Matrix) -> Matrix:
         if X.dtype not in (np.float32, np.float64):
             X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
-        return to_space(X, self.scaler, self.metric)
+        return to_space(X, self.settings.scaler, self.settings.metric)
+
+    def in_chunks(
+        self, rows: Indices, function: Callable[[Matrix], Floats], as_given: bool = False
+    ) -> Floats:
+        """`function` of these rows' `features`, or of the rows `as_given`, a few at a time."""
+        step = max(1, int(_CHUNK_VALUES * self.n / max(self.X.size, 1)))
+        read = self.X.__getitem__ if as_given else self.features
+        results = np.empty(len(rows))
+        for start in range(0, len(rows), step):
+            results[start : start + step] = function(read(rows[start : start + step]))
+        return results
+
+    def until_labels_change(self, name: Any, fit: Callable[[], Result]) -> Result:
+        """`fit()`, kept under this name for as long as the labels stay as they are."""
+        if name not in self.fitted:
+            self.fitted[name] = fit()
+        return self.fitted[name]
+
+    def fixed_sample(self, size: int) -> Indices:
+        """Up to `size` random rows, open or covered, and always the same."""
+        return np.sort(self._shuffled[:size])
 
     def subsample(self, size: int) -> Indices:
         """Up to `size` open rows, rising. They are the first of one fixed random order, so that
@@ -88,6 +123,13 @@ class PoolState:
     def has_two_classes(self) -> bool:
         codes = self.codes[self.taught]
         return bool((codes != codes[:1]).any())
+
+    def has_amounts(self) -> bool:
+        """Whether the labels are amounts: as the task says, or else as they look."""
+        if self.settings.task is not None:
+            return self.settings.task == "regression"
+        labels = self.labels(self.labelled())
+        return len(labels) > 0 and labels.dtype.kind in "if" and are_amounts(labels)
 
     def voters(self, rows: Indices, threads: ThreadPool) -> Found:
         """Each row's `n_voters` nearest labelled rows."""
@@ -114,18 +156,22 @@ class PoolState:
 
     @cached_property
     def _shuffled(self) -> Indices:
-        return np.random.default_rng(self.seed).permutation(self.n)
+        return np.random.default_rng(self.settings.seed).permutation(self.n)
 
-    @cached_property
+    @property
     def fitted_estimator(self) -> Any:
         """A clone of the estimator, fitted to the labelled rows as they were given."""
         rows = self.labelled()
-        return clone(self.estimator).fit(self.X[rows], self.labels(rows))
+        return self.until_labels_change(
+            "estimator", lambda: clone(self.settings.estimator).fit(self.X[rows], self.labels(rows))
+        )
 
     @cached_property
     def _voters(self) -> Tracker:
-        return Tracker.start(self.features, self.n, self.n_voters, index=self.index, seed=self.seed)
+        index, seed = self.settings.index, self.settings.seed
+        return Tracker.start(self.features, self.n, self.settings.n_voters, index=index, seed=seed)
 
     @cached_property
     def _nearest_classes(self) -> Tracker:
-        return Tracker.start(self.features, self.n, 2, self.codes, self.index, self.seed)
+        index, seed = self.settings.index, self.settings.seed
+        return Tracker.start(self.features, self.n, 2, self.codes, index, seed)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
+from fewfit.active.auto import auto
 from fewfit.active.coverage import coverage
 from fewfit.active.farthest import farthest_first, traverse
 from fewfit.active.minimax import minimax
@@ -45,6 +46,7 @@ def at_random(state: PoolState, count: int, random: Generator, threads: ThreadPo
 
 
 STRATEGIES: dict[str, Strategy] = {
+    "auto": auto,
     "coverage": coverage,
     "farthest_first": farthest_first,
     "minimax": minimax,
@@ -52,3 +54,4 @@ STRATEGIES: dict[str, Strategy] = {
     "margin": margin,
     "random": at_random,
 }
+NEED_CLASSES = frozenset({"coverage", "uncertain_farthest_first", "margin"})  # and take no amounts

@@ -1,23 +1,28 @@
 """How uncertain the labels so far leave each row. Everything here needs two known classes."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fewfit.active.state import PoolState
-from fewfit.common.arrays import Floats, Indices
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.threads import ThreadPool
 
 _CONSISTENCY_ROWS = 1024  # labelled rows that are checked: enough for an error within 0.02
-_ESTIMATOR_VALUES = 1 << 22  # feature values that an estimator scores at a time
 
 
 def most_uncertain(state: PoolState, count: int, threads: ThreadPool) -> Indices:
     """The open rows with the smallest gap between their two likeliest classes, smallest first."""
     rows = np.flatnonzero(state.is_open)
-    gaps = _vote_gaps(state, rows, threads) if state.estimator is None else _score_gaps(state, rows)
+    gaps = (
+        _vote_gaps(state, rows, threads)
+        if state.settings.estimator is None
+        else _score_gaps(state, rows)
+    )
     count = min(count, len(rows))
     in_the_running = gaps <= np.partition(gaps, count - 1)[count - 1]
     rows, gaps = rows[in_the_running], gaps[in_the_running]
@@ -27,11 +32,24 @@ def most_uncertain(state: PoolState, count: int, threads: ThreadPool) -> Indices
 
 def uncertainties(state: PoolState, rows: Indices, threads: ThreadPool) -> Floats:
     """From 0, for a row whose class is plain, to 1, for a row on the border."""
-    if state.estimator is None:
+    if state.settings.estimator is None:
         return _distance_ratios(state, rows, threads)
-    # Estimators score on scales of their own, so only the order is used.
-    gaps = _score_gaps(state, rows)
+    return by_rank(_score_gaps(state, rows))
+
+
+def by_rank(gaps: Floats) -> Floats:
+    """Gaps as uncertainties. Models score on scales of their own, so only the order is used."""
     return 1 - np.searchsorted(np.sort(gaps), gaps) / len(gaps)
+
+
+def top_two_gaps(model: Any, X: Matrix) -> Floats:
+    """A fitted classifier's score for each row's leading class, less that for its second."""
+    score = model.predict_proba if hasattr(model, "predict_proba") else model.decision_function
+    scores = np.asarray(score(X))
+    if scores.ndim == 1:
+        return np.abs(scores)
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+    return first - second
 
 
 def label_consistency(state: PoolState, threads: ThreadPool) -> float:
@@ -64,16 +82,5 @@ def _vote_gaps(state: PoolState, rows: Indices, threads: ThreadPool) -> Floats:
 
 
 def _score_gaps(state: PoolState, rows: Indices) -> Floats:
-    """The estimator's score for each row's leading class, less that for its second."""
-    model = state.fitted_estimator
-    score = model.predict_proba if hasattr(model, "predict_proba") else model.decision_function
-    step = max(1, int(_ESTIMATOR_VALUES * state.n / max(state.X.size, 1)))
-    gaps = np.empty(len(rows))
-    for start in range(0, len(rows), step):
-        scores = np.asarray(score(state.X[rows[start : start + step]]))
-        if scores.ndim == 1:
-            gaps[start : start + step] = np.abs(scores)
-        else:
-            second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-            gaps[start : start + step] = first - second
-    return gaps
+    gaps = partial(top_two_gaps, state.fitted_estimator)
+    return state.in_chunks(rows, gaps, as_given=True)

@@ -1,16 +1,16 @@
-"""Checks of the rows, labels and estimators that a learner is given."""
+"""Checks of the rows, labels and settings that a learner is given."""
 
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewfit.common.arrays import Indices
-
-
-def column_names(X: Any) -> list[Any]:
-    return list(getattr(X, "columns", []))
+from fewfit.common.checks import check_choice
+from fewfit.common.messages import parameter
+from fewfit.tables.amounts import are_amounts
 
 
 def check_estimator(estimator: Any) -> None:
@@ -46,13 +46,67 @@ def checked_labels(labels: ArrayLike, count: int, classes: list[Any]) -> list[An
         raise ValueError(f"Each row needs one label: got {count} rows and labels of {array.shape}.")
     values = [value.item() if isinstance(value, np.generic) else value for value in array.flat]
     for value in values:
-        if not isinstance(value, str | int | float) or value != value or value in (math.inf, ""):
+        is_gap = value == "" if isinstance(value, str) else not _is_finite_number(value)
+        if is_gap:
             raise ValueError(
-                f"A label must be text, a whole number or a boolean, got {value!r}. "
+                f"A label must be text, a number or a boolean, got {value!r}. "
                 "For a row without a label, call skip."
             )
-        if isinstance(value, float) and not value.is_integer():
-            raise ValueError(f"Labels must be classes, but {value!r} looks continuous; bin them.")
     if len({isinstance(value, str) for value in [*classes[:1], *values]}) > 1:
         raise ValueError("Labels mix text and numbers; give them all as one or the other.")
     return values
+
+
+def check_kind(labels: list[Any], task: str | None, needs_classes: bool) -> None:
+    """Refuse text as amounts, fractions where classes are needed, and what could be either."""
+    if task == "regression" and labels and isinstance(labels[0], str):
+        raise ValueError(f"Amounts must be numbers, got {labels[0]!r}.")
+    fractions = [label for label in labels if isinstance(label, float) and label % 1]
+    if fractions and needs_classes:
+        raise ValueError(
+            f"Labels must be classes, but {fractions[0]!r} looks continuous; bin them, or use "
+            f"{parameter('strategy', 'auto')} without an estimator."
+        )
+    has_integers = any(isinstance(label, int) for label in labels)
+    if fractions and has_integers and task is None and not are_amounts(labels):
+        raise ValueError(
+            f"Among integers that could be classes, {fractions[0]!r} looks continuous; "
+            f"for amounts, pass {parameter('task', 'regression')}."
+        )
+
+
+def check_task(task: Any, needs_classes: bool) -> None:
+    """Refuse an unknown task, and amounts for a strategy or an estimator that needs classes."""
+    if task is not None:
+        check_choice("task", task, ("classification", "regression"))
+    if task == "regression" and needs_classes:
+        raise ValueError(
+            f"That way of picking needs classes; for amounts, use {parameter('strategy', 'auto')}."
+        )
+
+
+def check_find(find: Any, strategy: str, task: str | None, labels: list[Any]) -> None:
+    """Refuse a class to find that these settings, or the `labels` so far, rule out."""
+    if find is None:
+        return
+    if not isinstance(find, str | np.bool_) and not _is_finite_number(find):
+        raise ValueError(f"{parameter('find')} must be one class, got {find!r}.")
+    if strategy != "auto":
+        raise ValueError(
+            f"{parameter('find')} ranks rows by a model of its own, so it goes with no other "
+            "strategy and no estimator; leave one out."
+        )
+    is_text = bool(labels) and isinstance(labels[0], str)
+    if task == "regression" or (task is None and labels and not is_text and are_amounts(labels)):
+        raise ValueError(
+            f"{parameter('find')} looks for a class, and these labels are amounts; "
+            f"leave it out, or pass {parameter('task', 'classification')}."
+        )
+    if labels and isinstance(find, str) != is_text:
+        raise ValueError(
+            f"No label can equal {find!r}; give {parameter('find')} a class such as {labels[0]!r}."
+        )
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, Real) and (isinstance(value, int) or math.isfinite(value))

@@ -1,6 +1,6 @@
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -11,9 +11,13 @@ from fewfit.cli.options import (
     LabelFiles,
     Scheduler,
     Seed,
+    Task,
     data_options,
 )
 from fewfit.cli.terminal import say, working
+
+if TYPE_CHECKING:
+    from fewfit.datasets import LabelledData
 
 
 def pick(
@@ -29,9 +33,15 @@ def pick(
         str,
         Option(
             metavar="NAME",
-            help="coverage, uncertain_farthest_first, farthest_first, minimax, margin or random.",
+            help="auto, coverage, uncertain_farthest_first, farthest_first, minimax, margin or "
+            "random.",
         ),
-    ] = "coverage",
+    ] = "auto",
+    find: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Pick the rows most likely to be of this class."),
+    ] = None,
+    task: Task = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     columns: ColumnOptions,
@@ -42,35 +52,65 @@ def pick(
     Writes them as CSV with an empty label column, or to a .json file as Label Studio tasks. No
     row that LABELS list is picked again.
     """
-    from fewfit.active import STRATEGIES
+    from fewfit.active import NEED_CLASSES, STRATEGIES, ActiveLearner
     from fewfit.cli.opening import opened
-    from fewfit.features import Transform
     from fewfit.label_files import write_tasks
-    from fewfit.models import new_learner
     from fewfit.tables import write_batch
     from fewfit.workflow import check_output
 
     if strategy not in STRATEGIES:
         raise ValueError(f"There is no strategy {strategy!r}; choose from {', '.join(STRATEGIES)}.")
     check_output(output, [data, *(labels or ()), file.vectors], columns.target)
+    if task is None and strategy in NEED_CLASSES:
+        task = "classification"
     with ExitStack() as stack:  # a cluster outlasts the bars, to supply the batch's cells
         with working():
-            options = data_options(file, columns)
+            options = data_options(file, columns, task)
             dataset, chosen, images = stack.enter_context(opened(data, labels, options, scheduler))
-            labelled, codes, pending = dataset.covered()
-            learner = new_learner(dataset.pool(Transform(**chosen, rich=False)), strategy, seed)
-            if len(labelled):
-                learner.teach(labelled, codes)
+            find = None if find is None else _class_named(find, dataset)
+            learner = ActiveLearner(
+                dataset, strategy, random_state=seed, find=find, task=dataset.task, **chosen
+            )
+            labelled, y, pending = dataset.covered()
+            given = y if dataset.task == "regression" else [dataset.classes[code] for code in y]
+            learner.teach(labelled, given)
             learner.skip(pending)
-            rows = learner.query(n)
+            rows, remaining = learner.query(n), learner.remaining_
         if output and output.suffix.lower() == ".json":
             write_tasks(output, dataset.table, rows, images)
             step = "Label them in Label Studio and export the project as JSON"
         else:
             write_batch(output, dataset.table, rows, dataset.target, at_random=strategy == "random")
             step = f"Fill in column {dataset.target!r}"
+    if find is not None and len(labelled):
+        say(_progress(find, list(given).count(find), remaining))
     if output and len(rows):
         say(
             f"Wrote {len(rows):,} rows to {output}. {step}, "
             f"then give it after {data.name} to `pick` or `fit`."
         )
+
+
+def _class_named(name: str, dataset: "LabelledData") -> str:
+    """The class that --find means. While no row has a label, any name will do."""
+    from fewfit.common.messages import listing
+    from fewfit.tables import match_class
+
+    if dataset.task == "regression" or not dataset.n_labelled:
+        return name
+    if (known := match_class(name, dataset.classes)) is None:
+        raise ValueError(
+            f"No row is labelled {name!r}; label one, or give --find one of: "
+            f"{listing(dataset.classes)}."
+        )
+    return known
+
+
+def _progress(name: str, found: int, remaining: float | None) -> str:
+    start = f"{found:,} {'row is' if found == 1 else 'rows are'} labelled {name!r}"
+    if remaining is None:
+        return f"{start}. How many are left can be told once more rows of other classes are too."
+    rounded = float(f"{remaining:.2g}")
+    return (
+        f"{start}, and about {rounded:,.0f} are left. That can be off by a factor of two or more."
+    )

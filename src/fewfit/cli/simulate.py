@@ -1,9 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from fewfit.cli.options import ColumnOptions, Data, FileOptions, Json, Seed, data_options
+from fewfit.cli.options import ColumnOptions, Data, FileOptions, Json, Seed, Task, data_options
 from fewfit.cli.terminal import print_json, print_table, say, working
 
 if TYPE_CHECKING:
@@ -20,9 +20,18 @@ def simulate(
         Option(
             metavar="NAME",
             help="Compare only this with random picks. Can be repeated. "
-            "By default all run, minimax only on small pools.",
+            "By default all run, minimax only on small pools; with a --method, auto and coverage.",
         ),
     ] = None,
+    method: Annotated[
+        Literal["auto", "gp", "svm", "knn"] | None,
+        Option(help="Score the model of this method. auto is the model that `fit` makes."),
+    ] = None,
+    scoring: Annotated[
+        Literal["accuracy", "balanced_accuracy", "auc", "r2"] | None,
+        Option(help="By default accuracy, or r2 for amounts."),
+    ] = None,
+    task: Task = None,
     seeds: Annotated[int, Option(metavar="N", min=1, help="Replays to average over.")] = 5,
     pool_size: Annotated[
         int | None, Option(metavar="N", min=1, help="Pick from a sample of this many rows.")
@@ -37,31 +46,34 @@ def simulate(
 ) -> None:
     """Replay labelling on labelled data, to see what each strategy would have saved.
 
-    Accuracy is that of the nearest labelled row, on rows held out of the pool.
+    Scores are on rows held out of the pool. With no --method, accuracy is that of the nearest
+    labelled row, and any other score is that of the model that `fit` makes.
     """
     from fewfit import active
-    from fewfit.active.curves import check_drawable
-    from fewfit.features import Transform
+    from fewfit.common.plotting import check_drawable
     from fewfit.workflow import open_source, with_labels
 
-    if plot:
-        check_drawable(plot)
+    check_drawable(plot)
+    if task is None and not active.NEED_CLASSES.isdisjoint(strategy or ()):
+        task = "classification"
     with working():
-        source = open_source(data, data_options(file, columns))
-        dataset = with_labels(source, (), "classification").for_training()
-        labels, features = dataset.labels, dataset.pool(Transform(**source.columns, rich=False))
-        if unlabelled := len(labels.codes) - len(labels.rows):
+        source = open_source(data, data_options(file, columns, task))
+        dataset = with_labels(source, (), task).for_training()
+        if unlabelled := len(dataset.table) - dataset.n_labelled:
             say(f"Leaving out {unlabelled:,} rows without a label.")
-            features = features[labels.rows]
         result = active.simulate(
-            features,
-            labels.codes[labels.rows],
+            dataset,
+            None,
             strategy,
             n_labels=n,
             batch_size=batch_size,
             n_seeds=seeds,
             pool_size=pool_size,
+            method=method,
+            scoring=scoring,
+            task=dataset.task,
             random_state=seed,
+            **source.columns,
         )
     if as_json:
         print_json(_report(result))
@@ -78,27 +90,43 @@ def _report(result: "Simulation") -> dict[str, Any]:
         "pool_size": result.pool_size,
         "test_size": result.test_size,
         "labels": result.labels,
+        "method": result.method,
+        "scoring": result.scoring,
+        "baseline": result.baseline,
+        "why_no_saving": result.why_no_saving,
         "strategies": {
             name: {
                 "labels_to_match_random": needed[name],
-                "mean_accuracy": runs.mean(),
-                "accuracy": runs.mean(axis=0),
+                f"mean_{result.scoring}": runs.mean(),
+                result.scoring: runs.mean(axis=0),
             }
-            for name, runs in result.accuracy.items()
+            for name, runs in result.scores.items()
         },
     }
 
 
 def _print(result: "Simulation", seeds: int) -> None:
-    last, needed = result.labels[-1], result.labels_to_match_random
+    from fewfit.active.curves import SCORE_NAMES
+
+    last, score = result.labels[-1], SCORE_NAMES[result.scoring]
+    what = f"Nearest-neighbour {score}"
+    if result.method is not None:
+        what = f"The {score} of --method {result.method}"
     print(
-        f"Nearest-neighbour accuracy on {result.test_size:,} held-out rows, picking from "
+        f"{what} on {result.test_size:,} held-out rows, picking from "
         f"{result.pool_size:,}; mean of {seeds} {'seed' if seeds == 1 else 'seeds'}.\n"
     )
+    unmatched = "-" if result.why_no_saving else f"> {last:,}"
+    needed = {name: count or unmatched for name, count in result.labels_to_match_random.items()}
+    lines = [
+        [name, f"{runs[:, -1].mean():.3f}", f"{runs.mean():.3f}", needed[name]]
+        for name, runs in result.scores.items()
+    ]
     print_table(
         ["strategy", f"at {last:,} labels", "over the curve", f"labels to match random's {last:,}"],
-        [
-            [name, f"{runs[:, -1].mean():.3f}", f"{runs.mean():.3f}", needed[name] or f"> {last:,}"]
-            for name, runs in result.accuracy.items()
-        ],
+        [*lines, ["(doing nothing)", f"{result.baseline:.3f}", f"{result.baseline:.3f}", ""]],
     )
+    if result.why_no_saving:
+        print(f"\nNo saving is claimed: {result.why_no_saving}.")
+    if result.method is None:
+        say("To score the model that `fit` makes, pass --method auto, or --scoring auc.")

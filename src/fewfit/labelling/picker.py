@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 from fewfit.active import ActiveLearner
 from fewfit.common.arrays import Matrix
-from fewfit.models import new_learner
 
 
 class Picker:
@@ -22,7 +21,7 @@ class Picker:
         """Up to `count` rows not picked before, given the labels and the rows to pass over."""
         if self._learner is None or not self._taught.keys() <= labels.keys():
             # A learner cannot forget a label.
-            self._learner = new_learner(self._features, seed=self._seed)
+            self._learner = ActiveLearner(self._features, random_state=self._seed)
             self._learner.teach(list(self._file_labels), list(self._file_labels.values()))
             self._taught, self._covered = {}, set(self._file_labels)
         learner = self._learner

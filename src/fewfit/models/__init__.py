@@ -3,7 +3,6 @@
 from fewfit.models.adoption import adopted
 from fewfit.models.base import AutoModel
 from fewfit.models.classifier import AutoClassifier
-from fewfit.models.picking import new_learner
 from fewfit.models.regressor import AutoRegressor
 
-__all__ = ["AutoClassifier", "AutoModel", "AutoRegressor", "adopted", "new_learner"]
+__all__ = ["AutoClassifier", "AutoModel", "AutoRegressor", "adopted"]

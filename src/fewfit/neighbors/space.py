@@ -12,9 +12,13 @@ from fewfit.compute.scaling import Scale, Scaler
 METRICS = ("euclidean", "cosine")
 
 
-def fit_scaler(X: Matrix, scale: Scale, metric: str, codes: Indices | None = None) -> Scaler:
+def scale_for(metric: str, scale: Scale) -> Scale:
     """Standardising moves the origin, from which angles are seen, so "auto" spares cosines."""
-    return Scaler(False if metric == "cosine" and scale == "auto" else scale).fit(X, codes)
+    return False if metric == "cosine" and scale == "auto" else scale
+
+
+def fit_scaler(X: Matrix, scale: Scale, metric: str, codes: Indices | None = None) -> Scaler:
+    return Scaler(scale_for(metric, scale)).fit(X, codes)
 
 
 def to_space(X: Matrix, scaler: Scaler, metric: str) -> Matrix:

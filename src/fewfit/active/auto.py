@@ -1,0 +1,118 @@
+"""The default strategy: coverage first, then the rows that teach the model most.
+
+Each batch also keeps some picks for groups of rows far from every label, where a class that has
+not been seen would be.
+"""
+
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from fewfit.active import coverage
+from fewfit.active.ridge import OneHotRidge
+from fewfit.active.state import PoolState
+from fewfit.active.surrogate import Surrogate, surrogate
+from fewfit.active.uncertainty import by_rank, top_two_gaps
+from fewfit.active.variance import lowering_variance
+from fewfit.common.arrays import Floats, Indices
+from fewfit.compute.duplicates import distinct_rows
+from fewfit.compute.threads import ThreadPool
+from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.gp.linalg import serial_blas
+
+_SCORED_ROWS = 16_384  # open rows that the model scores: 160 of a class of 1%
+_CANDIDATES, _CANDIDATES_A_PICK = 1000, 4  # of those, the rows whose covariance is worked out
+_MOST_MODEL_PICKS = 500  # a matrix of 32 MB; the rest of a larger batch is picked by coverage
+_MOST_PENDING = 250  # skipped rows that join the candidates: each costs as much as a pick
+_LEAST_CURVATURE = 1e-6  # keeps a label's noise finite
+_MOST_SHARED_CLASSES = 5  # one covariance stands for all classes; for more, it fits none
+_LEAST_EXPLORING_SHARE = 0.1  # two or three picks in a batch of 25
+
+
+def auto(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
+    """Rows that lower the surrogate's posterior variance, for amounts or a few classes.
+
+    For many classes, pixels or embeddings it is `coverage` weighted by the surrogate's margins,
+    which taught more there. Without a surrogate it is plain `coverage`.
+    """
+    model = surrogate(state)
+    if model is None:
+        return coverage.coverage(state, count, random, threads)
+    if isinstance(model, OneHotRidge) or len(getattr(model, "classes_", ())) > _MOST_SHARED_CLASSES:
+        uncertainty = partial(_by_margin, state, model)
+        return coverage.weighted_by(uncertainty, state, count, random, threads)
+    n_far = min(count, int(count * _exploring_share(state) + random.random()))
+    picks = _informative(state, model, min(count - n_far, _MOST_MODEL_PICKS), random, threads)
+    return coverage.exploring(state, picks, n_far, count, random, threads)
+
+
+def _by_margin(state: PoolState, model: Surrogate, rows: Indices) -> Floats:
+    return by_rank(state.in_chunks(rows, partial(top_two_gaps, model)))
+
+
+def _exploring_share(state: PoolState) -> float:
+    """A floor, plus Good and Turing's estimate of the share of rows whose class is still unseen:
+    the share of labels that are alone in their class."""
+    if state.has_amounts():
+        return _LEAST_EXPLORING_SHARE
+    counts = np.bincount(state.codes[state.labelled()])
+    return min(1.0, _LEAST_EXPLORING_SHARE + np.count_nonzero(counts == 1) / counts.sum())
+
+
+def _informative(
+    state: PoolState,
+    model: GPClassifier | GPRegressor,
+    count: int,
+    random: Generator,
+    threads: ThreadPool,
+) -> Indices:
+    """Up to `count` distinct points that lower the variance most where it matters."""
+    rows = state.subsample(_SCORED_ROWS)
+    rows = rows[state.nearest_covered.update(rows, state.covered, threads).squared[:, 0] > 0]
+    if not count or not len(rows):
+        return rows[:0]
+    curvatures = _curvatures(state, model, rows)
+    size = max(_CANDIDATES, _CANDIDATES_A_PICK * count)
+    sample, multiples = coverage.priority_sample(curvatures, size, random)
+    pending, pending_curvatures = _pending(state, model)
+    X = state.features(np.concatenate([rows[sample], pending]))
+    weights = np.append(curvatures[sample] * multiples, np.zeros(len(pending)))
+    noise = 1 / np.append(curvatures[sample], pending_curvatures)
+    with serial_blas():
+        places = lowering_variance(
+            model.latent_covariance(X),
+            weights,
+            noise,
+            _is_first_of_its_kind(X) & (weights > 0),
+            np.arange(len(sample), len(X)),
+            count,
+        )
+    return rows[sample[places]]
+
+
+def _curvatures(state: PoolState, model: GPClassifier | GPRegressor, rows: Indices) -> Floats:
+    """How much a label on each row says of the latent function: p(1 - p), or 1 / the noise."""
+    if isinstance(model, GPRegressor):
+        return np.full(len(rows), 1 / model.noise_)
+
+    def half_impurity(X: Floats) -> Floats:
+        p = model.predict_proba(X)
+        return (p * (1 - p)).sum(axis=1) / 2
+
+    return state.in_chunks(rows, half_impurity) + _LEAST_CURVATURE
+
+
+def _pending(state: PoolState, model: GPClassifier | GPRegressor) -> tuple[Indices, Floats]:
+    """The skipped rows whose labels would say most, and their curvatures."""
+    rows = np.setdiff1d(state.covered, state.taught)
+    if not len(rows):
+        return rows, np.empty(0)
+    curvatures = _curvatures(state, model, rows)
+    kept = np.argsort(-curvatures, kind="stable")[:_MOST_PENDING]
+    return rows[kept], curvatures[kept]
+
+
+def _is_first_of_its_kind(X: Floats) -> NDArray[np.bool_]:
+    return np.isin(np.arange(len(X)), distinct_rows(X, np.zeros(len(X), np.int64))[0])

@@ -1,0 +1,38 @@
+"""What a learner predicts for new rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewfit.active.state import PoolState
+from fewfit.active.surrogate import Surrogate, class_examples, surrogate
+from fewfit.common.arrays import Matrix
+from fewfit.compute.nearest import Found
+from fewfit.compute.threads import workers
+from fewfit.neighbors.tuning import open_index
+
+
+def predictor(state: PoolState, with_surrogate: bool) -> Callable[[Matrix], NDArray[Any]]:
+    """A function from unscaled features to labels, which can be pickled: the user's estimator,
+    or else the surrogate if there is one, or else the nearest labelled row."""
+    if state.settings.estimator is not None and state.has_two_classes():
+        return state.fitted_estimator.predict
+    if with_surrogate and (model := surrogate(state)) is not None:
+        return partial(_by_surrogate, state, model)
+    return partial(_by_nearest_label, state)
+
+
+def _by_surrogate(state: PoolState, model: Surrogate, X: Matrix) -> NDArray[Any]:
+    predicted = np.asarray(model.predict(state.to_space(X)))
+    return predicted if state.has_amounts() else state.labels(class_examples(state)[predicted])
+
+
+def _by_nearest_label(state: PoolState, X: Matrix) -> NDArray[Any]:
+    settings, rows, found = state.settings, state.labelled(), Found.empty(X.shape[0], 1)
+    with workers(settings.n_jobs) as threads:
+        index = open_index(state.features(rows), settings.index, X.shape[0], settings.seed, threads)
+        index.search(state.to_space(X), found, threads, rows)
+    return state.labels(found.ids[:, 0])
