@@ -5,10 +5,10 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
+from fewfit.gp.coordinates import first_coordinates
 from fewfit.gp.covariance import Covariance
 from fewfit.gp.evidence import gaussian_evidence, gradient, logistic_evidence
-from fewfit.gp.learning import Parametrisation, Prior
-from fewfit.gp.ramps import cut_features
+from fewfit.gp.prior import Parametrisation, Prior
 
 rng = np.random.default_rng(0)
 X = np.c_[rng.normal(size=(40, 4)), rng.random(40) < 0.3]
@@ -27,9 +27,9 @@ def of_amounts(noise, weights=WEIGHTS):
 
 @pytest.mark.parametrize("evidence", [of_classes, of_amounts])
 def test_the_gradient_matches_finite_differences(evidence):
-    coordinates = cut_features(X, np.array([0, 1, 2, 3, 1]), np.array([-1, -1, 0, 0, -1]))
+    coordinates = first_coordinates(X, np.array([0, 1, 2, 3, 1]), np.array([-1, -1, 0, 0, -1]))
     Z = coordinates.ramps.transform(X).astype(float)
-    prior = Prior(COVARIANCE, 1.0, noise=0.2, noise_spread=1.0, kind_spread=0.5)
+    prior = Prior(COVARIANCE, 1.0, 0.7, 0.9, 0.3, noise=0.2, noise_spread=1.0)
     parametrisation = Parametrisation(coordinates, prior)
 
     def at(theta):

@@ -2,9 +2,11 @@
 
 With L Lᵀ the kernel matrix of the centres, a row's features are φ(z) = L⁻¹ k(centres, z), and the
 Gaussian process is φ(z)·β with a standard normal prior on β. That is exact when every training row
-is a centre, and otherwise Nyström's approximation.
+is a centre, and otherwise Nyström's approximation. Each feature is what its centre adds to those
+before it, so the first few carry most of the variance.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +16,9 @@ from fewfit.compute.threads import ThreadPool
 from fewfit.gp import linalg
 from fewfit.gp.covariance import Covariance
 
-_JITTER = 1e-5  # of the prior variance: it bounds the coefficients, so that float32 can sum them
-_TASK_ROWS = 512
+# Shares of the prior variance. They bound the coefficients, so that float32 can sum them.
+_JITTERS = (3e-5, 1e-3, 3e-2, 1.0)
+_TASK_ROWS = 256
 
 
 class Basis(NamedTuple):
@@ -25,10 +28,13 @@ class Basis(NamedTuple):
 
     @classmethod
     def on(cls, centres: Floats, covariance: Covariance) -> "Basis":
-        exact = centres.astype(np.float64)
-        K = linalg.add_to_diagonal(covariance.matrix(exact, exact), _JITTER * covariance.variance)
-        whitening = linalg.triangular_inverse(linalg.cholesky(K))
-        return cls(centres, covariance, whitening.astype(np.float32))
+        """Where rounding outweighs the jitter, that is raised."""
+        K = covariance.matrix(centres, centres)
+        for jitter in _JITTERS:
+            with suppress(np.linalg.LinAlgError):
+                jittered = linalg.add_to_diagonal(K.copy(), jitter * covariance.variance)
+                return cls(centres, covariance, linalg.inverse_factor(jittered))
+        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
 
     def features(self, Z: Floats, pool: ThreadPool) -> Floats:
         """φ of each row."""
@@ -47,8 +53,8 @@ class Basis(NamedTuple):
 
 
 def choose_centres(Z: Floats, priorities: Floats, size: int, rng: np.random.Generator) -> Indices:
-    """Up to `size` distinct rows, drawn in proportion to their priorities."""
+    """Up to `size` distinct rows, drawn in proportion to their priorities, in that order."""
     order = np.argsort(rng.standard_exponential(len(Z)) / priorities)
     signatures = np.einsum("ij,j->i", Z, rng.standard_normal(len(Z[0]), np.float32))
     firsts = np.unique(signatures[order], return_index=True)[1]
-    return np.sort(order[np.sort(firsts)[:size]])
+    return order[np.sort(firsts)[:size]]

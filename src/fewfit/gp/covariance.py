@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewfit.common.arrays import Floats
-
-_LEAST_EXPONENT = -40.0  # keeps products of kernel values clear of slow subnormal numbers
+from fewfit.gp.exponential import exponential
 
 
 class Covariance(NamedTuple):
@@ -24,11 +23,11 @@ class Covariance(NamedTuple):
     def terms(self, A: Floats, B: Floats) -> list[Floats]:
         """Each γ's term, for the rows of A against those of B, in their dtype."""
         closeness = negative_squared_distances(A, B)
-        terms = []
+        terms: list[Floats] = []
         for amplitude, gamma in zip(self.amplitudes.tolist(), self.gammas.tolist(), strict=True):
-            term = np.multiply(closeness, gamma)
-            np.exp(np.maximum(term, _LEAST_EXPONENT, out=term), out=term)
-            term *= amplitude
+            is_last = len(terms) == len(self.gammas) - 1
+            term = closeness if is_last else np.empty_like(closeness)
+            exponential(closeness.reshape(-1), gamma, amplitude, term.reshape(-1))
             terms.append(term)
         return terms
 
@@ -43,8 +42,11 @@ class Covariance(NamedTuple):
 
 def negative_squared_distances(A: Floats, B: Floats) -> Floats:
     """-‖a - b‖², for the rows of A against those of B."""
-    products = A @ B.T
-    products -= 0.5 * np.einsum("ij,ij->i", A, A)[:, None]
-    products -= 0.5 * np.einsum("ij,ij->i", B, B)
-    products *= 2
-    return products
+    left, right = (
+        np.ones((len(A), A.shape[1] + 2), A.dtype),
+        np.ones((len(B), B.shape[1] + 2), A.dtype),
+    )
+    np.multiply(A, 2, out=left[:, 2:])
+    right[:, 2:] = B
+    left[:, 0], right[:, 1] = -np.einsum("ij,ij->i", A, A), -np.einsum("ij,ij->i", B, B)
+    return left @ right.T

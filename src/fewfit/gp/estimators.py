@@ -14,23 +14,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fewfit.common import labels
-from fewfit.common.arrays import Floats, Indices
-from fewfit.common.checks import draw_seed
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
 from fewfit.compute import partitions
 from fewfit.compute.threads import Deadline, ThreadPool, workers
-from fewfit.gp import batches, fitting, likelihoods
-from fewfit.gp.amounts import Warp
-from fewfit.gp.importances import feature_importances
+from fewfit.gp import fitting
+from fewfit.gp.amounts import interval_widths, normal_reach
+from fewfit.gp.likelihoods import for_classes
 from fewfit.gp.linalg import serial_blas
 from fewfit.gp.posterior import Posterior
 from fewfit.gp.ramps import Ramps
 from fewfit.gp.rows import LocalRows, PartitionedRows, TrainingRows, draw_sample
 from fewfit.multilevel.distributed import count_classes
 
-_DENSE: dict[str, Any] = {"dtype": [np.float64, np.float32]}
 _CHUNK_ROWS = 4_096
-_SOFTMAX_SHARE = 0.5
-LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
+_STD_LEVEL = 0.9  # the interval that the standard deviation is calibrated to
+_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1 << 24  # at most, that a fit holds in memory
+_FEWEST_SAMPLE_ROWS = 16_384
 
 
 class _GaussianProcess(BaseEstimator):
@@ -56,9 +56,14 @@ class _GaussianProcess(BaseEstimator):
         with serial_blas():
             return self.posterior_.covariance(self.ramps_.transform(self._checked(X)), output)
 
-    def _checked(self, X: Any) -> Floats:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _checked(self, X: Any) -> Matrix:
         check_is_fitted(self, "posterior_")
-        return validate_data(self, X, reset=False, **_DENSE)
+        return validate_data(self, X, reset=False, **FLOAT_MATRIX)
 
     def _in_chunks(self, X: Any, function: Any) -> Floats:
         X = self._checked(X)
@@ -67,7 +72,7 @@ class _GaussianProcess(BaseEstimator):
             def chunk(start: int, stop: int) -> Floats:
                 return function(self.ramps_.transform(X[start:stop]), pool)
 
-            return np.concatenate(pool.spans(chunk, len(X), _CHUNK_ROWS))
+            return np.concatenate(pool.spans(chunk, X.shape[0], _CHUNK_ROWS))
 
     @contextmanager
     def _job(
@@ -78,12 +83,12 @@ class _GaussianProcess(BaseEstimator):
         pool: Any,
         columns: Any,
         blocks: Any,
-    ) -> Iterator[fitting.Job]:
+    ) -> Iterator[fitting.FitJob]:
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
             raise ValueError(f"time_limit must be a positive number of seconds, got {limit!r}.")
         deadline, seed = Deadline.after(limit or math.inf), draw_seed(self.random_state)
-        with workers(self.n_jobs) as threads, serial_blas():
+        with unchanged_on_failure(self), workers(self.n_jobs) as threads, serial_blas():
             if partitions.is_distributed(X):
                 if sample_weight is not None:
                     raise ValueError("sample_weight does not go with rows in partitions.")
@@ -94,13 +99,14 @@ class _GaussianProcess(BaseEstimator):
                 rows, counts = self._local(X, y, sample_weight, threads)
             width = self.n_features_in_
             features = fitting.Features(
-                None if pool is None else check_array(pool, **_DENSE),
+                None if pool is None else check_array(pool, **FLOAT_MATRIX),
                 np.arange(width) if columns is None else np.asarray(columns),
                 np.full(width, -1) if blocks is None else np.asarray(blocks),
             )
-            sample = draw_sample(rows, counts, fitting.SAMPLE_ROWS, seed)
+            size = int(np.clip(_SAMPLE_CELLS // width, _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS))
+            sample = draw_sample(rows, counts, size, seed)
             rng = np.random.default_rng([seed, 1])
-            yield fitting.Job(rows, sample, features, deadline, rng, threads)
+            yield fitting.FitJob(rows, sample, features, deadline, rng, threads)
 
     def _local(
         self, X: Any, y: Any, sample_weight: Any, pool: ThreadPool
@@ -109,19 +115,6 @@ class _GaussianProcess(BaseEstimator):
 
     def _partitioned(self, source: partitions.RowSource) -> tuple[TrainingRows, Indices | None]:
         raise NotImplementedError
-
-    def _adopt(self, job: fitting.Job, kernel: fitting.LearnedKernel, posterior: Posterior) -> None:
-        self.importances_ = feature_importances(
-            posterior, kernel.Z, kernel.ramps.sources, self.n_features_in_, job.rng
-        )
-        self.ramps_, self.posterior_ = kernel.ramps, posterior
-
-    def _left_out(
-        self, X: Any, y: NDArray[Any], sample_weight: Any, likelihood: likelihoods.Likelihood
-    ) -> Floats:
-        Z, weights = self.ramps_.transform(self._checked(X)), _relative(sample_weight, y)
-        with workers(self.n_jobs) as pool, serial_blas():
-            return fitting.leave_one_out(self.posterior_, Z, y, weights, likelihood, pool)
 
 
 def _relative(sample_weight: Any, y: NDArray[Any]) -> Floats:
@@ -140,8 +133,6 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         Maps features to the kernel's space.
     posterior_ : Posterior
         The latent function there: the log odds of two classes, or the softmax's inputs for more.
-    importances_ : ndarray
-        Each feature's share of the variation in the latent function.
     """
 
     def fit(
@@ -154,54 +145,30 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         columns: Any = None,
         blocks: Any = None,
     ) -> Self:
-        """Learn from dense rows, or from a `RowSource` with its own labels.
+        """Learn from a matrix, or from a `RowSource` with its own labels.
 
         `pool` has more rows, labelled or not, for the ramps' cuts. `columns[j]` is the column that
         feature j came from. `blocks[j]` is -1, or the number of a block whose features share a
         unit, and so one weight. Only the ratios of the weights count.
         """
         with self._job(X, y, sample_weight, pool, columns, blocks) as job:
-            codes, weights, multiples = job.sample[1:]
-            kernel = fitting.learn_kernel(job, batches.ClassBatches(codes, weights))
-            totals = np.bincount(codes, weights * multiples, len(self.classes_))
-            mean = np.log(np.maximum(totals, 1e-6))
-            if len(mean) == 2:
-                mean = np.diff(mean)
-            else:
-                learned = kernel.hyperparameters
-                shared = learned.covariance._replace(
-                    amplitudes=learned.covariance.amplitudes * _SOFTMAX_SHARE
-                )
-                kernel = kernel._replace(hyperparameters=learned._replace(covariance=shared))
-            priorities = np.bincount(codes)[codes] ** -0.5
-            posterior, *_ = fitting.fit_posterior(job, kernel, self._likelihood, mean, priorities)
-            self._adopt(job, kernel, posterior)
+            self.ramps_, self.posterior_ = fitting.fit_classes(job, len(self.classes_))
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability."""
         f = self.latent(X)
-        return self._likelihood.probabilities(f)
+        return for_classes(len(self.classes_)).probabilities(f)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def leave_one_out(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
-        """The probabilities of the rows that `fit` got, each as if it had had no label."""
-        codes = np.searchsorted(self.classes_, y)
-        f = self._left_out(X, codes, sample_weight, self._likelihood)
-        return self._likelihood.probabilities(f)
-
-    @property
-    def _likelihood(self) -> likelihoods.Logistic | likelihoods.Softmax:
-        return likelihoods.for_classes(len(self.classes_))
-
     def _local(
         self, X: Any, y: Any, sample_weight: Any, pool: ThreadPool
     ) -> tuple[TrainingRows, Indices]:
-        X, y = validate_data(self, X, y, **_DENSE)
+        X, y = validate_data(self, X, y, **FLOAT_MATRIX)
         self.classes_, codes = labels.encode_labels(y)
         weights = _relative(sample_weight, codes)
         labels.check_weighted_classes(weights, codes)
@@ -218,7 +185,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
 
     Attributes
     ----------
-    ramps_, posterior_, importances_
+    ramps_, posterior_
         As `GPClassifier`'s.
     warp_ : Warp
         Maps latent values to amounts.
@@ -227,7 +194,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
     noise_ : float
         The variance of a label about the latent function.
     widths_ : ndarray
-        For each of `LEVELS`, how much wider than a normal distribution's the interval must be.
+        For each of `amounts.LEVELS`, how much wider than a normal one the interval is.
     """
 
     def fit(
@@ -242,17 +209,10 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
     ) -> Self:
         """As `GPClassifier.fit`, with amounts for labels."""
         with self._job(X, y, sample_weight, pool, columns, blocks) as job:
-            sample = job.sample
-            self.warp_ = Warp.standardising(sample.y, sample.weights)
-            t = self.warp_.latent(sample.y)
-            kernel = fitting.learn_kernel(job, batches.AmountBatches(t, sample.weights))
-            self.noise_ = kernel.hyperparameters.noise + batches._LEAST_NOISE
-            likelihood = likelihoods.Warped(self.warp_, self.noise_)
-            posterior, *_ = fitting.fit_posterior(
-                job, kernel, likelihood, np.zeros(1), np.ones(len(t))
-            )
-            self.shift_, self.widths_ = 0.0, np.ones(len(LEVELS))
-            self._adopt(job, kernel, posterior)
+            fit = fitting.fit_amounts(job)
+            self.ramps_, self.posterior_, self.noise_ = fit.ramps, fit.posterior, fit.noise
+            self.warp_, self.shift_ = fit.warp, fit.warp.mean_shift(fit.errors)
+            self.widths_ = interval_widths(fit.errors / fit.spreads)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
@@ -260,21 +220,16 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
         t = self.latent(X)[:, 0] + self.shift_
         if not return_std:
             return self.warp_.amounts(t)
-        return self.warp_.amounts(t), self._spreads(X) * self.warp_.slope(t)
+        width = normal_reach(_STD_LEVEL, self.widths_) / ndtri(0.5 + _STD_LEVEL / 2)
+        return self.warp_.amounts(t), width * self._spreads(X) * self.warp_.slope(t)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """The bounds that a new label falls between, with probability `level`."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, got {level!r}.")
         t = self.latent(X)[:, 0]
-        reach = self._spreads(X) * ndtri(0.5 + level / 2) * np.interp(level, LEVELS, self.widths_)
+        reach = self._spreads(X) * normal_reach(level, self.widths_)
         return self.warp_.amounts(t - reach), self.warp_.amounts(t + reach)
-
-    def leave_one_out(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
-        """The predictions for the rows that `fit` got, each as if it had had no label."""
-        likelihood = likelihoods.Warped(self.warp_, self.noise_)
-        t = self._left_out(X, np.asarray(y, float), sample_weight, likelihood)
-        return self.warp_.amounts(t[:, 0] + self.shift_)
 
     def _spreads(self, X: Any) -> Floats:
         """The standard deviation of a new label on the latent scale."""
@@ -286,7 +241,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
     def _local(
         self, X: Any, y: Any, sample_weight: Any, pool: ThreadPool
     ) -> tuple[TrainingRows, None]:
-        X, y = validate_data(self, X, y, y_numeric=True, **_DENSE)
+        X, y = validate_data(self, X, y, y_numeric=True, **FLOAT_MATRIX)
         return LocalRows(X, y.astype(np.float64), _relative(sample_weight, y), pool), None
 
     def _partitioned(self, source: partitions.RowSource) -> tuple[TrainingRows, None]:

@@ -1,37 +1,45 @@
 """A whole fit: cut the ramps, learn their weights, choose centres, and find the mode."""
 
 import time
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fewfit.common.arrays import Floats, Indices
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.threads import ThreadPool
-from fewfit.gp import newton
+from fewfit.gp import newton, tasks
+from fewfit.gp.amounts import Warp
 from fewfit.gp.basis import Basis, choose_centres
-from fewfit.gp.covariance import negative_squared_distances
-from fewfit.gp.learning import Batches, Hyperparameters, learn
-from fewfit.gp.likelihoods import Likelihood
+from fewfit.gp.batches import Task
+from fewfit.gp.coordinates import first_coordinates
+from fewfit.gp.covariance import Covariance, negative_squared_distances
+from fewfit.gp.learning import learn
+from fewfit.gp.likelihoods import Warped, for_classes
+from fewfit.gp.local import LocalFit, fit_local
 from fewfit.gp.posterior import Posterior
-from fewfit.gp.ramps import Ramps, cut_features
-from fewfit.gp.rows import Sample, TrainingRows
+from fewfit.gp.ramps import Ramps
+from fewfit.gp.rows import Sample, TrainingRows, stacked
 
-SAMPLE_ROWS = 32_768
-_CENTRES = 1_000
-_POOL_ROWS = 10_000
-_COLLAPSED_ROWS = 4_096
+_CENTRES = 1_000  # 2,500 add under 0.001 of AUC on everyday tables, at three times the cost
+_CUT_ROWS = 8_192  # of the labelled rows, and of the pool: 8 lie beyond each outer cut
+_MEASURED_ROWS = 2_048
+_SOFTMAX_SHARE = 0.5  # of the learned amplitudes, which are those of a difference of two outputs
+_ABSENT_CLASS = 1e-6  # the rows that a class with no weight counts as
+# The Hessian couples only the leading features: the more rows, the more of them matter.
+_LEAST_LEADING, _ROWS_A_LEADING = 200, 12
+_LOCAL_WORK = 3e11  # rows² × coordinates, at most: some seconds, and tens of MB of model
 
 
 class Features(NamedTuple):
     """What is known of the features without any label."""
 
-    pool: Floats | None
+    pool: Matrix | None
     columns: Indices
     blocks: Indices
 
 
-class Job(NamedTuple):
+class FitJob(NamedTuple):
     """What all stages of one fit share."""
 
     rows: TrainingRows
@@ -39,85 +47,135 @@ class Job(NamedTuple):
     features: Features
     deadline: float
     rng: np.random.Generator
-    pool: ThreadPool
+    threads: ThreadPool
 
 
-class LearnedKernel(NamedTuple):
+class AmountFit(NamedTuple):
+    """With the errors of some rows, each as if it had had no label, and their expected spreads."""
+
     ramps: Ramps
-    hyperparameters: Hyperparameters
+    posterior: Posterior
+    warp: Warp
+    noise: float
+    errors: Floats
+    spreads: Floats
+
+
+class _LearnedKernel(NamedTuple):
+    ramps: Ramps
+    covariance: Covariance
+    noise: float
     Z: Floats  # the sample, in the kernel's space
 
 
-def learn_kernel(job: Job, batches: Batches) -> LearnedKernel:
+def fit_classes(job: FitJob, n_classes: int) -> tuple[Ramps, Posterior]:
+    """The prior's mean gives each class its share of the weight."""
+    _, codes, weights, multiples = job.sample
+    task = tasks.Classes(codes, weights)
+    ramps, covariance, _, Z = _learn_kernel(job, task)
+    mean = np.log(np.maximum(np.bincount(codes, weights * multiples, n_classes), _ABSENT_CLASS))
+    if n_classes == 2:
+        mean = np.diff(mean)
+    else:
+        covariance = covariance._replace(amplitudes=covariance.amplitudes * _SOFTMAX_SHARE)
+    chosen = choose_centres(Z, task.priorities, _CENTRES, job.rng)
+    basis = Basis.on(Z[chosen], covariance)
+    features = basis.features(Z, job.threads)
+    problem = newton.Problem(features, codes, weights * multiples, for_classes(n_classes), mean)
+    beta, _ = _mode(job, ramps, basis, problem, max(_LEAST_LEADING, len(Z) // _ROWS_A_LEADING))
+    return ramps, _posterior(Z, chosen, basis, problem, beta, job.rng)
+
+
+def fit_amounts(job: FitJob) -> AmountFit:
+    """On centres, and then, where that leaves fine structure, on every row of the sample."""
+    _, amounts, weights, multiples = job.sample
+    warp = Warp.of(amounts, weights)
+    t = warp.latent(amounts)
+    task = tasks.Amounts(t, weights)
+    ramps, covariance, noise, Z = _learn_kernel(job, task)
+    noise += tasks.LEAST_NOISE * covariance.variance
+    chosen = choose_centres(Z, task.priorities, _CENTRES, job.rng)
+    basis = Basis.on(Z[chosen], covariance)
+    features = basis.features(Z, job.threads)
+
+    # To the centres, the variance that they cannot express is noise.
+    some = slice(None, None, 1 + len(Z) // _MEASURED_ROWS)
+    missed = np.maximum(covariance.variance - np.square(features[some]).sum(axis=1), 0)
+    likelihood = Warped(warp, noise + float(missed.mean()))
+    problem = newton.Problem(features, amounts, weights * multiples, likelihood, np.zeros(1))
+    beta, hessian = _mode(job, ramps, basis, problem, _CENTRES)
+    posterior = _posterior(Z, chosen, basis, problem, beta, job.rng)
+    errors: Floats = t - problem.latent(beta)[:, 0]
+
+    has_other_rows = len(Z) > len(chosen) == _CENTRES
+    if has_other_rows and len(Z) * Z.size <= _LOCAL_WORK and time.monotonic() < job.deadline:
+        short = Covariance(covariance.amplitudes[-1:], covariance.gammas[-1:], 0.0)
+        if local := fit_local(Z, errors, noise / weights, short, job.deadline, job.threads):
+            posterior, errors = _with_local(posterior, Z, chosen, local), local.left_out_errors
+
+    # Without its label, a row's error and its latent variance both grow by 1 / (1 - leverage).
+    variances = hessian.variances(features[some])
+    growth = 1 / np.maximum(1 - variances * weights[some] / likelihood.noise, 1e-3)
+    spreads = np.sqrt(noise + missed + variances * growth)
+    return AmountFit(ramps, posterior, warp, noise, errors[some] * growth, spreads)
+
+
+def _learn_kernel(job: FitJob, task: Task) -> _LearnedKernel:
     """The kernel that explains the sample best. It may take half of the time that is left."""
     halfway = (time.monotonic() + job.deadline) / 2
-    coordinates = cut_features(_rows_to_cut(job), job.features.columns, job.features.blocks)
-    Z = coordinates.ramps.transform(job.sample.X)
-    learned = learn(Z, coordinates, batches, halfway, job.rng, job.pool)
-    factors = np.sqrt(learned.weights).astype(np.float32)
+    X, (pool, columns, blocks) = job.sample.X, job.features
+    parts = [X] if pool is None else [X, pool]
+    cut = stacked([part[job.rng.permutation(part.shape[0])[:_CUT_ROWS]] for part in parts])
+    coordinates = first_coordinates(cut, columns, blocks)
+    Z = np.empty((X.shape[0], len(coordinates.groups)), np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        Z[start:stop] = coordinates.ramps.transform(X[start:stop])
+
+    job.threads.spans(fill, len(Z), _MEASURED_ROWS)
+    weights, covariance, noise = learn(Z, coordinates, task, halfway, job.rng, job.threads)
+    factors = np.sqrt(weights).astype(np.float32)
     Z *= factors
-    return LearnedKernel(coordinates.ramps.scaled(factors), learned, Z)
+    return _LearnedKernel(coordinates.ramps.scaled(factors), covariance, noise, Z)
 
 
-def _rows_to_cut(job: Job) -> Floats:
-    """The labelled rows, so that each of their values has a ramp, and rows of the pool."""
-    parts = [X for X in (job.sample.X, job.features.pool) if X is not None]
-    return np.concatenate(
-        [
-            X if len(X) <= _POOL_ROWS else X[job.rng.choice(len(X), _POOL_ROWS, replace=False)]
-            for X in parts
-        ]
-    )
+def _mode(
+    job: FitJob, ramps: Ramps, basis: Basis, problem: newton.Problem, leading: int
+) -> tuple[Floats, newton.Hessian]:
+    """The mode given the sample, and from there that given all rows."""
+    beta, hessian = newton.find_mode(problem, leading, job.deadline, job.rng, job.threads)
+    if job.sample.multiples.max() > 1 and time.monotonic() < job.deadline:
+        beta = newton.refine_on_all(job.rows, ramps, basis, problem, beta, hessian, job.deadline)
+    return beta, hessian
 
 
-def fit_posterior(
-    job: Job, kernel: LearnedKernel, likelihood: Likelihood, mean: Floats, priorities: Floats
-) -> tuple[Posterior, newton.Problem, Floats]:
-    """The posterior given all rows, with the sample's problem and the mode's β."""
-    sample, Z, covariance = job.sample, kernel.Z, kernel.hyperparameters.covariance
-    basis = Basis.on(Z[choose_centres(Z, priorities, _CENTRES, job.rng)], covariance)
-    weights = sample.weights * sample.multiples
-    problem = newton.Problem(basis.features(Z, job.pool), sample.y, weights, likelihood, mean)
-    beta, _ = newton.find_mode(problem, job.deadline, job.rng, job.pool)
-    if sample.multiples.max() > 1 and time.monotonic() < job.deadline:
-        beta = newton.refine_on_all(
-            job.rows, kernel.ramps, basis, problem, beta, job.deadline, job.pool
-        )
-    alpha = basis.coefficients(beta)
-    posterior = Posterior(
-        basis.centres,
-        covariance.gammas,
-        covariance.amplitudes[:, None, None] * alpha,
-        mean + covariance.bias * alpha.sum(axis=0),
-        covariance.amplitudes,
-        covariance.bias,
-        _collapsed(problem.curvatures(beta), Z, basis.centres, job.rng),
-    )
-    return posterior, problem, beta
-
-
-def _collapsed(curvatures: Floats, Z: Floats, centres: Floats, rng: np.random.Generator) -> Floats:
-    """For each centre, the summed curvatures of the rows that are nearest to it."""
-    if len(Z) == len(centres):
-        return curvatures
-    rows = rng.permutation(len(Z))[:_COLLAPSED_ROWS]
-    sums = np.zeros((len(centres), curvatures.shape[1]))
-    np.add.at(sums, negative_squared_distances(Z[rows], centres).argmax(axis=1), curvatures[rows])
-    return sums * (len(Z) / len(rows))
-
-
-def leave_one_out(
-    posterior: Posterior,
+def _posterior(
     Z: Floats,
-    y: NDArray[Any],
-    weights: Floats,
-    likelihood: Likelihood,
-    pool: ThreadPool,
-) -> Floats:
-    """Each training row's latent values after one Newton step that takes its label away."""
-    basis = Basis.on(posterior.centres, posterior.prior)
-    features, f = basis.features(Z, pool), posterior.mean(Z, pool)
-    curvatures = likelihood.curvatures(f) * weights[:, None]
-    variances = newton.Hessian.of(features, curvatures, pool).variances(features)
-    slopes = likelihood.losses(f, y)[1] * weights[:, None]
-    return f + variances * slopes / np.maximum(1 - variances * curvatures, 1e-3)
+    chosen: Indices,
+    basis: Basis,
+    problem: newton.Problem,
+    beta: Floats,
+    rng: np.random.Generator,
+) -> Posterior:
+    centres, (amplitudes, gammas, bias) = basis.centres, basis.covariance
+    alpha, precisions = basis.coefficients(beta), problem.curvatures(beta)
+    if len(Z) == len(chosen):
+        precisions = precisions[chosen]
+    else:  # each centre takes the precisions of the rows nearest to it
+        rows = rng.permutation(len(Z))[: 2 * _MEASURED_ROWS]
+        sums = np.zeros(alpha.shape)
+        np.add.at(
+            sums, negative_squared_distances(Z[rows], centres).argmax(axis=1), precisions[rows]
+        )
+        precisions = sums * (len(Z) / len(rows))
+    coefficients = amplitudes[:, None, None] * alpha
+    intercepts = problem.mean + bias * alpha.sum(axis=0)
+    return Posterior(centres, gammas, coefficients, intercepts, amplitudes, bias, precisions)
+
+
+def _with_local(posterior: Posterior, Z: Floats, chosen: Indices, local: LocalFit) -> Posterior:
+    """The posterior with the other rows of Z as further centres of its last, shortest term."""
+    order = np.append(chosen, np.delete(np.arange(len(Z)), chosen))
+    coefficients = np.pad(posterior.coefficients, [(0, 0), (0, len(Z) - len(chosen)), (0, 0)])
+    coefficients[-1, :, 0] += local.coefficients[order]
+    return replace(posterior, centres=Z[order], coefficients=coefficients)

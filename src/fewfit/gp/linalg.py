@@ -17,6 +17,9 @@ from threadpoolctl import ThreadpoolController
 
 from fewfit.common.arrays import Floats
 
+_LEAF = 64
+_ABOVE = ~np.tri(_LEAF, dtype=bool)
+
 _lock = threading.Lock()
 _limits: list[Any] = []  # one for each open `serial_blas`; the first remembers the user's setting
 
@@ -39,68 +42,86 @@ def serial_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def cholesky(A: Floats) -> Floats:
-    """Overwrite the lower triangle of a positive definite A with L, where A = L Lᵀ."""
-    _factor_routine("potrf", A)
+# LAPACK reads by columns, so it takes each matrix for its transpose, and a lower triangle for an
+# upper one ("U").
+
+
+def inverse_factor(A: Floats) -> Floats:
+    """Overwrite a positive definite A with the lower triangular L⁻¹, where A = L Lᵀ."""
+    _invert_factor(A)
+    np.copyto(A, 0, where=~np.tri(len(A), dtype=bool))
     return A
 
 
-def cholesky_solve(L: Floats, b: Floats) -> Floats:
-    """(L Lᵀ)⁻¹ b, for a vector b."""
-    x, n = np.array(b, L.dtype), len(L)
-    for transposed in (b"T", b"N"):
-        _call("blas", "trsv", L.dtype, b"U", transposed, b"N", n, L, n, x, 1)
-    return x
-
-
-def cholesky_inverse(L: Floats) -> Floats:
-    """(L Lᵀ)⁻¹."""
-    inverse = triangular_inverse(L)
-    return inverse.T @ inverse
-
-
-def triangular_inverse(L: Floats) -> Floats:
-    """L⁻¹, from the lower triangle of L."""
-    inverse = L * _lower_ones(len(L))
-    _factor_routine("trtri", inverse, b"N")
-    return inverse
+def invert(A: Floats) -> tuple[Floats, float]:
+    """Overwrite a positive definite A with its inverse. Also return the log of A's determinant."""
+    _invert_factor(A)
+    log_determinant = -2 * float(np.log(A.diagonal()).sum())
+    _call("lapack", "lauum", b"U", len(A), A, np.zeros(1, np.intc))
+    for start in range(0, len(A), _LEAF):  # mirror the lower triangle, a strip at a time
+        stop = start + _LEAF
+        square = A[start:stop, start:stop]
+        np.copyto(square, square.T, where=_ABOVE[: len(square), : len(square)])
+        A[start:stop, stop:] = A[stop:, start:stop].T
+    return A, log_determinant
 
 
 def times_transposed(A: Floats, L: Floats) -> Floats:
     """Overwrite A with A Lᵀ, for a lower triangular L."""
-    (n, m), one = A.shape, np.ones(1, A.dtype)
-    _call("blas", "trmm", A.dtype, b"L", b"U", b"T", b"N", m, n, one, L, m, A, m)
+    _call("blas", "trmm", b"L", b"U", b"T", b"N", *A.shape[::-1], 1.0, L, A)
     return A
+
+
+def product_minus(A: Floats, B: Floats, C: Floats) -> Floats:
+    """Overwrite C with A B - C."""
+    _call("blas", "gemm", b"N", b"N", *C.shape[::-1], len(B), 1.0, B, A, -1.0, C)
+    return C
 
 
 def add_to_diagonal(A: Floats, values: Floats | float) -> Floats:
-    A.reshape(-1)[:: len(A) + 1] += values
+    np.einsum("ii->i", A)[:] += values
     return A
 
 
-def _lower_ones(n: int) -> Any:
-    return np.tri(n, dtype=bool)
-
-
-def _factor_routine(name: str, A: Floats, *options: bytes) -> None:
-    # LAPACK reads by columns, so a lower triangle in rows is its upper one.
+def _invert_factor(A: Floats) -> None:
     status = np.zeros(1, np.intc)
-    _call("lapack", name, A.dtype, b"U", *options, len(A), A, len(A), status)
+    _call("lapack", "potrf", b"U", len(A), A, status)
     if status[0]:
         raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+    _invert_triangle(A)
 
 
-def _call(library: str, name: str, dtype: Any, *arguments: bytes | int | Any) -> None:
+def _invert_triangle(L: Floats) -> None:
+    """By halves, whose products run at twice the speed of OpenBLAS's own inversion."""
+    if (n := len(L)) <= _LEAF:
+        _call("lapack", "trtri", b"U", b"N", n, L, np.zeros(1, np.intc))
+        return
+    half = n // 32 * 16
+    first, corner, second = L[:half, :half], L[half:, :half], L[half:, half:]
+    _invert_triangle(first)
+    _invert_triangle(second)
+    _call("blas", "trmm", b"L", b"U", b"N", b"N", half, n - half, -1.0, first, corner)
+    _call("blas", "trmm", b"R", b"U", b"N", b"N", half, n - half, 1.0, second, corner)
+
+
+def _call(library: str, name: str, *arguments: Any) -> None:
+    """Call a routine in the precision of its matrices. Each is followed by its row stride."""
+    (dtype,) = {a.dtype for a in arguments if isinstance(a, np.ndarray) and a.ndim == 2}
+    letter, real = ("s", ctypes.c_float) if dtype == np.float32 else ("d", ctypes.c_double)
     pointers: list[Any] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
-            assert argument.flags.c_contiguous
-            assert argument.dtype in (dtype, np.intc)
-            argument = argument.ctypes.data
-        elif isinstance(argument, int):
-            argument = ctypes.byref(ctypes.c_int(argument))
-        pointers.append(argument)
-    _routine(library, ("s" if dtype == np.float32 else "d") + name, len(pointers))(*pointers)
+            pointers.append(argument.ctypes.data)
+            if argument.ndim == 2:
+                assert argument.shape[1] == 1 or argument.strides[1] == dtype.itemsize
+                stride = max(argument.strides[0] // dtype.itemsize, argument.shape[1])
+                pointers.append(ctypes.byref(ctypes.c_int(stride)))
+        elif isinstance(argument, bytes):
+            pointers.append(argument)
+        else:
+            kind: Any = real if isinstance(argument, float) else ctypes.c_int
+            pointers.append(ctypes.byref(kind(argument)))
+    _routine(library, letter + name, len(pointers))(*pointers)
 
 
 @cache

@@ -28,46 +28,54 @@ _PASSES = 8
 _TOLERANCE = 1e-5  # of the objective, that a further step must promise to gain
 _PASS_TOLERANCE = 5e-4
 _OWN_HESSIANS = 8  # past so many outputs, they share one
-_TASK_ROWS = 2_048
+_TASK_ROWS = 1_024
 _HALVINGS = 12
-_ROUGH_ROWS = 4
+_HESSIAN_ROWS = 12  # for each centre, at most: a sample of the rows gives a good enough Hessian
 
 
 class Hessian(NamedTuple):
-    """I + Σ curvature · φφᵀ, for each output or one for all, as the inverse of its factor."""
+    """I + Σ curvature · φφᵀ, for each output or one for all.
+
+    Of the leading features it holds the inverse of the Cholesky factor, and of the rest only the
+    diagonal.
+    """
 
     whitenings: list[Floats]
+    diagonals: Floats  # the other features × Hessians
 
     @classmethod
-    def of(cls, features: Floats, curvatures: Floats, pool: ThreadPool) -> "Hessian":
-        if curvatures.shape[1] > _OWN_HESSIANS:
-            curvatures = curvatures.mean(axis=1, keepdims=True)
-
+    def of(cls, features: Floats, curvatures: Floats, leading: int, pool: ThreadPool) -> "Hessian":
         def whitening(roots: Floats) -> Floats:
+            kept = np.flatnonzero(roots)
+
             def gram(start: int, stop: int) -> Floats:
-                kept = start + np.flatnonzero(roots[start:stop])
-                scaled = features[kept]
-                scaled *= roots[kept, None]
+                scaled = features[kept[start:stop], :leading]
+                scaled *= roots[kept[start:stop], None]
                 return scaled.T @ scaled
 
-            H: Any = sum(pool.spans(gram, len(features), _TASK_ROWS))
+            H = sum(
+                pool.spans(gram, len(kept), _TASK_ROWS), np.zeros((leading, leading), np.float32)
+            )
             # The second term outweighs the rounding of the sums.
-            linalg.add_to_diagonal(H, 1 + 1e-5 * H.diagonal())
-            return linalg.triangular_inverse(linalg.cholesky(H))
+            return linalg.inverse_factor(linalg.add_to_diagonal(H, 1 + 1e-5 * H.diagonal()))
 
-        return cls(pool.map(whitening, np.sqrt(curvatures.T).astype(np.float32)))
+        leading, curvatures = min(leading, features.shape[1]), curvatures.astype(np.float32)
+        diagonals = 1 + np.square(features[:, leading:]).T @ curvatures
+        return cls(pool.map(whitening, np.sqrt(curvatures.T)), diagonals)
 
     def solve(self, slope: Floats) -> Floats:
         """H⁻¹ times each output's column."""
-        groups = np.hsplit(slope.astype(np.float32), len(self.whitenings))
-        step = np.hstack([W.T @ (W @ g) for W, g in zip(self.whitenings, groups, strict=True)])
+        first, others = np.split(slope.astype(np.float32), [len(self.whitenings[0])])
+        groups = np.hsplit(first, len(self.whitenings))
+        first = np.hstack([W.T @ (W @ g) for W, g in zip(self.whitenings, groups, strict=True)])
+        step = np.vstack([first, others / self.diagonals])
         # A shift of all classes changes no probability, so the mode has none.
         return step - step.mean(axis=1, keepdims=True) if step.shape[1] > 1 else step
 
     def variances(self, features: Floats) -> Floats:
-        """φᵀH⁻¹φ of each row: the posterior variance of its latent values."""
-        whitened = (linalg.times_transposed(features.copy(), W) for W in self.whitenings)
-        return np.column_stack([np.einsum("ij,ij->i", rows, rows) for rows in whitened])
+        """φᵀH⁻¹φ of each row, if all features lead: the posterior variance of its first output."""
+        whitened = linalg.times_transposed(features.copy(), self.whitenings[0])
+        return np.einsum("ij,ij->i", whitened, whitened)
 
 
 class Problem(NamedTuple):
@@ -95,14 +103,14 @@ class Problem(NamedTuple):
 
 
 def find_mode(
-    problem: Problem, deadline: float, rng: np.random.Generator, pool: ThreadPool
+    problem: Problem, leading: int, deadline: float, rng: np.random.Generator, pool: ThreadPool
 ) -> tuple[Floats, Hessian]:
     """β at the mode, and the last Hessian."""
     beta: Floats = np.zeros((problem.features.shape[1], len(problem.mean)))
     for done in range(_HESSIANS):
         report("Fitting", done)
-        curvatures = _thinned(problem.curvatures(beta), _ROUGH_ROWS * len(beta), rng)
-        hessian = Hessian.of(problem.features, curvatures, pool)
+        curvatures = _thinned(problem.curvatures(beta), _HESSIAN_ROWS * len(beta), rng)
+        hessian = Hessian.of(problem.features, curvatures, leading, pool)
         objective = partial(problem.objective, pool)
         beta, converged = _descend(objective, hessian, beta, _STEPS_A_HESSIAN, _TOLERANCE, deadline)
         if converged or time.monotonic() > deadline:
@@ -116,8 +124,8 @@ def refine_on_all(
     basis: Basis,
     problem: Problem,
     beta: Floats,
+    hessian: Hessian,
     deadline: float,
-    pool: ThreadPool,
 ) -> Floats:
     """From the mode of a sample to that of all rows: a pass a step, with the sample's Hessian."""
 
@@ -129,7 +137,6 @@ def refine_on_all(
         slope = basis.whitening @ total[1:].reshape(beta.shape)
         return total[0] + np.vdot(beta, beta) / 2, slope + beta
 
-    hessian = Hessian.of(problem.features, problem.curvatures(beta), pool)
     return _descend(objective, hessian, beta, _PASSES, _PASS_TOLERANCE, deadline)[0]
 
 

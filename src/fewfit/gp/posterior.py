@@ -69,7 +69,7 @@ class Posterior:
         """The lower triangular T with TᵀT = (K + 1/precisions)⁻¹, which a precision of 0 allows."""
         root = np.sqrt(precisions, dtype=np.float64)
         B = self.prior.matrix(self._observed, self._observed) * root * root[:, None]
-        return linalg.triangular_inverse(linalg.cholesky(linalg.add_to_diagonal(B, 1.0))) * root
+        return linalg.inverse_factor(linalg.add_to_diagonal(B, 1.0)) * root
 
     @cached_property
     def _whitening(self) -> Floats:

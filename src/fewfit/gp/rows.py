@@ -1,14 +1,16 @@
 """Training rows, in memory or in partitions, behind one kind of pass."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from fewfit.common.arrays import Floats, Indices
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.progress import report
 from fewfit.compute.partitions import Part, RowSource
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.linalg import serial_blas
@@ -22,7 +24,7 @@ class Chunk(NamedTuple):
     """Consecutive training rows. `y` has class codes or amounts."""
 
     first: int
-    X: Floats
+    X: Matrix
     y: NDArray[Any]
     weights: Floats
 
@@ -37,14 +39,17 @@ class TrainingRows(Protocol):
 class LocalRows:
     """Rows in memory, whose chunks the threads share."""
 
-    def __init__(self, X: Floats, y: NDArray[Any], weights: Floats, pool: ThreadPool) -> None:
+    def __init__(self, X: Matrix, y: NDArray[Any], weights: Floats, pool: ThreadPool) -> None:
         self.n, self._arrays, self._pool = len(y), (X, y, weights), pool
 
     def total(self, function: Callable[[Chunk], Sum], stage: str) -> Sum:
         def visit(start: int, stop: int) -> Sum:
+            report(stage, start, self.n)
             return function(Chunk(start, *(array[start:stop] for array in self._arrays)))
 
-        return reduce(operator.add, self._pool.spans(visit, self.n, _CHUNK_ROWS))
+        sums = self._pool.spans(visit, self.n, _CHUNK_ROWS)
+        report(stage, self.n, self.n)
+        return reduce(operator.add, sums)
 
 
 class PartitionedRows:
@@ -77,7 +82,7 @@ def _partition_total(
 class Sample(NamedTuple):
     """Training rows in memory. Each stands for `multiples` rows of the whole."""
 
-    X: Floats
+    X: Matrix
     y: NDArray[Any]
     weights: Floats
     multiples: Floats
@@ -91,7 +96,14 @@ def draw_sample(rows: TrainingRows, counts: Indices | None, size: int, seed: int
     sizes = np.array([rows.n]) if counts is None else counts
     chances = np.minimum(1.0, _equal_share(sizes, size) / np.maximum(sizes, 1))
     pieces = rows.total(partial(_sampled, chances, seed), "Sampling rows")
-    return Sample(*map(np.concatenate, zip(*pieces, strict=True)))
+    X, *others = zip(*pieces, strict=True)
+    return Sample(stacked(X), *map(np.concatenate, others))
+
+
+def stacked(parts: Sequence[Matrix]) -> Matrix:
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack(list(map(sparse.csr_array, parts)), "csr")
+    return np.concatenate(parts)
 
 
 def _equal_share(sizes: Indices, total: int) -> float:
@@ -104,5 +116,5 @@ def _sampled(chances: Floats, seed: int, chunk: Chunk) -> list[Sample]:
     n = len(chunk.y)
     chance = np.repeat(chances, n) if len(chances) == 1 else chances[chunk.y]
     draws = np.random.Generator(np.random.PCG64(seed).advance(chunk.first)).random(n)
-    kept = (draws < chance) & (chunk.weights > 0)
+    kept = np.flatnonzero((draws < chance) & (chunk.weights > 0))
     return [Sample(chunk.X[kept], chunk.y[kept], chunk.weights[kept], 1 / chance[kept])]

@@ -8,7 +8,6 @@ from fewfit.storage.schema import CLASSES, INPUT, N_JOBS, RANDOM_STATE, Field, S
 _PARAMETERS = (Field("time_limit", "time_limit"), N_JOBS, RANDOM_STATE)
 _FITTED = (
     *INPUT,
-    Field("importances", "importances_", floats("features")),
     Field("ramps", "ramps_", part("ramps")),
     Field("posterior", "posterior_", part("posterior")),
 )

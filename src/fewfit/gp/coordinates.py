@@ -1,0 +1,144 @@
+"""The coordinates of the kernel's space before any label is seen: cuts, and first weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.gp.ramps import Ramps
+
+# What a coordinate is: one interval of a feature, the sum of all its intervals, a feature with
+# two values, or a feature of a block.
+STRETCH, TREND, FLAG, MEMBER = KINDS = range(4)
+
+_INTERVALS = 12  # 8 miss sharp thresholds, and 16 only cost time
+_MOST_STRETCHES = 4_096  # over all features: a very wide table has fewer intervals for each
+_TAIL = 0.001  # of the rows at either end lie beyond the outer cuts
+_MEASURED_ROWS = 2_048
+_WIDEST_SPARSE, _FOLDED = 1_024, 2_048  # features that still get ramps; coordinates for more
+
+# First weights, of squared differences. Mean AUC moves by under 0.003 for any of them within a
+# factor of 2.
+_WIDTH_SHARE = 0.7  # of an interval's weight follows its width; the rest is equal for all
+_STRETCHES, _TREND, _FLAG = 0.5, 1.0, 0.4
+_LEAST_COLUMN_VARIANCE = 0.01  # under it, a column of rare events is not magnified any further
+_BLOCK_STD = 0.4  # against a column's standard deviation of about 0.4, times √features
+
+
+class Coordinates(NamedTuple):
+    """Ramps, and what the prior on their coordinates' weights needs to know."""
+
+    ramps: Ramps  # centred, and the coordinates' variances sum to 1
+    groups: Indices  # for each coordinate, its column or block, counted from 0
+    kinds: Indices
+
+
+class _Piece(NamedTuple):
+    """One feature's ramps, which lie between its cuts, and its coordinates × ramps."""
+
+    cuts: Floats
+    projection: Floats
+    kinds: list[int]
+
+
+def first_coordinates(X: Matrix, columns: Indices, blocks: Indices) -> Coordinates:
+    """Cut each feature that varies in X at its quantiles; one of a block stays whole."""
+    if sparse.issparse(X) and X.shape[1] > _WIDEST_SPARSE:
+        return _balanced(_folded(sparse.csr_array(X)), X)
+    values = np.array(X.T.toarray() if sparse.issparse(X) else X.T, order="C")
+    values.sort(axis=1)
+    features = np.flatnonzero(values[:, 0] < values[:, -1])
+    features = features if len(features) else np.zeros(1, np.int64)
+    intervals = int(np.clip(_MOST_STRETCHES // len(features), 2, _INTERVALS))
+    pieces = [
+        _member(values[feature]) if blocks[feature] >= 0 else _cut(values[feature], intervals)
+        for feature in features
+    ]
+    heights, widths = np.array([piece.projection.shape for piece in pieces]).T
+    ramps = Ramps(
+        np.repeat(features, widths),
+        np.concatenate([piece.cuts[:-1] for piece in pieces]),
+        np.concatenate([piece.cuts[1:] for piece in pieces]),
+        _block_diagonal([piece.projection for piece in pieces], heights, widths),
+        np.zeros(heights.sum(), np.float32),
+    )
+    owners = np.where(blocks >= 0, columns.max() + 1 + blocks, columns)[features]
+    groups = np.repeat(np.unique(owners, return_inverse=True)[1], heights)
+    kinds = np.array([kind for piece in pieces for kind in piece.kinds])
+    return _balanced(Coordinates(ramps, groups, kinds), X)
+
+
+def _cut(values: Floats, intervals: int) -> _Piece:
+    """A coordinate for each interval of the sorted values, and one for the trend across them."""
+    cuts = _quantiles(values, intervals).astype(np.float64)
+    widths = cuts[1:] - cuts[:-1]
+    if len(widths) == 1:
+        return _Piece(cuts, _FLAG**0.5 / widths[None], [FLAG])
+    shares = (1 - _WIDTH_SHARE) / len(widths) + _WIDTH_SHARE * widths / widths.sum()
+    rises = np.vstack([np.diag(np.sqrt(_STRETCHES * shares)), _TREND**0.5 * shares])
+    return _Piece(cuts, rises / widths, [STRETCH] * len(widths) + [TREND])
+
+
+def _quantiles(values: Floats, intervals: int) -> Floats:
+    """Two or more distinct cuts. Where ties merge quantiles, the other values supply more."""
+    tail = int(_TAIL * len(values))
+    inner = values[tail : len(values) - tail] if values[tail] < values[-1 - tail] else values
+    if inner[0] == inner[-1]:
+        return np.array([0.0, 1.0])
+    if inner[inner.searchsorted(inner[0], "right")] == inner[-1]:
+        return inner[[0, -1]]
+    cuts = np.unique(inner[np.arange(intervals + 1) * (len(inner) - 1) // intervals])
+    missing = intervals + 1 - len(cuts)
+    if missing and len(others := inner[cuts[cuts.searchsorted(inner)] != inner]):
+        cuts = np.union1d(cuts, others[(2 * np.arange(missing) + 1) * len(others) // (2 * missing)])
+    return cuts
+
+
+def _member(values: Floats) -> _Piece:
+    """One ramp that holds the sorted values with room to spare, so that it acts as a line."""
+    low, high = float(values[0]), float(values[-1])
+    span = high - low or 1.0
+    return _Piece(np.array([low - span, high + span]), np.ones((1, 1)), [MEMBER])
+
+
+def _block_diagonal(blocks: list[Floats], heights: Indices, widths: Indices) -> Matrix:
+    lengths = np.repeat(widths, heights)
+    starts = np.append(0, np.cumsum(lengths))
+    firsts = np.repeat(np.cumsum(widths) - widths, heights)
+    columns = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+    values = np.concatenate([block.ravel() for block in blocks], dtype=np.float32)
+    matrix = sparse.csr_array((values, columns, starts), (heights.sum(), widths.sum()))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _folded(X: Matrix) -> Coordinates:
+    """Wide sparse features as one block, added up with random signs in few coordinates.
+
+    They are dealt out in order of their sums of squares, so that no two of the largest meet.
+    """
+    squares = np.bincount(X.indices, X.data.astype(np.float64) ** 2, X.shape[1])
+    features = np.argsort(-squares, kind="stable")[: max(1, np.count_nonzero(squares))]
+    n, size = len(features), min(len(features), _FOLDED)
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), n)
+    projection = sparse.csr_array((signs, (np.arange(n) % size, np.arange(n))), (size, n))
+    low, high = (np.full(n, 2.0 * end(X.data, initial=0)) for end in (np.min, np.max))
+    ramps = Ramps(features, low, high, projection, np.zeros(size, np.float32))
+    return Coordinates(ramps, np.zeros(size, np.int64), np.full(size, MEMBER))
+
+
+def _balanced(coordinates: Coordinates, X: Matrix) -> Coordinates:
+    """Centre the coordinates, and bring the columns' variances halfway to being equal."""
+    ramps, groups, kinds = coordinates
+    Z = ramps.transform(X[:: 1 + X.shape[0] // _MEASURED_ROWS])
+    variances = Z.var(axis=0, dtype=np.float64)
+    totals, sizes = np.bincount(groups, variances)[groups], np.bincount(groups)[groups]
+    weights = np.where(
+        kinds == MEMBER,
+        _BLOCK_STD * np.sqrt(sizes) / np.where(totals > 0, totals, 1),
+        np.maximum(totals, _LEAST_COLUMN_VARIANCE) ** -0.5,
+    )
+    weights /= weights @ variances or 1.0
+    centred = ramps._replace(origin=Z.mean(axis=0, dtype=np.float64).astype(np.float32))
+    return coordinates._replace(ramps=centred.scaled(np.sqrt(weights)))
