@@ -1,3 +1,4 @@
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -41,6 +42,25 @@ def labels(path, source):
 def test_version_1_is_still_read():
     source = open_source(FIXTURES / "store-v1.csv", DataOptions())
     assert labels(FIXTURES / "store-v1.sqlite", source) == {1: "dög", 3: "dog", 4: ""}
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("name", ["index.parquet", "ids.xlsx", "weka.arff"])
+def test_a_store_opens_whatever_the_readers_now_make_of_its_file(tmp_path, name, version):
+    source = open_source(FIXTURES / "stores" / name, DataOptions())
+    path = Path(shutil.copy(FIXTURES / "stores" / f"{name}.{version}.sqlite", tmp_path))
+    before = path.read_bytes()
+    assert labels(path, source) == {1: "cat", 3: "dog", 4: ""}
+    assert path.read_bytes() == before
+    with closing(resume(path, source, False)) as store:
+        answers = [(a.row, a.label, a.spot_check, a.tab) for a in store.answers.values()]
+        assert answers == [(1, "cat", False, "t"), (3, "dog", True, "t"), (4, None, False, "t")]
+        assert store.stored_classes == [("cat", "1", 0), ("dog", "2", 1)]
+        assert store.data_digest().columns == source.digest.columns
+        if version == "v2":
+            assert (store.find, store.queues()) == ("dog", {"t": {0: False, 2: True}})
+            store.undo_rename(store.renames[0].id)
+            assert store.answers[1].label == "kat"
 
 
 def test_appended_rows_and_another_dialect_are_no_change(data):

@@ -16,6 +16,7 @@ from fewfit.common.arrays import Indices
 from fewfit.label_files.alignment import locate_rows
 from fewfit.label_files.digests import DataDigest, Digests, digest_of
 from fewfit.label_files.source import Source
+from fewfit.label_files.version_1 import cells_as_first_read
 from fewfit.tables import Table, distinct
 
 
@@ -52,6 +53,8 @@ def _readings(before: DataDigest, source: Source) -> Iterator[Digests]:
     table, names = source.contents, list(before.columns or ())
     if names and names != table.columns and set(names) <= set(table.columns):
         yield digest_of(replace(table, cells=table.cells.select(names))).rows
+    if before.columns is None and source.file and (first := cells_as_first_read(source.file)):
+        yield digest_of(first).rows
 
 
 def _edited_in_place(rows: Indices, old_columns: dict[str, str], table: Table) -> np.ndarray:

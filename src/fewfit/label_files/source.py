@@ -17,6 +17,7 @@ class Source:
     text: str | None = None  # the column to read as a text
     folder: Path | None = None  # where the images are
     columns: dict[str, Any] = field(default_factory=dict)  # a model's choices among the columns
+    file: Path | None = None  # where the table is
 
     @cached_property
     def digest(self) -> DataDigest:

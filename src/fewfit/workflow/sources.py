@@ -45,9 +45,9 @@ def open_source(data: Path, options: DataOptions, model: AutoModel | None = None
         )
     shown = texts[0] if texts else None
     if model is not None:
-        return Source(replace(dataset, inputs=dataset.table), contents, shown)
+        return Source(replace(dataset, inputs=dataset.table), contents, shown, file=data)
     dataset, columns = _with_inputs(dataset, table, [] if options.vectors else texts, options)
-    return Source(dataset, contents, shown, columns=columns)
+    return Source(dataset, contents, shown, columns=columns, file=data)
 
 
 def stream_data(data: Path, options: DataOptions, model: AutoModel) -> Iterator[Table]:
