@@ -20,7 +20,7 @@ def answer_all(assigner, tabs, limit=10_000):
 
 
 def test_every_free_row_is_assigned_and_a_fifth_are_spot_checks():
-    assigner = Assigner(110, file_labels=range(100, 110), seed=0)
+    assigner = Assigner(110, in_file=range(100, 110), seed=0)
     assigner.picks.extend(range(0, 110, 3))
     answers = answer_all(assigner, ["a", "b"])
     assert sorted(answers) == list(range(100))
@@ -65,3 +65,11 @@ def test_the_last_rows_are_not_stuck_with_a_closed_tab():
     assigner = Assigner(9, (), seed=0)
     fill(assigner, "closed", {})
     assert len(answer_all(assigner, ["open"])) == 9
+
+
+def test_saved_queues_keep_their_rows_from_a_tab_that_returns_first():
+    before = Assigner(100, (), seed=0)
+    held = fill(before, "slow", {})
+    after = Assigner(100, (), seed=0, queues=before.queues)
+    assert not held.keys() & answer_all(after, ["quick"], 50).keys()
+    assert fill(after, "slow", {}) == held

@@ -39,8 +39,9 @@ def open_tab(browser):
 def start_command():
     processes = []
 
-    def start(data, port=0):
+    def start(data, port=0, *options):
         command = [sys.executable, "-m", "fewfit", "label", data, "--no-browser", f"--port={port}"]
+        command += options
         processes.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         return process, process.stdout.readline().strip()
 
@@ -70,7 +71,7 @@ def press(page, key):
 
 def stored(page, data):
     expect(page.locator("#saved")).to_have_text("Saved")
-    with closing(LabelStore(store_beside(data))) as store:
+    with closing(LabelStore(store_beside(data), snapshot=True)) as store:
         return {row: answer.label for row, answer in store.answers.items()}
 
 
@@ -134,10 +135,11 @@ def test_guess_score_and_downloads(pets, serve, open_tab, tmp_path):
     assert (predictions == pets.truth).mean() > 0.95
     model = load(download(page, "model", tmp_path))
     assert model.predict(pd.read_csv(pets.path)).tolist() == predictions.tolist()
-    for given in batch, store_beside(pets.path):
-        assert main(["train", str(pets.path), str(given), "-o", str(tmp_path / "again")]) == 0
-        again = load(tmp_path / "again").predict_proba(pd.read_csv(pets.path))
-        np.testing.assert_array_equal(again, model.predict_proba(pd.read_csv(pets.path)))
+    for command, downloaded in ("fit", model), ("train", load(download(page, "svm", tmp_path))):
+        for given in batch, store_beside(pets.path):
+            assert main([command, str(pets.path), str(given), "-o", str(tmp_path / "again")]) == 0
+            again = load(tmp_path / "again").predict_proba(pd.read_csv(pets.path))
+            np.testing.assert_array_equal(again, downloaded.predict_proba(pd.read_csv(pets.path)))
 
 
 def test_a_killed_server_loses_nothing_and_the_open_tab_carries_on(pets, start_command, open_tab):
@@ -207,3 +209,198 @@ def test_images_with_digits_for_classes_to_the_end_on_a_phone(tmp_path, serve, o
     expect(page.locator("#row")).to_have_text("All done")
     assert stored(page, folder) == expected
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def button(page, name):
+    return page.locator("#choices button").filter(has=page.get_by_text(name, exact=True))
+
+
+def test_what_was_typed_in_full_is_saved_and_a_completion_is_announced(pets, serve, open_tab):
+    page = open_tab(serve(pets.path))
+    others = [f"class {letter}" for letter in "bcdefghij"]
+    names = ["A+", "AA", "wrong_exchange_rate", "female", *others, "A", "exchange_rate", "male"]
+    expected = {type_class(page, name): name for name in names}
+    expected[type_class(page, "wrong ex")] = "wrong_exchange_rate"
+    expect(page.locator("#toast")).to_have_text("Took “wrong ex” for “wrong_exchange_rate”.")
+    assert stored(page, pets.path) == expected
+
+
+def test_one_gesture_gives_one_answer(pets, serve, open_tab):
+    page = open_tab(serve(pets.path))
+    expected = {type_class(page, name): name for name in ("cat", "dog")}
+    assert stored(page, pets.path) == expected
+    for control, label in [(button(page, "cat"), "cat"), (page.locator("#skip"), None)]:
+        expected[shown_row(page)] = label
+        control.dblclick()
+    expected[type_class(page, "2nd line")] = "2nd line"
+    expected |= {type_class(page, name): name for name in ("0.0", "0.0", "0.5")}
+    expected[press(page, "0")] = "0.0"
+    assert stored(page, pets.path) == expected
+
+
+def test_undo_takes_back_what_this_tab_just_did(pets, serve, open_tab):
+    page = open_tab(url := serve(pets.path))
+    expected = {type_class(page, name): name for name in ("cat", "dog")}
+    first = next(iter(expected))
+    expect(page.locator("#history li")).to_have_count(2)
+    page.locator("#history button").last.click()
+    assert press(page, "ArrowRight") == first
+    expect(page.locator("#why")).to_be_hidden()
+
+    page.locator("#history button").last.click()
+    assert press(page, "1") == first
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#toast")).to_have_text(f"Row {first} is “cat” again.")
+    other = open_tab(url)
+    press(other, "ArrowLeft")
+    expect(other.locator("#toast")).to_contain_text("nothing to undo")
+    assert stored(page, pets.path) == expected
+
+
+def test_a_typo_is_merged_and_keys_keep_their_meaning(pets, serve, open_tab):
+    page = open_tab(serve(pets.path))
+    typo, cat, dog = (type_class(page, name) for name in ("kat", "cat", "dog"))
+    page.get_by_label("Rename or merge kat").click()
+    page.keyboard.type("cat")
+    expect(page.locator("#rename-submit")).to_have_text("Merge")
+    page.keyboard.press("Enter")
+    expect(page.locator("#choices button")).to_have_text(["cat2", "dog3"])
+    assert stored(page, pets.path) == {typo: "cat", cat: "cat", dog: "dog"}
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#choices button")).to_have_text(["kat1", "cat2", "dog3"])
+    assert stored(page, pets.path) == {typo: "kat", cat: "cat", dog: "dog"}
+
+
+def test_the_files_labels_are_shown_reviewed_and_corrected(pets, serve, open_tab, tmp_path):
+    labels = [*pets.truth[:90], *[None] * 210]
+    labels[40] = "owl" if labels[40] != "owl" else "cat"
+    pd.read_csv(pets.path).assign(label=labels).to_csv(pets.path, index=False)
+    page = open_tab(serve(pets.path))
+    expect(page.locator("#method")).to_contain_text("90 labels came from column “label”")
+    expect(page.locator("#history .tag")).to_have_count(30)
+
+    page.click("#review")
+    expect(page.locator("#why")).to_have_text("Doubtful: 1 of 1")
+    assert press(page, "Enter") == 40
+    assert stored(page, pets.path) == {40: pets.truth[40]}
+    predictions = pd.read_csv(download(page, "predictions", tmp_path))
+    assert predictions["given"].fillna("").tolist() == [*pets.truth[:90], *[""] * 210]
+    page.click("#review")
+    expect(page.locator("#toast")).to_have_text("No label looks doubtful.")
+
+    page.select_option("#find", "owl")
+    expect(page.locator("#interval")).to_have_text("“owl” found")
+    expect(page.locator("#trend")).to_have_text(re.compile(r"About \d+ left"))
+
+
+def test_every_cell_and_class_can_be_reached(tmp_path, serve, open_tab):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(120, 166)).round(2)).add_prefix("f")
+    frame["f150"] = np.arange(120) % 15 + rng.random(120) / 10
+    frame["label"] = [f"a class with a long name, number {row % 15}" for row in range(120)]
+    frame.loc[105:, "label"] = None
+    frame.to_csv(data := tmp_path / "wide.csv", index=False)
+    page = open_tab(serve(data))
+    page.set_viewport_size({"width": 1280, "height": 800})
+    expect(page.locator("#choices button")).to_have_count(15)
+    expect(page.locator("#choices button").last).to_be_in_viewport(ratio=1)
+    expect(page.locator("#reasons .reason").first).to_be_visible()
+
+    page.locator("#item").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#item dt")).to_have_count(166)
+    expect(page.locator("#item .marked")).to_have_count(page.locator("#reasons .reason").count())
+    assert stored(page, data) == {}
+
+
+def test_a_moved_picture_is_explained_and_not_guessed(tmp_path, serve, open_tab):
+    (folder := tmp_path / "photos").mkdir()
+    for name in "abc":
+        Image.new("L", (10, 10)).save(folder / f"{name}.png")
+    np.save(tmp_path / "vectors.npy", np.eye(3))
+    url = serve(folder, vectors=tmp_path / "vectors.npy")
+    folder.rename(tmp_path / "elsewhere")
+    page = open_tab(url)
+    type_class(page, "cat"), type_class(page, "dog")
+    expect(page.locator("#item")).to_contain_text(".png has been moved or damaged")
+    page.wait_for_function("fetch('api/insight').then(r => r.json()).then(r => r.score.outlook)")
+    press(page, "Enter")
+    assert len(stored(page, folder)) == 2
+    press(page, "ArrowRight")
+    expect(page.locator("#trend")).to_have_text("All done")
+    expect(page.locator("main")).not_to_contain_text("Keep labelling")
+
+
+def test_answers_and_undo_outlast_a_restart_with_other_rows(pets, start_command, open_tab):
+    process, url = start_command(pets.path)
+    page = open_tab(url)
+    cat, dog = type_class(page, "cat"), type_class(page, "dog")
+    expect(page.locator("#history li")).to_have_count(2)
+    second, address = start_command(pets.path)
+    assert (address, second.wait()) == (url, 0)
+    process.kill()
+    process.wait()
+
+    page.locator("#history button").last.click()
+    expect(page.locator("#toast")).to_contain_text("not answering")
+    page.keyboard.press("ArrowLeft")
+    assert press(page, "1") == dog
+    third = press(page, "1")
+    page.keyboard.press("ArrowLeft")
+    assert press(page, "2") == third
+
+    header, *lines = pets.path.read_text().splitlines()
+    pets.path.write_text("\n".join([header, "9,9", *lines, "8,8"]))
+    start_command(pets.path, re.search(r":(\d+)/", url)[1], "--accept-changes")
+    expect(page.locator("#progress")).to_have_text("3 of 302 labelled")
+    expect(page.locator("#notices")).to_contain_text("all labels follow their rows")
+    assert stored(page, pets.path) == {cat + 1: "cat", dog + 1: "cat", third + 1: "dog"}
+
+
+# As in a tab that has been hidden for five minutes, whose timers Chromium holds back.
+THROTTLE = """
+const schedule = setTimeout;
+const delayed = [];
+window.isThrottled = false;
+window.setTimeout = (run, ms) => schedule(() => (isThrottled ? delayed.push(run) : run()), ms);
+window.wake = () => { isThrottled = false; delayed.splice(0).forEach((run) => run()); };
+"""
+
+
+def test_two_busy_tabs_one_throttled_outlast_a_killed_server(pets, start_command, open_tab):
+    process, url = start_command(pets.path)
+    one, two = open_tab(url), open_tab(url)
+    two.add_init_script(THROTTLE)
+    two.reload()
+    shown_as_check = {}
+
+    def work(page, count):
+        for _ in range(count):
+            row = shown_row(page)
+            assert row not in shown_as_check
+            shown_as_check[row] = page.locator("#why").is_visible()
+            type_class(page, pets.truth[row])
+
+    for page in one, two, one, two:
+        work(page, 4)
+    for page in one, two:
+        stored(page, pets.path)
+    two.evaluate("isThrottled = true")
+    process.kill()
+    process.wait()
+    work(one, 3)
+    work(two, 4)
+    start_command(pets.path, re.search(r":(\d+)/", url)[1])
+    work(one, 20)
+    stored(one, pets.path)
+    expect(two.locator("#saved")).to_have_text("4 not saved")
+    two.evaluate("wake()")
+    for page in two, one, two:
+        work(page, 4)
+
+    stored(one, pets.path)
+    assert stored(two, pets.path) == {row: pets.truth[row] for row in shown_as_check}
+    with closing(LabelStore(store_beside(pets.path), snapshot=True)) as store:
+        assert {row: bool(a.spot_check) for row, a in store.answers.items()} == shown_as_check
+    assert 9 <= sum(shown_as_check.values()) <= 13

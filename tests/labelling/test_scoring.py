@@ -3,13 +3,15 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.neighbors import KNeighborsClassifier
 
-from fewfit.labelling.scoring import LearningCurve, Point, advise, milestones, wilson_interval
+from fewfit.labelling.advice import advise
+from fewfit.labelling.evidence import Outlook
+from fewfit.labelling.scoring import LearningCurve, Point, interval, milestones
 
 
 @pytest.mark.parametrize(("right", "total"), [(0, 1), (1, 1), (7, 20), (20, 20), (913, 1000)])
 def test_the_interval_is_wilsons(right, total):
     expected = binomtest(right, total).proportion_ci(method="wilson")
-    assert wilson_interval(right, total) == pytest.approx(tuple(expected), abs=1e-6)
+    assert interval(right, total) == pytest.approx(tuple(expected), abs=1e-6)
 
 
 def test_milestones_thin_out_and_end_on_the_last():
@@ -27,7 +29,7 @@ def test_milestones_thin_out_and_end_on_the_last():
 )
 def test_the_advice_compares_with_half_the_labels(accuracies, checks, trend):
     curve = [Point(size, a, 0, 1) for size, a in zip([40, 80, 160], accuracies, strict=True)]
-    assert advise(curve, checks).trend == trend
+    assert advise(curve, checks, 0.4, Outlook(0.9, 0.4, 0.0)).trend == trend
 
 
 def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
@@ -36,12 +38,12 @@ def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
     y = np.where(X[:, 0] + rng.normal(size=200) > 0, "a", "b")
     fitted = []
 
-    def fit(examples):
+    def fit(examples, n_from_file=0):
         rows, labels = map(list, zip(*examples, strict=True))
         fitted.append(len(rows))
         return KNeighborsClassifier(1).fit(X[rows], labels)
 
-    learning = LearningCurve(X, fit, n_file_labels=0)
+    learning = LearningCurve(X.__getitem__, np.arange(9), fit)
     examples = list(enumerate(y[:20]))
     while learning.catch_up(tuple(examples)):
         pass
@@ -51,7 +53,7 @@ def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
         pass
     assert fitted == [20, 16]
 
-    curve = learning.curve({row: y[row] for row in range(100, 200)})
+    curve = learning.points({row: y[row] for row in range(100, 200)})
     assert [point.labels for point in curve] == [4, 8, 12, 16, 20]
     for point in curve:
         assert point.accuracy == fit(examples[: point.labels]).score(X[100:], y[100:])

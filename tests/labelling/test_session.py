@@ -1,12 +1,20 @@
 import threading
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
+from fewfit import ActiveLearner, load
+from fewfit.common.messages import Notice
+from fewfit.label_files import store_beside
+from fewfit.label_files.classes import ConflictError
+from fewfit.label_files.store import Answer
 from fewfit.labelling import views
+from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.picker import Picker
-from fewfit.labelling.pool import ItemPool
-from fewfit.labelling.session import Tab
+from fewfit.labelling.pool import EncodedPool
+from fewfit.labelling.session import FILE_ANSWER, Tab
+from fewfit.workflow import DataOptions, open_source, with_labels
 
 TAB = Tab("one")
 
@@ -20,13 +28,11 @@ def label_next(session, truth, count, tab=TAB):
 
 def test_spot_checks_reach_neither_scored_models_nor_the_learner(pets, session_for, monkeypatch):
     seen = set()
-    fit, pick = ItemPool.fit, Picker.pick
-    monkeypatch.setattr(ItemPool, "fit", lambda self, ex: seen.update(dict(ex)) or fit(self, ex))
-    monkeypatch.setattr(
-        Picker, "pick", lambda self, n, ys, rows: seen.update(ys, rows) or pick(self, n, ys, rows)
-    )
+    fit, teach = EncodedPool.fit, ActiveLearner.teach
+    monkeypatch.setattr(EncodedPool, "fit", lambda *args: seen.update(dict(args[2])) or fit(*args))
+    monkeypatch.setattr(ActiveLearner, "teach", lambda *args: seen.update(args[1]) or teach(*args))
     session = session_for(pets.path)
-    answers = label_next(session, pets.truth, 40).answers
+    answers = label_next(session, pets.truth, 40).known.answers
     session.settle()
     checks = {answer.row for answer in answers if answer.spot_check}
     assert len(checks) == 8
@@ -34,27 +40,27 @@ def test_spot_checks_reach_neither_scored_models_nor_the_learner(pets, session_f
     assert not seen & checks
 
     assert session.problem is None
-    last = session.assessment.curve[-1]
+    last = session.trainer.assessment.score.curve[-1]
     assert (last.labels, last.accuracy) == (32, 1)
     assert last.low < 0.7
 
 
 def test_the_score_falls_when_spot_checks_contradict_the_model(pets, session_for):
     session = session_for(pets.path)
-    for answer in label_next(session, pets.truth, 20).answers:
+    for answer in label_next(session, pets.truth, 20).known.answers:
         if answer.spot_check:
             session.answer(TAB, answer.row, "fish", replaces=answer.id)
     session.view(TAB)
     session.settle()
-    assert {point.accuracy for point in session.assessment.curve} == {0}
+    assert {point.accuracy for point in session.trainer.assessment.score.curve} == {0}
 
 
 def test_answers_go_on_while_selection_and_training_are_stuck(pets, session_for, monkeypatch):
     session, release = session_for(pets.path), threading.Event()
-    fit, pick = ItemPool.fit, Picker.pick
-    monkeypatch.setattr(ItemPool, "fit", lambda *args: release.wait() and fit(*args))
+    fit, pick = EncodedPool.fit, Picker.pick
+    monkeypatch.setattr(EncodedPool, "fit", lambda *args: release.wait() and fit(*args))
     monkeypatch.setattr(Picker, "pick", lambda *args: release.wait() and pick(*args))
-    assert len(label_next(session, pets.truth, 50).answers) == 50
+    assert len(label_next(session, pets.truth, 50).known.answers) == 50
     assert session.is_busy
     release.set()
 
@@ -72,21 +78,26 @@ def test_guesses_are_right_and_withheld_from_spot_checks(pets, session_for):
 
 def test_undo_takes_back_only_the_tabs_own_answer(pets, session_for):
     session, other = session_for(pets.path), Tab("two")
-    mine = label_next(session, pets.truth, 5).answers[-1]
+    mine = label_next(session, pets.truth, 5).known.answers[-1]
     assert session.view(other).undoable is None
     label_next(session, pets.truth, 2, other)
     session.undo(TAB, session.view(TAB).undoable)
     view = session.view(TAB)
     assert next(iter(view.queue.items())) == (mine.row, True)
-    assert len(view.answers) == 6
+    assert len(view.known.answers) == 6
 
 
 def test_the_learner_forgets_an_undone_label(pets, session_for):
-    features = session_for(pets.path).pool.features
-    picker = Picker(features, {}, seed=0)
-    picker.pick(3, {0: "cat", 1: "dog", 2: "oops"}, [])
-    fresh = Picker(features, {}, seed=0).pick(3, {0: "cat", 1: "dog"}, [])
-    assert picker.pick(3, {0: "cat", 1: "dog"}, []) == fresh
+    session = session_for(pets.path)
+
+    def known(*labels):
+        answers = {row: Answer(row + 1, row, label, False, "") for row, label in enumerate(labels)}
+        return replace(session.known, latest=answers)
+
+    picker = Picker(session.pool)
+    picker.pick(3, known("cat", "dog", "oops"), [])
+    fresh = Picker(session.pool).pick(3, known("cat", "dog"), [])
+    assert picker.pick(3, known("cat", "dog"), []) == fresh
 
 
 def test_labels_in_the_data_are_learnt_from_and_not_asked_again(pets, session_for):
@@ -94,9 +105,9 @@ def test_labels_in_the_data_are_learnt_from_and_not_asked_again(pets, session_fo
     frame.to_csv(pets.path, index=False)
     session = session_for(pets.path)
     view = label_next(session, pets.truth, 10)
-    assert (sorted(a.row for a in view.answers), view.queue) == (list(range(290, 300)), {})
+    assert (sorted(a.row for a in view.known.answers), view.queue) == (list(range(290, 300)), {})
     session.settle()
-    assert session.assessment.curve[0][:2] == (290, 1)
+    assert session.trainer.assessment.score.curve[0][:2] == (290, 1)
     with pytest.raises(ValueError, match="in the data itself"):
         session.answer(TAB, 0, "dog")
 
@@ -115,3 +126,93 @@ def test_a_tiny_pool_is_labelled_to_the_end(tmp_path, session_for, text):
     session.settle()
     assert session.problem is None
     assert len(views.assessment(session)["map"]["labelled"]) == session.pool.n_rows
+
+
+def trained(data, *more):
+    source = open_source(data, DataOptions())
+    return with_labels(source, [store_beside(data), *more], task=None)
+
+
+def test_classes_that_look_like_amounts_always_open(pets, session_for, tmp_path):
+    session = session_for(pets.path)
+    names = [f"{value / 2}" for value in range(3, 11)]
+    for row, name in enumerate(names):
+        session.answer(TAB, row, name)
+    session.close()
+    session = session_for(pets.path)
+    path = WRITERS["model"](session, session.pool.labelled(session.known), tmp_path)
+    assert load(path).classes_.tolist() == trained(pets.path).classes == names
+
+
+def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, session_for):
+    labels = ["kat", "cat", "dog", "dog", *[None] * 296]
+    pd.read_csv(pets.path).assign(label=labels).to_csv(pets.path, index=False)
+    session = session_for(pets.path)
+    merge = session.rename_class(TAB, "kat", "cat")
+    correction = session.answer(TAB, 3, "owl", replaces=FILE_ANSWER)
+    assert session.known.counts == {"cat": 2, "dog": 1, "owl": 1}
+    data = trained(pets.path)
+    assert [data.classes[code] for code in data.labels.codes[:4]] == ["cat", "cat", "dog", "owl"]
+    listed = views.history(session, "all", 9)["answers"]
+    assert [(e["row"], e["in_file"]) for e in listed] == [
+        (3, False),
+        (0, True),
+        (1, True),
+        (2, True),
+    ]
+    assert session_for(pets.path).store.classes == ["cat", "dog", "owl"]
+
+    session.undo(TAB, correction.id)
+    session.undo_rename(TAB, merge.id)
+    assert session.known.counts == {"kat": 1, "cat": 1, "dog": 2}
+
+
+def test_a_correction_does_not_overrule_a_label_that_it_has_not_seen(pets, session_for):
+    frame = pd.read_csv(pets.path).assign(label=["cat", "dog", *[None] * 298])
+    frame.to_csv(pets.path, index=False)
+    session_for(pets.path).answer(TAB, 0, "dog", replaces=FILE_ANSWER)
+    frame.replace("cat", "owl").to_csv(pets.path, index=False)
+    with pytest.warns(Notice), pytest.raises(ValueError, match="Row 0 is 'owl' in pets"):
+        session_for(pets.path, accept_changes=True)
+
+
+@pytest.mark.parametrize("marker", ["NA", "null", "TODO"])
+def test_a_marker_for_no_label_is_named_with_its_cure(pets, session_for, marker):
+    labels = [*pets.truth[:20], *[marker] * 280]
+    pd.read_csv(pets.path).assign(label=labels).to_csv(pets.path, index=False)
+    with pytest.raises(ValueError, match=f"280 have '{marker}'; if that means no label, empty"):
+        session_for(pets.path)
+
+
+def test_another_tabs_answer_is_never_undone(pets, session_for):
+    session, other = session_for(pets.path), Tab("two")
+    mine = session.answer(TAB, 0, "cat")
+    theirs = session.answer(other, 0, "dog", replaces=mine.id)
+    for answer in mine, theirs:
+        with pytest.raises(ConflictError, match="another tab’s answer"):
+            session.undo(TAB, answer.id)
+    assert session.store.answers == {0: theirs}
+
+
+def test_finding_asks_for_the_class_and_counts_what_is_left(pets, session_for):
+    session = session_for(pets.path)
+    label_next(session, pets.truth, 30)
+    session.find(TAB, "owl")
+    for _ in range(20):
+        session.settle()
+        label_next(session, pets.truth, 1)
+    answers = session.known.answers[-18:]
+    assert sum(answer.label == "owl" for answer in answers) >= 15  # a few are random probes
+    assert not any(answer.spot_check for answer in answers)
+    state = views.state(session, TAB)
+    left = pets.truth.count("owl") - session.known.counts["owl"]
+    assert state["left_to_find"] == pytest.approx(left, rel=0.5)
+    assert session_for(pets.path).known.find == "owl"
+
+
+@pytest.mark.parametrize("name", ["kunden.2024.v2.csv", "kunden.2024.v2.csv.gz"])
+def test_a_download_keeps_the_datas_whole_name(pets, session_for, tmp_path, name):
+    pd.read_csv(pets.path).to_csv(tmp_path / name, index=False)
+    session = session_for(tmp_path / name)
+    path = WRITERS["labels"](session, session.pool.labelled(session.known), tmp_path)
+    assert path.name == "kunden.2024.v2-labels.csv"

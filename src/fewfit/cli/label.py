@@ -1,12 +1,16 @@
-from contextlib import ExitStack, closing, suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed, data_options
 from fewfit.cli.terminal import say, working
 from fewfit.common.extras import require_extra
+
+_BROWSER_SECONDS = 0.5  # to hand the address to a browser, before this command may end
 
 
 def label(
@@ -35,26 +39,59 @@ def label(
     Run it again to carry on.
     """
     require_extra("page", "The page")
-    import threading
-    import webbrowser
-
     from fewfit.label_files import store_beside
+    from fewfit.labelling.lock import ServerLock
     from fewfit.labelling.opening import open_session
     from fewfit.labelling.serving import address, create_server, listen
     from fewfit.workflow import open_source
 
     store = store or store_beside(data)
     with ExitStack() as stack:
+        lock = stack.enter_context(closing(ServerLock(store)))
+        if not lock.is_mine:
+            say(f"Another `fewfit label` has {store.name} open; stop it to change any option.")
+            if url := lock.address():
+                _show_page(url, no_browser)
+            return
         listener = stack.enter_context(listen(port))
-        with working():
-            session = open_session(
-                open_source(data, data_options(file, columns)), store, seed, accept_changes
-            )
+        lock.publish(url := address(listener))
+        with working(), _recording_warnings() as notices:
+            source = open_source(data, data_options(file, columns))
+            session = open_session(source, store, seed, accept_changes)
         stack.enter_context(closing(session))
+        session.notices = notices
         say(f"Labels are saved in {store}. Press Ctrl-C to stop. The page is at:")
-        print(url := address(listener), flush=True)
-        if not no_browser:  # A browser in the terminal would not return until it is closed.
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        _show_page(url, no_browser)
         with suppress(KeyboardInterrupt):
             create_server(session).run([listener])
-    say(f"Stopped. Give {store.name} after {data.name} to `train`, or run `label` to carry on.")
+    say(
+        "Stopped; run the same command to carry on. For a model, run `fewfit fit` on "
+        f"{data.name} and {store.name}, with the same column options."
+    )
+
+
+def _show_page(url: str, no_browser: bool) -> None:
+    import threading
+    import webbrowser
+
+    print(url, flush=True)
+    if not no_browser:  # A browser in the terminal would not return until it is closed.
+        opening = threading.Thread(target=webbrowser.open, args=(url,), daemon=True)
+        opening.start()
+        opening.join(_BROWSER_SECONDS)
+
+
+@contextmanager
+def _recording_warnings() -> Iterator[list[str]]:
+    """The terminal still shows them, but the user will be looking at the page."""
+    recorded: list[str] = []
+    show = warnings.showwarning
+
+    def record(message: Any, *where: Any) -> None:
+        if str(message) not in recorded:
+            recorded.append(str(message))
+        show(message, *where)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = record  # type: ignore[assignment]
+        yield recorded

@@ -66,7 +66,12 @@ def joined(
     if known.amounts is not None:
         amounts = _joined_amounts(known, known.amounts, batches, numbers)
         return amount_labels(amounts), amounts
+    for amend in filter(None, (batch.amend for batch in batches)):
+        known = known._replace(labels=amend(known.labels))
     labels = _joined_classes(known, batches, numbers)
+    if any(batch.are_classes and any(batch.labels) for batch in batches):
+        warn_of_look_alikes(labels.classes)
+        return labels, None
     if task is None and any(any(batch.labels) for batch in batches):
         written = _column(known, [labels.classes[code] for code in labels.codes[labels.rows]])
         if holds_amounts(written, known.target):

@@ -78,6 +78,13 @@ def renames(db: sqlite3.Connection) -> list[Rename]:
     return list(map(Rename._make, db.execute("SELECT id, old, new FROM renames ORDER BY id")))
 
 
+def renamed(name: str, renames: Iterable[Rename]) -> str:
+    """What these renames have made of a class."""
+    for each in renames:
+        name = each.new if name == each.old else name
+    return name
+
+
 def rename(db: sqlite3.Connection, old: str, new: str) -> None:
     """Call the class `old` `new`, or merge it into `new` if that is a class already."""
     names, merged = [entry.name for entry in listed(db)], None

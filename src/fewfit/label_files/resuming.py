@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fewfit.common.messages import notify
+from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.changes import Change, change_since
 from fewfit.label_files.source import Source
 from fewfit.label_files.store import Answer, LabelStore
@@ -47,12 +48,20 @@ def read_store(path: Path, source: Source) -> Batch:
         change = change_since(store.data_digest(), source)
         _checked(store, change, accept_changes=False)
         answers = [a._replace(row=int(change.rows[a.row])) for a in store.answers.values()]
-    return batch_of(path.name, answers)
+    return stored_batch(store, answers)
+
+
+def stored_batch(store: LabelStore, answers: Collection[Answer]) -> Batch:
+    """The store's answers, with its amendments to the labels of the data."""
+    amend = Amendments.of(store.renames, answers).apply
+    return batch_of(store.path.name, answers)._replace(amend=amend)
 
 
 def batch_of(name: str, answers: Collection[Answer]) -> Batch:
     rows = np.array([answer.row for answer in answers], np.int64)
-    return Batch(name, rows, [answer.label or "" for answer in answers])
+    # A row with a label in the data was not picked, even if it was corrected.
+    picked = np.array([not (answer.spot_check or answer.corrects) for answer in answers], bool)
+    return Batch(name, rows, [answer.label or "" for answer in answers], picked, are_classes=True)
 
 
 def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | None:

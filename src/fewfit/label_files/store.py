@@ -48,6 +48,18 @@ def connect(path: Path, timeout: float = _BUSY_SECONDS) -> sqlite3.Connection:
     return sqlite3.connect(path.absolute(), timeout, isolation_level=None, check_same_thread=False)
 
 
+@contextmanager
+def explained(store: Path) -> Iterator[None]:
+    """Turns SQLite's errors into one that names the store and the cure."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise OSError(
+            f"Cannot use the label store {store} ({error}); check the file and its disk, "
+            "or give `fewfit label` another with --store."
+        ) from error
+
+
 class LabelStore:
     """One connection to a store. Its callers take turns; other processes may use the file too.
 
@@ -69,7 +81,7 @@ class LabelStore:
         if not (create or path.exists()):
             raise FileNotFoundError(f"There is no file {path}; check the name.")
         self.path, self.revision, self._file_version = path, 0, None
-        with self._explained():
+        with explained(self.path):
             self._db = connect(path)
             if snapshot:
                 with closing(self._db) as file:
@@ -90,7 +102,7 @@ class LabelStore:
 
     def refresh(self) -> None:
         """Take in what another process has written."""
-        with self._explained():
+        with explained(self.path):
             version = self._value("PRAGMA data_version")
             if version != self._file_version:
                 if self.token != self._token():
@@ -106,7 +118,7 @@ class LabelStore:
             return
         revision = self.revision
         try:
-            with self._explained(), self._db:
+            with explained(self.path), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 self.refresh()
                 yield
@@ -196,10 +208,7 @@ class LabelStore:
         return undone
 
     def current_name(self, name: str) -> str:
-        """What every rename so far has made of a class."""
-        for rename in self.renames:
-            name = rename.new if name == rename.old else name
-        return name
+        return classes.renamed(name, self.renames)
 
     def set_find(self, name: str | None) -> None:
         with self.writing():
@@ -251,7 +260,7 @@ class LabelStore:
         return row + int(shifts[row]) if 0 <= row < len(shifts) and row + shifts[row] >= 0 else None
 
     def copy_to(self, path: Path) -> None:
-        with self._explained(), closing(connect(path)) as copy:
+        with explained(self.path), closing(connect(path)) as copy:
             self._db.backup(copy)
 
     def _token(self, back: int = 0) -> str:
@@ -282,18 +291,8 @@ class LabelStore:
         self.revision += 1
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
-        with self._explained():
+        with explained(self.path):
             return self._db.execute(query, values).fetchall()
 
     def _value(self, query: str) -> Any:
         return self._rows(query)[0][0]
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise OSError(
-                f"Cannot use the label store {self.path} ({error}); check the file and its disk, "
-                "or give `fewfit label` another with --store."
-            ) from error

@@ -1,68 +1,83 @@
-"""Which rows each tab holds. No row is in two queues while there are rows to spare."""
+"""Which rows each tab is asked about. No row is in two queues while there are rows to spare."""
 
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
-from fewfit.label_files.store import Answer
+from fewfit.label_files.store import Answer, Queue
 
 QUEUE_LENGTH = 6  # a second or two of fast labelling; more would be picked by a stale model
 SPOT_CHECK_EVERY = 5  # the usual 80/20 split between training and testing
-_SHORTEST_QUEUE = 4  # below this, random rows stand in for picks that are not ready
-_IDLE_SECONDS = 180  # browsers let a background tab call once a minute
-
-Queue = dict[int, bool]
-"""Rows in the order of showing, each with whether it is a spot check."""
+# Below this length, random rows stand in for picks that are not ready. They seldom find a class.
+_SHORTEST_QUEUE, _SHORTEST_WHEN_FINDING = 4, 1
+_IDLE_SECONDS = 180  # browsers let a tab in the background call once a minute
 
 
 class Assigner:
-    def __init__(self, n_rows: int, file_labels: Collection[int], seed: int) -> None:
+    """`in_file` has the rows that need no answer, and `queues` are those of before a restart."""
+
+    def __init__(
+        self,
+        n_rows: int,
+        in_file: Container[int],
+        seed: int,
+        queues: Mapping[str, Queue] | None = None,
+    ) -> None:
         self.picks: deque[int] = deque()
         """What the learner has chosen, not yet assigned."""
-        self._file_labels = file_labels
-        self._queues: dict[str, Queue] = {}
-        self._last_seen: dict[str, float] = {}
+        self.queues = dict(queues or {})
+        self._in_file = in_file
+        self._last_seen = dict.fromkeys(self.queues, time.monotonic())
         self._shuffled = np.random.default_rng([seed, 1]).permutation(n_rows)
         self._drawn = 0
 
-    def knows(self, tab: str) -> bool:
-        return tab in self._last_seen
-
     def queue(self, tab: str, claimed: Iterable[tuple[int, bool]] = ()) -> Queue:
-        """The tab's queue. If that was lost, as in a restart, the free rows it `claimed`."""
-        now = time.monotonic()
-        self._last_seen[tab] = now
-        for idle in [t for t in self._queues if now - self._last_seen[t] > _IDLE_SECONDS]:
-            self.picks.extendleft(row for row, check in self._queues.pop(idle).items() if not check)
+        """The tab's queue. If it lost that by being idle, the rows it `claimed` that are free."""
+        now = self._last_seen[tab] = time.monotonic()
+        for idle in [t for t in self.queues if now - self._last_seen[t] > _IDLE_SECONDS]:
+            self.picks.extendleft(row for row, check in self.queues.pop(idle).items() if not check)
             self._drawn = 0
-        if tab not in self._queues:
+        if tab not in self.queues:
             held = self.held()
-            self._queues[tab] = {row: check for row, check in claimed if row not in held}
-        return self._queues[tab]
+            self.queues[tab] = {row: check for row, check in claimed if row not in held}
+        return self.queues[tab]
 
     def held(self) -> Queue:
-        return {row: check for queue in self._queues.values() for row, check in queue.items()}
+        return {row: check for queue in self.queues.values() for row, check in queue.items()}
 
     def put_back(self, tab: str, answer: Answer) -> None:
         """Make an undone answer's row the next that the tab sees."""
-        self._queues[tab] = {answer.row: bool(answer.spot_check)} | self._queues[tab]
+        self.queues[tab] = {answer.row: bool(answer.spot_check)} | self.queues[tab]
 
-    def fill(self, tab: str, answers: Mapping[int, Answer]) -> Queue:
-        """Fill the tab's queue at once, with random rows if the learner is behind."""
-        for other, queue in self._queues.items():
-            self._queues[other] = {row: check for row, check in queue.items() if row not in answers}
-        queue, held = self._queues[tab], self.held()
+    def start_over(self, tab: str) -> None:
+        """Forget the picks, and all of the tab's queue but the row that it shows."""
+        self.picks.clear()
+        self.queues[tab] = dict(list(self.queues[tab].items())[:1])
+        self._drawn = 0
+
+    def fill(self, tab: str, answers: Mapping[int, Answer], is_finding: bool = False) -> Queue:
+        """Fill the tab's queue at once. There are no spot checks while a class is being found."""
+        for other, queue in self.queues.items():
+            self.queues[other] = {
+                row: check
+                for row, check in queue.items()
+                if row not in answers and row not in self._in_file
+            }
+        queue, held = self.queues[tab], self.held()
         checks = sum(answer.spot_check for answer in answers.values()) + sum(held.values())
+        shortest = _SHORTEST_WHEN_FINDING if is_finding else _SHORTEST_QUEUE
 
         def is_free(row: int) -> bool:
-            return row not in answers and row not in held and row not in self._file_labels
+            return row not in answers and row not in held and row not in self._in_file
 
         while len(queue) < QUEUE_LENGTH:
-            is_check = checks < (len(answers) + len(held) + 1) // SPOT_CHECK_EVERY
+            is_due = checks < (len(answers) + len(held) + 1) // SPOT_CHECK_EVERY
+            follows_check = next(reversed(queue.values()), False)  # arrears are made up gradually
+            is_check = is_due and not (is_finding or follows_check)
             row = None if is_check else next(filter(is_free, self._take_picks()), None)
-            if row is None and (is_check or len(queue) < _SHORTEST_QUEUE):
+            if row is None and (is_check or len(queue) < shortest):
                 row = next(filter(is_free, self._draw()), None)
             if row is None:
                 break

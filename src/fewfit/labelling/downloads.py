@@ -1,56 +1,60 @@
 """The files that the Download button offers."""
 
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from fewfit.datasets import Dataset
-from fewfit.label_files.resuming import batch_of
 from fewfit.labelling.session import Session
 from fewfit.models import AutoClassifier
 from fewfit.storage import save
 from fewfit.tables import write_batch
 from fewfit.workflow import Wanted, write_predictions
 
-
-def _labelled(session: Session) -> Dataset:
-    return session.pool.dataset.with_batches([batch_of(session.store.path.name, session.answers())])
+_SVM = {"method": "svm", "scoring": "balanced_accuracy"}  # as `fewfit train` has it
 
 
-def _final_model(session: Session) -> AutoClassifier:
-    """Trained on every label, the spot checks too."""
-    dataset = _labelled(session)
-    if len(dataset.labels.classes) < 2:
+def _fitted(session: Session, data: Dataset, **settings: str) -> AutoClassifier:
+    if len(data.classes) < 2:
         raise ValueError("A model needs labels in at least two classes.")
-    return AutoClassifier(
-        "svm", scoring="balanced_accuracy", random_state=session.pool.seed, **session.pool.columns
-    ).fit(dataset)
+    return session.pool.new_model(**settings).fit(data)
+
+
+def _labels_by_row(data: Dataset) -> dict[int, str]:
+    return {row: data.classes[data.labels.codes[row]] for row in data.labels.rows.tolist()}
 
 
 def _stem(session: Session) -> str:
-    return session.pool.name.partition(".")[0] or "data"
+    """A folder's name, or a file's without its extension."""
+    name = session.pool.name
+    return name if session.items.has_images else PurePath(name.removesuffix(".gz")).stem
 
 
-def _write_model(session: Session, folder: Path) -> Path:
-    path = folder / f"{_stem(session)}.fewfit"
-    save(_final_model(session), path)
+def _write_model(session: Session, data: Dataset, folder: Path) -> Path:
+    save(_fitted(session, data), path := folder / f"{_stem(session)}.fewfit")
     return path
 
 
-def _write_predictions(session: Session, folder: Path) -> Path:
-    path = folder / f"{_stem(session)}-predictions.csv"
-    write_predictions(_final_model(session), [session.pool.dataset.table], path, Wanted())
+def _write_svm(session: Session, data: Dataset, folder: Path) -> Path:
+    save(_fitted(session, data, **_SVM), path := folder / f"{_stem(session)}-svm.fewfit")
     return path
 
 
-def _write_labels(session: Session, folder: Path) -> Path:
-    path, dataset = folder / f"{_stem(session)}-labels.csv", _labelled(session)
-    (codes, classes), rows = dataset.labels, dataset.labels.rows
-    write_batch(path, dataset.table, rows, dataset.target, [classes[code] for code in codes[rows]])
+def _write_predictions(session: Session, data: Dataset, folder: Path) -> Path:
+    path, wanted = folder / f"{_stem(session)}-predictions.csv", Wanted(given=_labels_by_row(data))
+    write_predictions(_fitted(session, data), [data.table], path, wanted)
     return path
 
 
-WRITERS: dict[str, Callable[[Session, Path], Path]] = {
+def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
+    path, labels = folder / f"{_stem(session)}-labels.csv", _labels_by_row(data)
+    write_batch(path, data.table, list(labels), data.target, list(labels.values()))
+    return path
+
+
+WRITERS: dict[str, Callable[[Session, Dataset, Path], Path]] = {
     "model": _write_model,
+    "svm": _write_svm,
     "predictions": _write_predictions,
     "labels": _write_labels,
 }
+"""Each writes a file into a folder, from the data with every label."""

@@ -3,29 +3,44 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from fewfit.common.progress import report
-from fewfit.label_files.resuming import batch_of, resume
-from fewfit.label_files.source import Source
-from fewfit.labelling.pool import ItemPool
+from fewfit.datasets import Dataset
+from fewfit.label_files import Source
+from fewfit.label_files.resuming import resume, stored_batch
+from fewfit.labelling.items import Items
+from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.session import Session
+from fewfit.tables.spelling import MISSING
 
 
 def open_session(
     source: Source, path: Path, seed: int = 0, accept_changes: bool = False
 ) -> Session:
     dataset = source.dataset
-    if len(dataset.labels.rows) == len(dataset.table):
-        raise ValueError(
-            f"Every row already has a label in column {dataset.target!r}; to label them anew, "
-            f"give --target a new name and --ignore {dataset.target}."
-        )
+    dataset.with_batches([])  # refuses a target column that holds no classes
+    if dataset.n_labelled == len(dataset.table):
+        raise ValueError(_nothing_to_label(dataset))
     report("Encoding", 0)
-    pool = ItemPool(source, seed)
+    pool = EncodedPool(source, seed)
     with ExitStack() as on_failure:
         store = resume(path, source, accept_changes)
         on_failure.callback(store.close)
-        # This refuses a row that has one label in the data and another in the store.
-        dataset.with_batches([batch_of(path.name, store.answers.values())])
-        session = Session(pool, store)
+        # This refuses a row whose label in the data has changed to another than the store's.
+        dataset.with_batches([stored_batch(store, store.answers.values())])
+        session = Session(pool, Items(source), store)
         on_failure.pop_all()
     return session
+
+
+def _nothing_to_label(dataset: Dataset) -> str:
+    """Names the value that is likeliest to stand for no label: a usual marker, or the commonest."""
+    counts = dict(zip(dataset.classes, np.bincount(dataset.labels.codes).tolist(), strict=True))
+    markers = [name for name in counts if name.casefold() in MISSING]
+    name = max(markers or counts, key=counts.__getitem__)
+    anew = f" To label all rows anew, give --target a new name and --ignore {dataset.target}."
+    return (
+        f"Every row has a value in column {dataset.target!r}, and {counts[name]:,} have {name!r}; "
+        f"if that means no label, empty those cells.{'' if markers else anew}"
+    )

@@ -1,92 +1,59 @@
-"""The data as the page needs it: items to show, and features to pick from and fit to."""
+"""The data, encoded once, and the models of it that the page asks for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.dummy import DummyClassifier
 
 from fewfit.common.arrays import Matrix
-from fewfit.compute.scaling import Scaler
-from fewfit.embedding import FILE, inside
-from fewfit.features import Transform
-from fewfit.label_files.source import Source
-from fewfit.labelling.scoring import Examples
-from fewfit.multilevel import MultilevelSVC
+from fewfit.common.messages import collecting_notices
+from fewfit.datasets import Dataset
+from fewfit.features import Encoded
+from fewfit.label_files import Source
+from fewfit.label_files.resuming import batch_of
+from fewfit.labelling.known import Examples, FileLabels, KnownLabels
+from fewfit.models import AutoClassifier
+from fewfit.tables import Batch
 
-_SHOWN_COLUMNS = 120
-_SHOWN_CHARACTERS = 20_000
-_SUMMARY_CHARACTERS = 120
-
-
-class Item(NamedTuple):
-    text: str | None
-    fields: list[tuple[str, str]]
-    summary: str
+# Enough to draw the pool, and to average the model's certainty over it to within a point.
+_SAMPLE_ROWS = 2_000
 
 
-class PoolModel(NamedTuple):
-    """A classifier of the pool's unscaled features."""
-
-    scaler: Scaler
-    classifier: Any
-
-    @property
-    def classes_(self) -> Any:
-        return self.classifier.classes_
-
-    def predict(self, features: Matrix) -> Any:
-        return self.classifier.predict(self.scaler.apply(features))
-
-    def predict_proba(self, features: Matrix) -> Any:
-        return self.classifier.predict_proba(self.scaler.apply(features))
-
-
-class ItemPool:
+class EncodedPool:
     def __init__(self, source: Source, seed: int) -> None:
-        dataset = source.dataset
-        self.dataset, self.seed = dataset, seed
-        self._text, self._folder = source.text, source.folder
-        self.name, self.n_rows = dataset.table.name, len(dataset.table)
-        self.has_images = source.folder is not None
-        self.features: Matrix = dataset.pool(transform := Transform(**source.columns, rich=False))
-        self.scaler, self.columns = transform.scaler_, source.columns
-        codes, classes = dataset.labels
-        self.file_labels = {row: classes[codes[row]] for row in dataset.labels.rows.tolist()}
-        """The labels in the data's own target column."""
-        self.item = lru_cache(maxsize=2_048)(self._item)
+        self.dataset, self.seed, self._columns = source.dataset, seed, source.columns
+        self.name, self.n_rows = self.dataset.table.name, len(self.dataset.table)
+        self.data = self.dataset.encoded(self.new_model().new_transform())
+        """The data set with its features."""
+        assert self.data.encoding is not None
+        self.transform = self.data.encoding[0]
+        self._features: Matrix = self.data.encoding[1]
+        random = np.random.default_rng([seed, 2])
+        self.sample = np.sort(random.choice(self.n_rows, min(self.n_rows, _SAMPLE_ROWS), False))
 
-    def fit(self, examples: Examples) -> PoolModel:
-        """What `fewfit train` would make of the data's own labels and these."""
-        labels = self.file_labels | dict(examples)
-        rows = sorted(labels)
-        y = np.array([labels[row] for row in rows])
-        is_trivial = bool(np.all(y == y[0]))
-        classifier = (
-            DummyClassifier() if is_trivial else MultilevelSVC(scale=False, random_state=self.seed)
-        )
-        return PoolModel(self.scaler, classifier.fit(self.scaler.apply(self.features[rows]), y))
+    def new_model(self, **settings: Any) -> AutoClassifier:
+        """With no settings, the model of `fewfit fit`."""
+        return AutoClassifier(**self._columns, **settings, random_state=self.seed)
 
-    def image_path(self, row: int) -> Path:
-        assert self._folder is not None
-        return inside(self._folder, self.dataset.table.cells[FILE][row].as_py())
+    def encoded(self, rows: Sequence[int]) -> Encoded:
+        return Encoded(self._features[rows])
 
-    def _item(self, row: int) -> Item:
-        table = self.dataset.table
-        others = [name for name in table.columns if name != self._text]
-        table = table.without(others[_SHOWN_COLUMNS:])
-        matrix = None if table.matrix is None else table.matrix[row : row + 1]
-        shown = replace(table, cells=table.cells.slice(row, 1), matrix=matrix).shown([0])
-        cells = {name: _shortened(cell, _SHOWN_CHARACTERS) for name, (cell,) in shown.items()}
-        text = cells.pop(self._text) if self._text else None
-        summary = cells[FILE] if self.has_images else text or " · ".join(cells.values())
-        fields = list(cells.items())
-        if len(others) > _SHOWN_COLUMNS:
-            fields.append(("…", f"{len(others) - _SHOWN_COLUMNS:,} more columns"))
-        return Item(text, fields, _shortened(summary, _SUMMARY_CHARACTERS))
+    def fit(
+        self, in_file: FileLabels, examples: Examples, n_from_file: int
+    ) -> AutoClassifier | None:
+        """A model of the examples and of a random `n_from_file` labels. None for a single class."""
+        data = replace(self.data, labels=in_file.labels)
+        if n_from_file < len(in_file):
+            shuffled = np.random.default_rng(self.seed).permutation(in_file.rows)
+            data = data.labelled_only_at(shuffled[:n_from_file])
+        rows = np.array([row for row, _ in examples], np.int64)
+        batch = Batch("the page", rows, [label for _, label in examples], are_classes=True)
+        with collecting_notices():  # they would be repeated at every label
+            data = data.with_batches([batch])
+            return self.new_model().fit(data) if len(data.classes) > 1 else None
 
-
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[:most] + "…"
+    def labelled(self, known: KnownLabels, encoded: bool = False) -> Dataset:
+        """The data with every label, the spot checks too."""
+        data = replace(self.data if encoded else self.dataset, labels=known.in_file.labels)
+        return data.with_batches([batch_of("the page", known.answers)])

@@ -1,42 +1,42 @@
 """A flat picture of the pool: its two principal components, found on a sample."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from fewfit.common.arrays import Matrix
-from fewfit.compute.scaling import Scaler
+from fewfit.labelling.pool import EncodedPool
 
-_SAMPLE_ROWS = 2_000
-_DENSE_COLUMNS = 2_000
+_DENSE_COLUMNS = 2_000  # of sparse features, the busiest: with the sample's rows, 32 MB
 
 
 class PoolMap:
-    def __init__(self, features: Matrix, scaler: Scaler, seed: int) -> None:
-        n_rows = features.shape[0]
-        rows = np.random.default_rng([seed, 2]).choice(n_rows, min(n_rows, _SAMPLE_ROWS), False)
-        self.sample: list[int] = np.sort(rows).tolist()
-        self._features, self._scaler = features, scaler
-        scaled = scaler.apply(features[self.sample])
+    def __init__(self, pool: EncodedPool) -> None:
+        self._pool = pool
+        scaled = self._scaled(pool.sample)
         self._columns = _busiest_columns(scaled)
         flat = self._dense(scaled)
         self._centre = flat.mean(axis=0)
-        axes = randomized_svd(flat - self._centre, 2, random_state=seed)[2]
+        axes = randomized_svd(flat - self._centre, 2, random_state=pool.seed)[2]
         self._axes = np.vstack([axes, np.zeros_like(axes)])[:2].T  # One feature gives one axis.
         # A few outliers would squeeze all else into a corner; they go on the edge instead.
         low, high = np.quantile((flat - self._centre) @ self._axes, [0.005, 0.995], axis=0)
         self._middle, self._span = (low + high) / 2, np.where(high > low, 1.1 * (high - low), 1)
-        self.sample_places = self.place(self.sample)
+        self.sample_places = self.place(pool.sample.tolist())
 
     def place(self, rows: Sequence[int]) -> list[list[float]]:
         """Each row's x and y, between 0 and 1."""
         if not rows:
             return []
-        flat = self._dense(self._scaler.apply(self._features[list(rows)]))
+        flat = self._dense(self._scaled(rows))
         points = ((flat - self._centre) @ self._axes - self._middle) / self._span + 0.5
         return points.clip(0, 1).round(3).tolist()
+
+    def _scaled(self, rows: Any) -> Matrix:
+        return self._pool.transform.transform(self._pool.encoded(rows))
 
     def _dense(self, scaled: Matrix) -> np.ndarray:
         kept = scaled[:, self._columns]

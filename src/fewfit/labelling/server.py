@@ -1,9 +1,8 @@
-"""The page's routes. They serve the page alone, and are not a public interface."""
+"""The page's routes. Their released fields keep their names, such as `hand` for a tab's queue."""
 
 import io
 import shutil
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -21,16 +20,15 @@ from fewfit.common.messages import with_flags
 from fewfit.embedding import open_image
 from fewfit.label_files.classes import ConflictError
 from fewfit.labelling import views
+from fewfit.labelling.actions import ACTIONS, Action, Reply, checked_row, tab_of
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.guards import OwnPageOnly
-from fewfit.labelling.session import Session, Tab
-from fewfit.labelling.views import Json
-from fewfit.tables import tidy_label
+from fewfit.labelling.review import doubtful_cards
+from fewfit.labelling.session import Session
 
 _STATIC = Path(__file__).with_name("static")
 # Windows' registry can give .js a type that browsers refuse to run.
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_LONGEST_CLASS = 200
 _IMAGE_PIXELS, _THUMBNAIL_PIXELS = 1200, 64
 
 
@@ -42,6 +40,7 @@ def create_app(session: Session) -> Starlette:
             Route("/api/history", _history),
             Route("/api/insight", lambda request: JSONResponse(views.assessment(session))),
             Route("/api/items/{row:int}", _item),
+            Route("/api/review", _review),
             Route("/api/{action}", _act, methods=["POST"]),
             Route("/images/{row:int}", _image),
             Route("/download/{what}", _download),
@@ -76,19 +75,30 @@ def _history(request: Request) -> Response:
 
 def _item(request: Request) -> Response:
     session = request.app.state.session
-    return JSONResponse(views.card(session, _row(session, request.path_params["row"])))
+    row = checked_row(session, request.path_params["row"])
+    return JSONResponse(views.card(session, row, whole="whole" in request.query_params))
+
+
+def _review(request: Request) -> Response:
+    with request.app.state.session.until_closed():
+        return JSONResponse({"cards": doubtful_cards(request.app.state.session)})
 
 
 def _image(request: Request) -> Response:
     """The row's image, drawn anew: the browser gets pixels, never a file's own bytes."""
     session = request.app.state.session
-    if not session.pool.has_images:
+    if not session.items.has_images:
         raise HTTPException(404)
+    row = checked_row(session, request.path_params["row"])
     size = _THUMBNAIL_PIXELS if "thumbnail" in request.query_params else _IMAGE_PIXELS
     try:
-        image = open_image(session.pool.image_path(_row(session, request.path_params["row"])), size)
+        image = open_image(session.items.image_path(row), size)
     except OSError:
-        raise HTTPException(404) from None
+        raise HTTPException(
+            404,
+            f"{session.items.brief(row).summary} has been moved or damaged since fewfit started. "
+            "Put it back and reload this page, or skip it.",
+        ) from None
     image.thumbnail((size, size))
     image.save(encoded := io.BytesIO(), "JPEG", quality=92, subsampling=0)
     return Response(encoded.getvalue(), media_type="image/jpeg")
@@ -97,10 +107,10 @@ def _image(request: Request) -> Response:
 def _download(request: Request) -> Response:
     if (write := WRITERS.get(request.path_params["what"])) is None:
         raise HTTPException(404)
-    folder = Path(tempfile.mkdtemp(prefix="fewfit-"))
+    session, folder = request.app.state.session, Path(tempfile.mkdtemp(prefix="fewfit-"))
     try:
-        with request.app.state.session.until_closed():
-            path = write(request.app.state.session, folder)
+        with session.until_closed():
+            path = write(session, session.pool.labelled(session.known), folder)
     except BaseException:
         shutil.rmtree(folder)
         raise
@@ -109,7 +119,7 @@ def _download(request: Request) -> Response:
 
 
 async def _act(request: Request) -> Response:
-    if (action := _ACTIONS.get(request.path_params["action"])) is None:
+    if (action := ACTIONS.get(request.path_params["action"])) is None:
         raise HTTPException(404)
     # A form on another site cannot send this type without the browser asking first.
     if request.headers.get("content-type", "").partition(";")[0] != "application/json":
@@ -117,63 +127,10 @@ async def _act(request: Request) -> Response:
     return await run_in_threadpool(_reply, request.app.state.session, action, await request.json())
 
 
-def _reply(session: Session, action: "Action", body: Any) -> Response:
-    tab = _tab(session, body)
+def _reply(session: Session, action: Action, body: Any) -> Response:
+    tab = tab_of(session, body)
     try:
-        message, status = action(session, tab, body), 200
+        reply, status = action(session, tab, body), 200
     except ConflictError as conflict:
-        message, status = str(conflict), 409
-    return JSONResponse({"state": views.state(session, tab), "message": message}, status)
-
-
-def _answer(session: Session, tab: Tab, body: Json) -> None:
-    label = _field(body, "label", str | None)
-    if label is not None:
-        label = tidy_label(label)
-        if not 0 < len(label) <= _LONGEST_CLASS:
-            raise ValueError(
-                f"A class's name has 1 to {_LONGEST_CLASS} characters, and is not “?”."
-            )
-    session.answer(tab, _row(session, body.get("row")), label, _field(body, "replaces", int | None))
-
-
-def _undo(session: Session, tab: Tab, body: Json) -> str | None:
-    if (answer_id := _field(body, "id", int | None)) is None:
-        return "There is nothing to undo."
-    if (earlier := session.undo(tab, answer_id)) is None:
-        return None
-    return f"Row {earlier.row:,} is {f'“{earlier.label}”' if earlier.label else 'skipped'} again."
-
-
-Action = Callable[[Session, Tab, Json], str | None]
-_ACTIONS: dict[str, Action] = {
-    "sync": lambda session, tab, body: None,
-    "answer": _answer,
-    "undo": _undo,
-    "remove-class": lambda session, tab, body: session.remove_class(_field(body, "name", str)),
-}
-
-
-def _tab(session: Session, body: Any) -> Tab:
-    match body:
-        case {"data": version} if version != session.store.token:
-            raise HTTPException(410, "The server now has other data.")
-        case {"tab": str(name), "hand": list(queue)} if all(_is_card(card) for card in queue):
-            return Tab(name, [(_row(session, row), check) for row, check in queue])
-    raise ValueError("A request needs a 'tab' and its 'hand'.")
-
-
-def _is_card(card: Any) -> bool:
-    return isinstance(card, list) and len(card) == 2 and isinstance(card[1], bool)
-
-
-def _row(session: Session, row: Any) -> int:
-    if type(row) is not int or not 0 <= row < session.pool.n_rows:
-        raise HTTPException(404, f"The data has no row {row!r}.")
-    return row
-
-
-def _field(body: Json, name: str, kind: Any) -> Any:
-    if not isinstance(value := body.get(name), kind):
-        raise ValueError(f"The request's {name!r} is missing or of the wrong type.")
-    return value
+        reply, status = Reply(str(conflict)), 409
+    return JSONResponse({"state": views.state(session, tab), **reply._asdict()}, status)

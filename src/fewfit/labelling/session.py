@@ -6,21 +6,27 @@ what they need and to deliver a result, so no request waits for selection or tra
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fewfit.label_files.store import Answer, LabelStore
-from fewfit.labelling.assigner import Assigner, Queue
+from fewfit.common.labels import MAX_CLASSES
+from fewfit.label_files.classes import ConflictError, Rename, StoredClass
+from fewfit.label_files.store import Answer, LabelStore, Queue
+from fewfit.labelling.assigner import Assigner
 from fewfit.labelling.background import Background
+from fewfit.labelling.items import Items
+from fewfit.labelling.known import KnownLabels
 from fewfit.labelling.picker import Picker
-from fewfit.labelling.pool import ItemPool
+from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.pool_map import PoolMap
-from fewfit.labelling.scoring import Examples, LearningCurve, Point
+from fewfit.labelling.trainer import Trainer
 
-_PICKS_AT_ONCE = 10
-_FEWEST_PICKS = 6
+FILE_ANSWER = 0
+"""The id by which a correction names the label that the row has in the data itself."""
+
+# Picks are made a few at a time so that they follow the labels, and before the last run out.
+_PICKS_AT_ONCE, _FEWEST_PICKS = 10, 6
 
 
 class Tab(NamedTuple):
@@ -29,60 +35,36 @@ class Tab(NamedTuple):
     """The rows that the tab believes it holds."""
 
 
-class Assessment(NamedTuple):
-    """What the latest round of training found."""
-
-    serial: int = 0
-    model: Any = None
-    checks: Sequence[str] = ()
-    curve: Sequence[Point] = ()
-    sample_classes: Sequence[str] = ()
-
-    @property
-    def can_guess(self) -> bool:
-        return self.model is not None and len(self.model.classes_) > 1
-
-
-class Guess(NamedTuple):
-    label: str
-    probability: float
-
-
 class TabView(NamedTuple):
     """The job as one tab sees it at one moment."""
 
-    revision: int
-    classes: list[str]
-    answers: list[Answer]
+    known: KnownLabels
+    classes: list[StoredClass]
+    free_keys: list[str]
     queue: Queue
     undoable: int | None
-
-
-def labels_of(answers: Iterable[Answer]) -> Examples:
-    return tuple((answer.row, answer.label) for answer in answers if answer.label is not None)
+    """The tab's own latest answer."""
 
 
 class Session:
-    def __init__(self, pool: ItemPool, store: LabelStore) -> None:
-        self.pool, self.store = pool, store
+    def __init__(self, pool: EncodedPool, items: Items, store: LabelStore) -> None:
+        self.pool, self.items, self.store = pool, items, store
         self.started = time.time_ns()
-        self.map = PoolMap(pool.features, pool.scaler, pool.seed)
-        self.assessment = Assessment()
-        self.guesses: dict[int, Guess] = {}
+        self.notices: list[str] = []
+        """What was said about the data as it was opened."""
+        self.map = PoolMap(pool)
+        self.known = KnownLabels.of(store, pool.dataset.labels)
+        self.picker = Picker(pool)
+        store.add_classes(self.known.in_file.counts)
         self._lock = threading.Lock()
-        self._assigner = Assigner(pool.n_rows, pool.file_labels, pool.seed)
-        self._picker = Picker(pool.features, pool.file_labels, pool.seed)
-        self._curve = LearningCurve(pool.features, pool.fit, len(pool.file_labels))
-        store.add_classes(pool.dataset.labels.classes)
-        self.file_counts = Counter(pool.file_labels.values())
-        self._assigner.picks.extend(self._next_picks())
+        self._saved_queues = store.queues()
+        self._assigner = Assigner(pool.n_rows, self.known.in_file, pool.seed, store.queues())
+        self._pick()
         self._picking = Background("Picking rows", self._pick)
-        self._guessing = Background("Guessing", self._guess)
-        self._training = Background("Training", self._train)
-        self.until_closed = self._training.until_stopped
-        self._threads = self._picking, self._training, self._guessing
-        self._trained_revision = store.revision
-        self._training.wake()
+        self.trainer = Trainer(pool, lambda: self.known, self._upcoming)
+        self.until_closed = self.trainer.training.until_stopped
+        self._threads = self._picking, self.trainer.training, self.trainer.guessing
+        self.trainer.training.wake()
 
     @property
     def is_busy(self) -> bool:
@@ -104,100 +86,141 @@ class Session:
             self.store.close()
 
     def view(self, tab: Tab) -> TabView:
-        """Fill the tab's queue, and set the threads to whatever has become stale."""
-        with self._serving(tab):
-            queue = self._assigner.fill(tab.name, self.store.answers)
-            if len(self._assigner.picks) < _FEWEST_PICKS and not self._picker.is_exhausted:
-                self._picking.wake()
-            if self._trained_revision != self.store.revision:
-                self._trained_revision = self.store.revision
-                self._training.wake()
-            if self.assessment.can_guess and queue.keys() - self.guesses.keys():
-                self._guessing.wake()
-            answers = list(self.store.answers.values())
-            undoable = self._undoable(tab.name, answers)
-            return TabView(self.store.revision, self.store.classes, answers, dict(queue), undoable)
-
-    def answer(self, tab: Tab, row: int, label: str | None, replaces: int | None = None) -> None:
-        """Label a row, or with None skip it. It is on disk when this returns."""
-        with self._serving(tab) as queue:
-            if row in self.pool.file_labels:
-                raise ValueError(f"Row {row} has its label in the data itself; change it there.")
-            check = queue.get(row, False)
-            self.store.record(row, label, spot_check=check, tab=tab.name, replaces=replaces)
-
-    def undo(self, tab: Tab, answer_id: int) -> Answer | None:
-        """Take back an answer. Returns the row's earlier one, if that now counts again."""
-        with self._serving(tab):
-            if (undone := self.store.erase(answer_id)) is None:
-                return None
-            if undone.row not in self.store.answers:
-                self._assigner.put_back(tab.name, undone)
-            return self.store.answers.get(undone.row)
-
-    def remove_class(self, name: str) -> None:
-        if name in self.file_counts:
-            raise ValueError(f"The class “{name}” is in use.")
-        with self._lock:
-            self.store.remove_class(name)
-
-    def answers(self) -> list[Answer]:
-        with self._lock:
-            return list(self.store.answers.values())
-
-    @contextmanager
-    def _serving(self, tab: Tab) -> Iterator[Queue]:
         with self._lock:
             self.store.refresh()
-            yield self._assigner.queue(tab.name, tab.queue)
+            self._assigner.queue(tab.name, tab.queue)
+            self._fill(tab)
+            self._take_in_changes()
+            queue, known, store = dict(self._assigner.queues[tab.name]), self.known, self.store
+            if self.trainer.assessment.model and queue.keys() - self.trainer.guesses.keys():
+                self.trainer.guessing.wake()
+            own = max((a.id for a in known.latest.values() if a.tab == tab.name), default=None)
+            return TabView(known, store.stored_classes, store.free_keys, queue, own)
 
-    def _undoable(self, tab: str, answers: list[Answer]) -> int | None:
-        """The tab's own last answer, else the last from before this server started."""
-        own = max((a.id for a in answers if a.tab == tab), default=None)
-        return own or max((a.id for a in answers if not self._assigner.knows(a.tab)), default=None)
+    def answer(
+        self,
+        tab: Tab,
+        row: int,
+        label: str | None,
+        replaces: int | None = None,
+        spot_check: bool | None = None,
+    ) -> Answer:
+        """Label a row, or with None skip it. It is on disk when this returns.
+
+        `spot_check` is how the row was shown. By default it is looked up in the tab's queue.
+        """
+        with self._changing(tab) as queue:
+            corrects, written = None, self.pool.dataset.labels
+            if row in self.known.in_file:
+                if replaces is None or label is None:
+                    raise ValueError(
+                        f"Row {row} has its label in the data itself; correct it under Past labels."
+                    )
+                corrects = written.classes[written.codes[row]]
+            classes = self.store.classes
+            if label is not None and label not in classes and len(classes) >= MAX_CLASSES:
+                raise ValueError(f"There can be {MAX_CLASSES:,} classes at most; merge some.")
+            if spot_check is None:
+                spot_check = queue.get(row, dict(tab.queue).get(row, False))
+            return self.store.record(
+                row,
+                label,
+                spot_check=spot_check,
+                tab=tab.name,
+                replaces=replaces,
+                corrects=corrects,
+            )
+
+    def undo(self, tab: Tab, answer_id: int) -> Answer | None:
+        """Take back an answer of this tab. Returns it, or None if it is gone already."""
+        with self._changing(tab):
+            if (answer := self.store.logged(answer_id)) is None:
+                return None
+            if answer.tab != tab.name or self.store.erase(answer_id) is None:
+                raise ConflictError(f"Row {answer.row:,} has another tab’s answer, which stays.")
+            if answer.row not in self.store.answers:
+                self._assigner.put_back(tab.name, answer)
+            if answer.corrects:
+                self.store.add_classes([self.store.current_name(answer.corrects)])
+            return answer
+
+    def add_class(self, tab: Tab, name: str) -> None:
+        with self._changing(tab):
+            self.store.add_classes([name])
+
+    def remove_class(self, tab: Tab, name: str) -> None:
+        with self._changing(tab):
+            if name in self.known.in_file.counts:
+                raise ValueError(f"The class “{name}” is in use.")
+            self.store.remove_class(name)
+
+    def rename_class(self, tab: Tab, old: str, new: str) -> Rename:
+        with self._changing(tab):
+            return self.store.rename_class(old, new)
+
+    def undo_rename(self, tab: Tab, rename_id: int) -> Rename | None:
+        with self._changing(tab):
+            return self.store.undo_rename(rename_id)
+
+    def find(self, tab: Tab, name: str | None) -> None:
+        """Pick the rows likeliest to be of this class, or with None those that teach most."""
+        with self._changing(tab):
+            if name is not None and not self.known.counts[name]:
+                raise ValueError(f"Label one row “{name}” first, so that there is one to go by.")
+            self.store.set_find(name)
+            self._assigner.start_over(tab.name)
+
+    def has_had(self, token: str) -> bool:
+        """Whether a token is this store's, of now or of before rows moved."""
+        return token.partition("-")[0] == self.store.token.partition("-")[0]
+
+    def reviewed_rows(self) -> set[int]:
+        with self._lock:
+            return self.store.reviewed_rows()
+
+    def row_since(self, token: str, row: int) -> int | None:
+        with self._lock:
+            return self.store.row_since(token, row)
+
+    @contextmanager
+    def _changing(self, tab: Tab) -> Iterator[Queue]:
+        """One commit holds the change and the refilled queue."""
+        with self._lock:
+            with self.store.writing():
+                yield self._assigner.queue(tab.name, tab.queue)
+                self._fill(tab)
+            self._take_in_changes()
+
+    def _fill(self, tab: Tab) -> None:
+        """Queues are saved before a tab hears of them, so that a restart gives no row to two."""
+        queues = self._assigner.queues
+        self._assigner.fill(tab.name, self.store.answers, self.store.find is not None)
+        if queues != self._saved_queues:
+            self.store.save_queues(queues)
+            self._saved_queues = {name: dict(queue) for name, queue in queues.items()}
+
+    def _take_in_changes(self) -> None:
+        """Set the threads to whatever has become stale."""
+        if self.known.revision != self.store.revision:
+            self.known = KnownLabels.of(self.store, self.pool.dataset.labels, self.known)
+            self.trainer.training.wake()
+        if len(self._assigner.picks) < _FEWEST_PICKS and self.picker.can_pick(self.known):
+            self._picking.wake()
+
+    def _upcoming(self) -> list[int]:
+        with self._lock:
+            held = self._assigner.held()
+            return [*held, *self._assigner.picks]
 
     def _pick(self) -> bool:
-        if len(self._assigner.picks) < _FEWEST_PICKS:
-            rows = self._next_picks()
-            with self._lock:
+        with self._lock:
+            if len(self._assigner.picks) >= _FEWEST_PICKS:
+                return False
+            known, held = self.known, self._assigner.held()
+            waiting = [*(row for row, check in held.items() if not check), *self._assigner.picks]
+        rows = self.picker.pick(_PICKS_AT_ONCE, known, waiting)
+        with self._lock:
+            is_current = known.find == self.known.find
+            if is_current:
                 self._assigner.picks.extend(rows)
-            self._guessing.wake()
-        return False
-
-    def _next_picks(self) -> list[int]:
-        """The learner is told nothing of the spot checks, so they do not shape the training set."""
-        with self._lock:
-            answers = [a for a in self.store.answers.values() if not a.spot_check]
-            covered = [row for row, check in self._assigner.held().items() if not check]
-            covered += self._assigner.picks
-        covered += [answer.row for answer in answers if answer.label is None]
-        return self._picker.pick(_PICKS_AT_ONCE, dict(labels_of(answers)), covered)
-
-    def _train(self) -> bool:
-        answers = self.answers()
-        examples = labels_of(a for a in answers if not a.spot_check)
-        checks = dict(labels_of(a for a in answers if a.spot_check))
-        more = self._curve.catch_up(examples)
-        model, classes = self._curve.latest, self.assessment.sample_classes
-        if model is not self.assessment.model:
-            sample = self.pool.features[self.map.sample]
-            classes = [] if model is None else model.predict(sample).tolist()
-        curve = self._curve.curve(checks)
-        self.assessment = Assessment(
-            self.assessment.serial + 1, model, [*checks.values()], curve, classes
-        )
-        self._guessing.wake()
-        return more
-
-    def _guess(self) -> bool:
-        with self._lock:
-            rows = [*self._assigner.held(), *self._assigner.picks]
-        assessment = self.assessment
-        if not (assessment.can_guess and rows):
-            self.guesses = {}
-            return False
-        probabilities = assessment.model.predict_proba(self.pool.features[rows])
-        labels = assessment.model.classes_[probabilities.argmax(axis=1)].tolist()
-        guesses = map(Guess, labels, probabilities.max(axis=1).tolist())
-        self.guesses = dict(zip(rows, guesses, strict=True))
-        return False
+        return not is_current

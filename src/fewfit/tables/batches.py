@@ -1,6 +1,6 @@
 """Batches: the files that `pick` writes and people fill in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewfit.common.messages import listing, notify
-from fewfit.tables.labels import tidy_label
+from fewfit.tables.labels import Labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import csv_output, inert, unescaped
 from fewfit.tables.reading import open_table
@@ -32,6 +32,8 @@ class Batch(NamedTuple):
     labels: Sequence[str]
     picked: Any = True  # for all rows or for each: chosen by a strategy, and so no fair sample
     corrects: bool = False  # whether its labels overrule those from elsewhere
+    are_classes: bool = False  # whether they were given as classes, whatever they look like
+    amend: Callable[[Labels], Labels] | None = None  # what it makes of the data's own labels
 
 
 def own_name(column: str, taken: Sequence[str] = (ROW,)) -> str:

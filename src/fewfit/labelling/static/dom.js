@@ -16,13 +16,6 @@ export const key = (name) => el("kbd", {}, name);
 export const number = (value) => value.toLocaleString("en");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
-const HUES = [262, 55, 160, 10, 305, 205, 95, 345, 130, 235];
-
-export function classColour(position) {
-  const hue = HUES[position] ?? (position * 137.5) % 360;
-  return `oklch(${position % 2 ? 0.72 : 0.64} 0.16 ${hue})`;
-}
-
 const drawn = new WeakMap();
 
 /** Rebuild a node only when its inputs change, so that scrolling, focus and clicks survive. */

@@ -1,6 +1,7 @@
 // The Download menu.
 
-import { $, el, toast } from "./dom.js";
+import { $, el } from "./dom.js";
+import { get } from "./link.js";
 
 const menu = $("downloads");
 
@@ -18,13 +19,11 @@ async function download(what, saved) {
   summary.textContent = what === "labels" ? "Writing…" : "Training…";
   try {
     await saved();
-    const response = await fetch(`download/${what}`);
-    if (!response.ok) return toast((await response.json()).message);
+    const response = await get(`download/${what}`);
+    if (!response) return;
     const href = URL.createObjectURL(await response.blob());
     el("a", { href, download: decodeURIComponent(response.headers.get("X-File-Name")) }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  } catch {
-    toast("The download failed. See the terminal in which fewfit runs.");
   } finally {
     menu.inert = false;
     summary.textContent = "Download";

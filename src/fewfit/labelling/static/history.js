@@ -1,6 +1,7 @@
-// The list of past labels, newest first. Choosing one opens it for correction.
+// The list of past labels: the page's, newest first, and then the file's. Choosing one opens it.
 
-import { $, classColour, clipped, dot, el, redraw } from "./dom.js";
+import { colourOf, named } from "./classes.js";
+import { $, clipped, dot, el, number, redraw, span } from "./dom.js";
 import { follower } from "./link.js";
 
 const PAGE = 30;
@@ -40,26 +41,27 @@ export class History {
   }
 
   #drawFilter() {
-    const chosen = $("filter").value;
-    const classes = this.#state.classes.map(({ name }) => [name, `class:${name}`]);
-    const options = [["All", "all"], ["Skipped", "skipped"], ...classes];
+    const [chosen, { classes, in_file: inFile }] = [$("filter").value, this.#state];
+    const origins = inFile ? [["From this page", "page"], [`From the file (${number(inFile)})`, "file"]] : [];
+    const options = [["All", "all"], ...origins, ["Skipped", "skipped"], ...classes.map(({ name }) => [name, `class:${name}`])];
     redraw($("filter"), options, () => options.map(([text, value]) => new Option(text, value, false, value === chosen)));
   }
 
   #draw() {
-    const { answers, total } = this.#listing;
-    const names = this.#state.classes.map(({ name }) => name);
+    const [{ answers, total }, { classes }] = [this.#listing, this.#state];
     const entry = (answer) =>
       el(
         "button",
         { className: answer.row === this.#openRow ? "chosen" : "", onclick: () => this.#onOpen(answer) },
         answer.thumbnail && el("img", { src: answer.thumbnail, alt: "", loading: "lazy" }),
         clipped(answer.summary, "summary"),
-        dot(answer.label !== null && classColour(names.indexOf(answer.label))),
+        answer.in_file && span("tag", "file"),
+        dot(colourOf(named(classes, answer.label))),
         clipped(answer.label ?? "Skipped", answer.label === null ? "label note" : "label"),
       );
     const none = () => [el("li", { className: "empty" }, "Labels appear here. Click one to correct it.")];
-    redraw($("history"), [answers, names, this.#openRow], () => (total ? answers.map((a) => el("li", {}, entry(a))) : none()));
+    const looks = classes.map(({ name, colour }) => [name, colour]);
+    redraw($("history"), [answers, looks, this.#openRow], () => (total ? answers.map((a) => el("li", {}, entry(a))) : none()));
     $("more").hidden = answers.length >= total;
   }
 }

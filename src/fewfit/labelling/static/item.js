@@ -1,22 +1,38 @@
 // An item as a person wants to see it: an image, a text, a record, or a text with its record.
 
-import { el } from "./dom.js";
+import { $, el, redraw } from "./dom.js";
+import { getJson } from "./link.js";
+import { picture, pictureProblem } from "./pictures.js";
 
-const SHORT_TEXT = 220;
-const LONG_VALUE = 48;
+const SHORT_TEXT = 220; // characters that fit in large type
+const LONG_VALUE = 48; // characters that need a line of their own
 
-const images = new Map();
+let marked = [];
 
-/** Fetch the images of the coming items, and let go of all others. */
-export function preload(items) {
-  const wanted = new Set(items.map((item) => item.image).filter(Boolean));
-  for (const src of images.keys()) if (!wanted.has(src)) images.delete(src);
-  for (const src of wanted) if (!images.has(src)) images.set(src, el("img", { src }));
+/** The card's item, or with no card a message. */
+export function showItem(card, message) {
+  const problem = pictureProblem(card?.item);
+  const build = () => [card && !problem ? itemView(card) : el("p", { className: problem ? "empty warning" : "empty" }, problem ?? message)];
+  if (redraw($("item"), card ? [card.row, card.item, problem] : message, build)) $("item").scrollTop = 0;
 }
 
-export function itemView({ image, text, fields, summary }) {
-  if (image) return Object.assign(images.get(image) ?? el("img", { src: image }), { alt: summary, title: summary });
-  return el("div", { className: "content" }, text !== null && textView(text), fields.length > 0 && recordView(fields));
+/** Make these columns of the record stand out. */
+export function markFields(names) {
+  marked = names;
+  for (const name of $("item").querySelectorAll("dt")) name.parentNode.classList.toggle("marked", names.includes(name.textContent));
+}
+
+function itemView({ row, item }) {
+  if (item.image) return picture(item);
+  const { text, fields, left_out: leftOut } = item;
+  const showAll = async () => {
+    const whole = await getJson(`api/items/${row}?whole`);
+    if (whole) view.replaceWith(itemView(whole));
+    markFields(marked);
+  };
+  const more = leftOut && el("button", { className: "button", id: "whole", onclick: showAll }, `Show ${leftOut}`);
+  const view = el("div", { className: "content" }, text !== null && textView(text), fields.length > 0 && recordView(fields), more);
+  return view;
 }
 
 function textView(text) {
@@ -24,8 +40,11 @@ function textView(text) {
   return el("p", { className: text.length <= SHORT_TEXT ? "text short" : "text", dir: "auto" }, text);
 }
 
+/** A name that may wrap after an underscore or a full stop. */
+const breakable = (name) => name.split(/(?<=[_.])/).flatMap((part) => [part, el("wbr")]);
+
 function recordView(fields) {
   const field = ([name, value]) =>
-    el("div", { className: value.length > LONG_VALUE ? "long" : "" }, el("dt", {}, name), el("dd", {}, value));
+    el("div", { className: value.length > LONG_VALUE ? "long" : "" }, el("dt", {}, ...breakable(name)), el("dd", {}, value));
   return el("dl", {}, ...fields.map(field));
 }

@@ -1,4 +1,4 @@
-// The line to the server. Changes go one at a time, in order, and are sent again until answered.
+// The line to the server. Requests go one at a time, in order, and are sent again until answered.
 
 import { toast } from "./dom.js";
 
@@ -6,7 +6,7 @@ const RETRY_MS = 1000;
 const GONE = 410;
 
 /** A name that survives a reload. A duplicated tab inherits it, finds it taken and makes its own. */
-function claimTab(name = sessionStorage.tab ?? crypto.randomUUID()) {
+export function claimTab(name = sessionStorage.tab ?? crypto.randomUUID()) {
   return new Promise((resolve) => {
     const hold = () => {
       resolve((sessionStorage.tab = name));
@@ -19,37 +19,36 @@ function claimTab(name = sessionStorage.tab ?? crypto.randomUUID()) {
 }
 
 export class Link {
+  /** What the server last said of the session. */
   state = null;
-  /** Answers that the server has not yet acknowledged. */
-  pending = [];
+  /** Why requests are failing, while they are. */
   outage = null;
-  #tab = claimTab();
   #last = Promise.resolve();
   #onChange;
 
-  constructor(onChange) {
+  constructor(tab, onChange) {
+    this.tab = tab;
     this.#onChange = onChange;
   }
 
-  async answer(answer) {
-    this.pending.push(answer);
-    this.#onChange();
-    await this.send("answer", () => answer, () => this.pending.shift());
-  }
-
-  /** `body` is called when the request's turn comes, and so sees all earlier replies. */
-  send(action, body = () => ({}), onReply = () => {}) {
+  /** `request` gives the action and its fields when its turn comes, and so sees all earlier replies. */
+  send(request, onReply = () => {}) {
     const exchange = async () => {
-      const queue = this.state?.hand.map((card) => [card.row, card.spot_check]) ?? [];
-      const message = { tab: await this.#tab, data: this.state?.data, hand, ...body() };
-      const reply = await this.#insist(action, message);
-      onReply();
+      const { action, ...fields } = request();
+      const hand = this.state?.hand.map((card) => [card.row, card.spot_check]) ?? [];
+      const reply = await this.#insist(action, { tab: this.tab, data: this.state?.data, hand, ...fields });
+      onReply(reply);
       this.state = reply.state ?? this.state;
       if (reply.message) toast(reply.message);
       this.#onChange();
     };
     this.#last = this.#last.then(exchange).catch(reportError);
     return this.#last;
+  }
+
+  /** Resolves once all earlier requests are answered, and the state is fresh. */
+  sync() {
+    return this.send(() => ({ action: "sync" }));
   }
 
   async #insist(action, message) {
@@ -72,12 +71,22 @@ export class Link {
 
   /** The server now has other data, in which this page's row numbers mean something else. */
   #startAfresh() {
-    sessionStorage.unsent = this.pending.length;
-    this.pending = [];
+    this.outage = null;
     location.reload();
     return new Promise(() => {});
   }
 }
+
+/** The response to a GET, or null after telling the user why there is none. */
+export async function get(path) {
+  const response = await fetch(path).catch(() => null);
+  if (response?.ok) return response;
+  const reply = await response?.json().catch(() => null);
+  toast(reply?.message ?? "fewfit is not answering. See the terminal in which it runs.");
+  return null;
+}
+
+export const getJson = async (path) => (await get(path))?.json();
 
 /** A reader of `path` that keeps one request in flight, and always ends on the newest. */
 export function follower(onReply) {

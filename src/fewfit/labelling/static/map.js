@@ -1,10 +1,11 @@
 // The pool in two dimensions. Faint points take the colour of the model's guess.
 
-import { $, classColour } from "./dom.js";
+import { colourOf } from "./classes.js";
+import { $ } from "./dom.js";
 
 const PADDING = 10;
 
-let points = { sample: [], labelled: [] };
+let points = { sample: [], labelled: [], colours: [] };
 let here = null;
 let queued = false;
 
@@ -41,7 +42,7 @@ function draw() {
   };
   const disc = (point, radius) => {
     circle(point, radius);
-    pen.fillStyle = point[2] >= 0 ? classColour(point[2]) : "#8890a4";
+    pen.fillStyle = colourOf({ colour: points.colours[point[2]] }) ?? "#8890a4";
     pen.fill();
   };
 

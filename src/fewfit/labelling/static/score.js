@@ -1,71 +1,29 @@
-// "Can I stop?": the accuracy on the spot checks, what it suggests, and its curve.
+// "Can I stop?": the accuracy and what it suggests, or how many rows of a class are left to find.
 
+import { named } from "./classes.js";
+import { showCurve } from "./curve.js";
 import { $, number, percent } from "./dom.js";
+import { advice, findingAdvice, method, rareClass } from "./wording.js";
 
-const TRENDS = { early: "Too early to tell", rising: "Still improving", level: "Levelling off" };
-const MARGIN = { left: 38, right: 10, top: 8, bottom: 36 };
-
-let curve = [];
-let baseline = 0;
-new ResizeObserver(drawCurve).observe($("curve"));
-
-export function showScore(score) {
-  const { checks, verdict } = score;
-  ({ curve, baseline } = score);
-  const now = curve.at(-1);
-  Object.assign($("trend"), { textContent: TRENDS[verdict.trend], className: `tag ${verdict.trend}` });
-  $("accuracy").textContent = now ? percent(now.accuracy) : "";
-  $("interval").textContent = now ? `accuracy, likely ${percent(now.low)} to ${percent(now.high)}` : "No accuracy yet";
-  $("advice").textContent = advice(score, now);
-  $("method").textContent = now
-    ? `Scored on ${number(checks)} spot ${checks === 1 ? "check" : "checks"}: random rows that these models never saw. The band is a 95% interval.`
-    : "Every fifth item is a spot check: a random row that is kept out of training, to score the model on.";
-  drawCurve();
+export function showScore(score, state) {
+  const now = score.curve.at(-1);
+  const trend = state.left ? (state.find ? "finding" : score.verdict.trend) : "done";
+  const [tag, text] = trend === "finding" ? findingAdvice(state) : advice(trend, score, state);
+  Object.assign($("trend"), { textContent: tag, className: `tag ${trend}` });
+  $("advice").textContent = text;
+  if (trend === "finding") {
+    showFigure(number(named(state.classes, state.find).count), `“${state.find}” found`);
+  } else if (now) {
+    showFigure(percent(now.accuracy), `accuracy, likely ${percent(now.low)} to ${percent(now.high)}`);
+  } else {
+    showFigure("", state.left ? "No accuracy yet" : "No accuracy");
+  }
+  Object.assign($("rare"), { textContent: score.rare ? rareClass(score.rare) : "", hidden: !score.rare });
+  $("method").textContent = method(score, state);
+  showCurve(score);
 }
 
-function advice({ checks, checks_needed: needed, verdict: { trend, gain, since } }, now) {
-  if (trend === "early") return `Keep labelling.${checks < needed ? ` A trend needs ${needed} spot checks, and you have ${checks}.` : ""}`;
-  const points = Math.round(100 * gain);
-  const step = `Going from ${number(since)} to ${number(now.labels)} training labels`;
-  if (trend === "rising") return `${step} added ${points} points. More are likely to help.`;
-  return `${step} added ${points > 0 ? "little" : "nothing"}. Stop if ${percent(now.low)} is good enough.`;
-}
-
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
-/** Round numbers from 0 to at least `top`. */
-function ticks(top) {
-  const power = 10 ** Math.floor(Math.log10(top / 5));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => 5 * size >= top);
-  return Array.from({ length: Math.ceil(top / step) + 1 }, (_, index) => index * step);
-}
-
-function drawCurve() {
-  const { width, height } = $("curve").getBoundingClientRect();
-  const marks = ticks(Math.max(10, curve.at(-1)?.labels ?? 0));
-  const x = (labels) => MARGIN.left + (labels / marks.at(-1)) * (width - MARGIN.left - MARGIN.right);
-  const y = (share) => MARGIN.top + (1 - share) * (height - MARGIN.top - MARGIN.bottom);
-  const trace = (field) => curve.map((point) => `${x(point.labels)},${y(point[field])}`);
-  const describe = (point) => shape("title", {}, `${number(point.labels)} labels: ${percent(point.accuracy)}`);
-  const floor = [
-    shape("line", { class: "baseline", x1: x(0), x2: x(marks.at(-1)), y1: y(baseline), y2: y(baseline) }),
-    shape("text", { x: x(marks.at(-1)), y: y(baseline) + (baseline < 0.5 ? -5 : 14), "text-anchor": "end" }, "always the commonest class"),
-  ];
-  $("curve").replaceChildren(
-    ...[0, 0.25, 0.5, 0.75, 1].flatMap((share) => [
-      shape("line", { x1: x(0), x2: x(marks.at(-1)), y1: y(share), y2: y(share) }),
-      shape("text", { x: x(0) - 7, y: y(share) + 4, "text-anchor": "end" }, percent(share)),
-    ]),
-    ...marks.map((mark) => shape("text", { x: x(mark), y: y(0) + 16, "text-anchor": "middle" }, number(mark))),
-    shape("text", { x: x(marks.at(-1) / 2), y: height - 3, "text-anchor": "middle" }, "training labels"),
-    ...(curve.length ? floor : []),
-    shape("polygon", { class: "band", points: [...trace("high"), ...trace("low").reverse()].join(" ") }),
-    shape("polyline", { class: "trace", points: trace("accuracy").join(" ") }),
-    ...curve.map((point) => shape("circle", { cx: x(point.labels), cy: y(point.accuracy), r: 3 }, describe(point))),
-  );
+function showFigure(figure, caption) {
+  $("accuracy").textContent = figure;
+  $("interval").textContent = caption;
 }

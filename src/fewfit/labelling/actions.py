@@ -1,0 +1,133 @@
+"""What a tab can ask the session to do: each request's fields, its message and its inverse."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from starlette.exceptions import HTTPException
+
+from fewfit.common.labels import UNLABELLED
+from fewfit.labelling.session import Session, Tab
+from fewfit.labelling.views import Json
+from fewfit.tables import Labels, tidy_label
+
+_LONGEST_CLASS = 200
+
+
+class Reply(NamedTuple):
+    message: str | None = None
+    undo: Json | None = None
+    """The request that takes this one back."""
+
+
+def tab_of(session: Session, body: Any) -> Tab:
+    """The tab that sent a request, which must be about the session's data and store."""
+    match body:
+        case {"data": token} if token != session.store.token:
+            raise HTTPException(410, "The server now has other data.")
+        case {"asked_in": token} if not session.has_had(str(token)):
+            raise ValueError("An unsaved change was for another label store, and was not applied.")
+        case {"tab": str(name), "hand": list(queue)} if all(map(_is_queued_row, queue)):
+            return Tab(name, [(checked_row(session, row), check) for row, check in queue])
+    raise ValueError("A request needs a 'tab' and its 'hand'.")
+
+
+def checked_row(session: Session, row: Any) -> int:
+    if type(row) is not int or not 0 <= row < session.pool.n_rows:
+        raise HTTPException(404, f"The data has no row {row!r}.")
+    return row
+
+
+def _answer(session: Session, tab: Tab, body: Json) -> Reply:
+    """`known` says that the label was a class in the tab, so a rename since then applies to it."""
+    row, label = body.get("row"), None if body.get("label") is None else _class(body, "label")
+    if "asked_in" in body and type(row) is int:
+        row = session.row_since(_field(body, "asked_in", str), row)
+        if row is None:
+            raise ValueError(f"Row {body['row']:,} has changed, so its answer was not applied.")
+    if label is not None and body.get("known") and label not in session.store.classes:
+        label = session.store.current_name(label)
+    label = label and _as_listed(label, session.store.classes)
+    replaces, check = _field(body, "replaces", int | None), _field(body, "spot_check", bool | None)
+    answer = session.answer(tab, checked_row(session, row), label, replaces, check)
+    return Reply(undo={"action": "undo", "id": answer.id})
+
+
+def _undo(session: Session, tab: Tab, body: Json) -> Reply:
+    if (answer_id := _field(body, "id", int | None)) is None:
+        return Reply("There is nothing to undo.")
+    if (undone := session.undo(tab, answer_id)) is None:
+        return Reply()
+    known, row = session.known, undone.row
+    if row in known.in_file:
+        return Reply(f"Row {row:,} is “{known.in_file[row]}” again.")
+    if earlier := known.latest.get(row):
+        return Reply(
+            f"Row {row:,} is {f'“{earlier.label}”' if earlier.label else 'skipped'} again."
+        )
+    return Reply(f"Took back {f'“{undone.label}”' if undone.label else 'the skip'} on row {row:,}.")
+
+
+def _add_class(session: Session, tab: Tab, body: Json) -> Reply:
+    session.add_class(tab, name := _class(body, "name"))
+    return Reply(f"“{name}” is a class again.")
+
+
+def _remove_class(session: Session, tab: Tab, body: Json) -> Reply:
+    session.remove_class(tab, name := _field(body, "name", str))
+    return Reply(undo={"action": "add-class", "name": name})
+
+
+def _rename_class(session: Session, tab: Tab, body: Json) -> Reply:
+    old, new = _field(body, "name", str), _class(body, "to")
+    new = _as_listed(new, [name for name in session.store.classes if name != old])
+    if old == new:
+        return Reply()
+    rename = session.rename_class(tab, old, new)
+    return Reply(f"“{old}” is now “{new}”.", {"action": "undo-rename", "id": rename.id})
+
+
+def _undo_rename(session: Session, tab: Tab, body: Json) -> Reply:
+    undone = session.undo_rename(tab, _field(body, "id", int))
+    return Reply(f"“{undone.old}” is back." if undone else None)
+
+
+def _find(session: Session, tab: Tab, body: Json) -> Reply:
+    session.find(tab, _field(body, "name", str | None))
+    return Reply()
+
+
+Action = Callable[[Session, Tab, Json], Reply]
+ACTIONS: dict[str, Action] = {
+    "sync": lambda session, tab, body: Reply(),
+    "answer": _answer,
+    "undo": _undo,
+    "add-class": _add_class,
+    "remove-class": _remove_class,
+    "rename-class": _rename_class,
+    "undo-rename": _undo_rename,
+    "find": _find,
+}
+
+
+def _is_queued_row(entry: Any) -> bool:
+    return isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], bool)
+
+
+def _class(body: Json, field: str) -> str:
+    name = tidy_label(_field(body, field, str))
+    if not 0 < len(name) <= _LONGEST_CLASS:
+        raise ValueError(f"A class's name has 1 to {_LONGEST_CLASS} characters, and is not “?”.")
+    return name
+
+
+def _as_listed(name: str, classes: list[str]) -> str:
+    """The class that a model would take the name for, as `1` for `1.0`, or else the name."""
+    (code,) = Labels(np.zeros(1, int), [name]).renamed([name], classes).codes
+    return name if code == UNLABELLED else classes[code]
+
+
+def _field(body: Json, name: str, kind: Any) -> Any:
+    if not isinstance(value := body.get(name), kind):
+        raise ValueError(f"The request's {name!r} is missing or of the wrong type.")
+    return value

@@ -1,0 +1,74 @@
+"""Rows as the page shows them."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from scipy import sparse
+
+from fewfit.embedding import FILE, inside
+from fewfit.label_files import Source
+
+# Every reply holds a tab's next items, so these bound its size. The rest is sent on request.
+_SHOWN_COLUMNS, _SHOWN_CHARACTERS = 120, 20_000
+_SUMMARY_CHARACTERS = 120  # more than a line of past labels has room for
+_CACHED_ITEMS = 2_048
+
+
+class Item(NamedTuple):
+    text: str | None
+    fields: list[tuple[str, str]]
+    summary: str
+    left_out: str | None = None
+    """What the whole item has besides, in words."""
+
+
+class Items:
+    def __init__(self, source: Source) -> None:
+        self._table, self._text, self._folder = source.dataset.table, source.text, source.folder
+        self.has_images = source.folder is not None
+        self.brief = lru_cache(maxsize=_CACHED_ITEMS)(self._brief)
+
+    def whole(self, row: int) -> Item:
+        """Every cell in full. Of a bare matrix, every value that is stored."""
+        if self._table.columns:
+            cells = self.cells(row, self._table.columns)
+        else:
+            values = self._table.matrix[[row]]
+            stored = (
+                zip(values.indices, values.data, strict=True)
+                if sparse.issparse(values)
+                else enumerate(values[0])
+            )
+            cells = {str(index): f"{value:g}" for index, value in stored}
+        text = cells.pop(self._text) if self._text else None
+        return Item(text, list(cells.items()), self.brief(row).summary)
+
+    def cells(self, row: int, columns: list[str]) -> dict[str, str]:
+        """The text of a row's cells, or with no columns the start of its vector."""
+        table = self._table
+        matrix = None if table.matrix is None else table.matrix[row : row + 1]
+        one = replace(table, cells=table.cells.select(columns).slice(row, 1), matrix=matrix)
+        return {name: cell for name, (cell,) in one.shown([0]).items()}
+
+    def image_path(self, row: int) -> Path:
+        assert self._folder is not None
+        return inside(self._folder, self._table.cells[FILE][row].as_py())
+
+    def _brief(self, row: int) -> Item:
+        others = [name for name in self._table.columns if name != self._text]
+        full = self.cells(row, [*filter(None, [self._text]), *others[:_SHOWN_COLUMNS]])
+        cells = {name: shortened(cell, _SHOWN_CHARACTERS) for name, cell in full.items()}
+        left_out = "the whole text" if cells != full else None
+        if len(others) > _SHOWN_COLUMNS:
+            left_out = f"all {len(others):,} columns"
+        elif not self._table.columns:
+            left_out = "all values"
+        text = cells.pop(self._text) if self._text else None
+        summary = cells[FILE] if self.has_images else text or " · ".join(cells.values())
+        return Item(text, list(cells.items()), shortened(summary), left_out)
+
+
+def shortened(text: str, most: int = _SUMMARY_CHARACTERS) -> str:
+    return text if len(text) <= most else text[:most] + "…"

@@ -1,0 +1,27 @@
+// The images of the coming items, fetched ahead, and why any of them cannot be shown.
+
+import { el } from "./dom.js";
+
+const images = new Map();
+const problems = new Map();
+
+export const pictureProblem = (item) => problems.get(item?.image);
+
+export const picture = (item) => Object.assign(images.get(item.image), { alt: item.summary, title: item.summary });
+
+/** Fetch these items' images, and let go of all others. `onProblem` is called if one fails. */
+export function preload(items, onProblem) {
+  const wanted = new Set(items.map((item) => item.image).filter(Boolean));
+  for (const known of [images, problems]) for (const src of known.keys()) if (!wanted.has(src)) known.delete(src);
+  for (const src of wanted) if (!images.has(src)) images.set(src, el("img", { src, onerror: () => explain(src, onProblem) }));
+}
+
+async function explain(src, onProblem) {
+  const response = await fetch(src).catch(() => null);
+  if (response?.status !== 404) {
+    const image = images.get(src);
+    return setTimeout(() => image && images.get(src) === image && (image.src = src), 1000); // The server is away.
+  }
+  problems.set(src, (await response.json()).message);
+  onProblem();
+}

@@ -1,0 +1,69 @@
+// The item that is being asked about, with the model's guess and the columns behind it.
+
+import { colourOf, named } from "./classes.js";
+import { $, clipped, dot, el, key, number, percent, redraw, span } from "./dom.js";
+import { markFields, showItem } from "./item.js";
+import { pictureProblem } from "./pictures.js";
+
+const READING_MS = 600; // the least time in which someone notices that the item has changed
+const TAGS = {
+  check: ["Spot check", "Drawn at random, to score the model on"],
+  correcting: ["Correcting", "Choose another class, or press Esc"],
+  review: ["Doubtful", "A model that did not see this label expected another"],
+};
+
+export class Stage {
+  card = null;
+  /** It never changes under the user's eyes, or Enter might accept one that they did not read. */
+  guess = null;
+  #readFrom = 0;
+  #onChoose;
+
+  constructor(onChoose) {
+    this.#onChoose = onChoose;
+  }
+
+  /** Whether an answer now is meant for the card on screen. */
+  get isSeen() {
+    return Boolean(this.card) && performance.now() >= this.#readFrom;
+  }
+
+  /** With no card, `idle` has the title and text to show. `byUser` is whether the user caused this. */
+  show(card, idle, classes, byUser) {
+    const isAnother = card?.row !== this.card?.row || card?.past !== this.card?.past;
+    if (isAnother) this.#readFrom = this.card && card && !byUser ? performance.now() + READING_MS : 0;
+    if (isAnother || !named(classes, this.guess?.label)) this.guess = card?.guess;
+    if (pictureProblem(card?.item) || !named(classes, this.guess?.label)) this.guess = null;
+    this.card = card;
+
+    const kind = card?.turn ? "review" : card?.past ? "correcting" : card?.spot_check ? "check" : null;
+    const [tag, title] = TAGS[kind] ?? ["", ""];
+    $("row").textContent = card ? `Row ${number(card.row)}` : idle.title;
+    Object.assign($("why"), { textContent: card?.turn ? `${tag}: ${card.turn}` : tag, title, className: `tag ${kind}`, hidden: !kind });
+    showItem(card, idle.text);
+    const [guess, entry] = [this.guess, named(classes, this.guess?.label)];
+    redraw($("guess"), [kind, card?.past, guess, entry?.colour], () => [...this.#context(card), ...(guess ? this.#guessView(guess, entry) : [])]);
+    this.#drawReasons(card, guess?.reasons ?? []);
+  }
+
+  #context(card) {
+    if (!card?.past) return card?.spot_check ? ["No guess, so that it cannot sway the score."] : [];
+    const { label, in_file: inFile } = card.past;
+    if (label === null) return ["You skipped this."];
+    if (!card.turn) return [clipped(inFile ? `The file has “${label}”.` : `You labelled this “${label}”.`)];
+    return [el("button", { className: "button", id: "keep", onclick: () => this.#onChoose(label) }, clipped(`Keep ${inFile ? "the file’s " : ""}“${label}”`))];
+  }
+
+  #guessView({ label, probability }, entry) {
+    const parts = [dot(colourOf(entry)), clipped(label), span("note", percent(probability)), key("Enter")];
+    return [span("lead", "Model’s guess"), el("button", { className: "button chosen", onclick: () => this.#onChoose(label) }, ...parts)];
+  }
+
+  #drawReasons(card, reasons) {
+    // The line keeps its room in a table, so that nothing moves when a guess arrives.
+    if (card) $("reasons").hidden = Boolean(card.item.image) || card.item.fields.length < 2;
+    const cell = ([name, value]) => el("span", { className: "reason", title: `${name}: ${value}` }, clipped(name), el("strong", { className: "clip" }, value || "–"));
+    redraw($("reasons"), reasons, () => (reasons.length ? [span("lead", "Behind the guess"), ...reasons.map(cell)] : []));
+    markFields(reasons.map(([name]) => name));
+  }
+}

@@ -1,0 +1,52 @@
+// The score and the advice in words.
+
+import { number, percent } from "./dom.js";
+
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const points = (share) => counted(Math.round(100 * Math.abs(share)), "point");
+
+/** A tag and a sentence or two. */
+export function advice(trend, { checks, checks_needed: needed, curve, commonest, baseline, outlook, verdict }, state) {
+  const now = curve.at(-1);
+  const step = now && `Going from ${number(verdict.since)} to ${number(now.labels)} training labels`;
+  if (!state.left) return ["All done", "No row is left to label. Download the model or the labels."];
+  switch (trend) {
+    case "baseline":
+      return ["No better than guessing", `On the spot checks it does not beat always answering “${commonest}”, which scores ${percent(baseline)}. Keep labelling, or review the labels.`];
+    case "falling":
+      return ["Lower than before", `${step} lost ${points(verdict.gain)} on the spot checks. That may be chance, or wrong labels: keep labelling, or review them.`];
+    case "rising":
+      return ["Still improving", `${step} added ${points(verdict.gain)} on the spot checks, and ${points(outlook.gain)} by the model’s own probabilities. More are likely to help.`];
+    case "unclear":
+      return ["Not settled yet", "The spot checks and the model’s own probabilities do not both show that it has levelled off. Keep labelling."];
+    case "level":
+      return ["Levelling off", `Twice the labels would probably add under 2 points. Stop if ${percent(now.low)} is good enough.`];
+    default:
+      return ["Too early to tell", `Keep labelling. ${checks < needed ? `A trend needs ${needed} spot checks, and you have ${checks}.` : "A trend needs more labels, in two classes at least."}`];
+  }
+}
+
+export function findingAdvice({ left_to_find: left }) {
+  if (left === null) return ["Finding", "The rows likeliest to be of this class come first. It is too early to say how many are left."];
+  const about = left < 0.5 ? "none" : `about ${number(Number(Math.round(left).toPrecision(2)))}`;
+  return [`${about[0].toUpperCase()}${about.slice(1)} left`, `The model expects ${about} among the unlabelled rows. That can be out by a factor of two, and leaves out rows that are unlike all those found so far.`];
+}
+
+export function rareClass({ name, share, precision, recall }) {
+  const rate = ({ right, total, interval, expected }) => {
+    const checked = total ? `${right} of ${total} on the spot checks (${interval.map(percent).join(" to ")})` : "no spot check yet";
+    return expected === null ? "it is never predicted" : `${checked}; the model expects ${percent(expected)}`;
+  };
+  return `“${name}” is rare, ${share < 0.01 ? "under 1%" : `about ${percent(share)}`} of the rows left.\nPrecision: ${rate(precision)}.\nRecall: ${rate(recall)}.`;
+}
+
+export function method({ checks, curve, outlook }, { in_file: inFile, target, name, find, left }) {
+  const parts = [
+    curve.length && `Scored on ${counted(checks, "spot check")}: random rows that these models never saw. The band is a 95% interval.`,
+    !curve.length && left && !find && "Every fifth item is a spot check: a random row that is kept out of training, to score the model on.",
+    find && "There are no spot checks while you find a class.",
+    outlook && left && `By its own probabilities the model expects ${percent(outlook.accuracy)}.`,
+    inFile && `${counted(inFile, "label")} came from column “${target}” of ${name}, for training only.`,
+  ];
+  return parts.filter(Boolean).join(" ");
+}
