@@ -24,7 +24,9 @@ from fewfit.gp.rows import Sample, TrainingRows, stacked
 _CENTRES = 1_000  # 2,500 add under 0.001 of AUC on everyday tables, at three times the cost
 _CUT_ROWS = 8_192  # of the labelled rows, and of the pool: 8 lie beyond each outer cut
 _MEASURED_ROWS = 2_048
-_SOFTMAX_SHARE = 0.5  # of the learned amplitudes, which are those of a difference of two outputs
+# The learned amplitudes are those of a difference of two outputs, which suggests half for each.
+# But the mode understates a class's lead, the more so the more rivals it has.
+_SOFTMAX_SHARES, _SHARE_A_CLASS = (0.6, 3.0), 1 / 6
 _ABSENT_CLASS = 1e-6  # the rows that a class with no weight counts as
 # The Hessian couples only the leading features: the more rows, the more of them matter.
 _LEAST_LEADING, _ROWS_A_LEADING = 200, 12
@@ -77,7 +79,8 @@ def fit_classes(job: FitJob, n_classes: int) -> tuple[Ramps, Posterior]:
     if n_classes == 2:
         mean = np.diff(mean)
     else:
-        covariance = covariance._replace(amplitudes=covariance.amplitudes * _SOFTMAX_SHARE)
+        share = np.clip(n_classes * _SHARE_A_CLASS, *_SOFTMAX_SHARES)
+        covariance = covariance._replace(amplitudes=covariance.amplitudes * share)
     chosen = choose_centres(Z, task.priorities, _CENTRES, job.rng)
     basis = Basis.on(Z[chosen], covariance)
     features = basis.features(Z, job.threads)

@@ -4,13 +4,13 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fewfit.common.checks import check_choice, draw_seed
 from fewfit.common.messages import notify, parameter
 from fewfit.compute.partitions import RowSource
 from fewfit.datasets import TrainingSet
 from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.models.choice import choose_method, wide_blocks
 from fewfit.multilevel import MultilevelSVC
 from fewfit.multilevel.scoring import Scoring, check_scoring
 from fewfit.neighbors import KNNClassifier
@@ -84,10 +84,12 @@ def fit_classifier(settings: Settings, training: TrainingSet, picked: bool) -> F
         return Fitted(_fixed_svm(settings, training), "svm")
     if settings.method == "svm":
         return Fitted(tuned_svm(settings, training), "svm")
-    if settings.method == "auto" and sparse.issparse(training.X):
-        svm = tuned_svm(settings._replace(scoring="accuracy"), training)
-        return Fitted(svm, "svm", "the features are sparse")
-    return Fitted(gaussian_process(GPClassifier, settings, training), "gp")
+    method, reason = "gp", ""
+    if settings.method == "auto":
+        method, reason = choose_method(training, settings.seed, settings.n_jobs)
+    if method == "svm":  # tuned for accuracy, its probabilities are those of the population
+        return Fitted(tuned_svm(settings._replace(scoring="accuracy"), training), method, reason)
+    return Fitted(gaussian_process(GPClassifier, settings, training), method, reason)
 
 
 def fit_regressor(settings: Settings, training: TrainingSet) -> Fitted:
@@ -106,7 +108,7 @@ def gaussian_process(
         training.weights,
         pool=training.pool,
         columns=transform.feature_columns,
-        blocks=transform.scaler_.blocks_,
+        blocks=wide_blocks(transform.scaler_.blocks_),
     )
 
 
