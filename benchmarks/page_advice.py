@@ -19,7 +19,7 @@ from fewfit.datasets import Dataset
 from fewfit.label_files import Source
 from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.store import Answer
-from fewfit.labelling.advice import score
+from fewfit.labelling.advice import FEWEST_CHECKS, score
 from fewfit.labelling.assigner import SPOT_CHECK_EVERY, Assigner
 from fewfit.labelling.known import FileLabels, KnownLabels
 from fewfit.labelling.picker import Picker
@@ -31,6 +31,9 @@ TABLES = "churn", "caravan", "adult", "letter", "usps"
 POOL_ROWS, HELD_OUT_ROWS = 3_000, 2_000
 BATCH = 25  # about how far the page's picks lag behind its labels
 MOST_LABELS = 768
+# Of the models that are recorded: the page's milestones, and one between each two.
+SIZES = sorted({*milestones(64), *(f << p for p in range(4, 8) for f in (4, 5, 6, 7))} - {0, 896})
+LABELS_A_CHECK = SPOT_CHECK_EVERY - 1
 DRAWS = 10  # of spot checks, for each recorded run
 WORTHWHILE = 0.02
 
@@ -123,12 +126,12 @@ class RecordedModel(NamedTuple):
 
 
 def record(folder, name, seed):
-    """One run's picks, with a model at each milestone, as plain values."""
+    """One run's picks, with a model of each size, as plain values."""
     job = Job(folder, name, seed)
-    examples = job.label(MOST_LABELS * SPOT_CHECK_EVERY // (SPOT_CHECK_EVERY - 1) + 5).examples
+    examples = job.label(MOST_LABELS * SPOT_CHECK_EVERY // LABELS_A_CHECK + 5).examples
     models = {}
-    for size in milestones(MOST_LABELS):
-        if size >= 32 and (model := job.fit(examples[:size], 0)):
+    for size in SIZES:
+        if model := job.fit(examples[:size], 0):
             parts = job.pool.encoded(np.arange(POOL_ROWS)), job.held_out
             probabilities = np.vstack([model.predict_proba(part) for part in parts])
             models[size] = model.classes_, probabilities.astype(np.float32)
@@ -138,7 +141,7 @@ def record(folder, name, seed):
 def replay(recorded, draw):
     """Yields each score that the page shows, with the gain that twice the labels then bring.
 
-    The spot checks are drawn anew, from the held-out rows. A score comes with each fifth check,
+    The spot checks are drawn anew, from the held-out rows. A score comes with each check,
     and is of the last model that was recorded.
     """
     examples, sample, truth, models = recorded
@@ -147,8 +150,8 @@ def replay(recorded, draw):
     accuracy = {size: np.mean(m.predict(new) == truth[new]) for size, m in models.items()}
     checks = np.random.default_rng(draw).permutation(new).tolist()
     curve = LearningCurve(np.asarray, sample, lambda known, _: models.get(len(known)))
-    for n_checks in range(20, MOST_LABELS // 2 // (SPOT_CHECK_EVERY - 1) + 20, 5):
-        size = max(size for size in milestones(MOST_LABELS) if size <= 4 * n_checks)
+    for n_checks in range(FEWEST_CHECKS, MOST_LABELS // 2 // LABELS_A_CHECK + 1):
+        size = max(size for size in SIZES if size <= LABELS_A_CHECK * n_checks)
         while curve.catch_up(examples[:size]):
             pass
         is_open = ~np.isin(sample, [row for row, _ in examples[:size]])

@@ -73,10 +73,10 @@ class Trainer:
 
     def _guesses(self, model: AutoClassifier, rows: list[int]) -> list[Guess]:
         X = self._pool.encoded(rows)
-        probabilities = model.predict_proba(X)
-        labels = model.classes_[probabilities.argmax(axis=1)].tolist()
+        labels = model.predict(X)  # an SVM's vote is not always its likeliest class
+        probabilities = model.predict_proba(X)[labels[:, None] == model.classes_]
         columns: list[list[str]] = [[] for _ in rows]
         if len(self._pool.dataset.inputs.columns) > 1:
             names = model.explain(X, _REASONS).filter(like="column_").to_numpy()
             columns = [list(filter(None, own)) for own in names]
-        return list(map(Guess, labels, probabilities.max(axis=1).tolist(), columns))
+        return list(map(Guess, labels.tolist(), probabilities.tolist(), columns))

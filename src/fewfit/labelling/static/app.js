@@ -11,7 +11,7 @@ import { offerDownloads } from "./downloads.js";
 import { offerFinding, showFinding } from "./find.js";
 import { showHeader } from "./header.js";
 import { History } from "./history.js";
-import { Link, claimTab, follower } from "./link.js";
+import { Link, claimTab, follower, pause } from "./link.js";
 import { pointAt, showMap } from "./map.js";
 import { preload } from "./pictures.js";
 import { askNewName } from "./rename.js";
@@ -135,5 +135,5 @@ document.addEventListener("visibilitychange", () => document.hidden || link.sync
 
 for (;;) {
   await link.sync();
-  await new Promise((resolve) => setTimeout(resolve, link.state?.busy ? POLL_MS.busy : POLL_MS.idle));
+  await pause(link.state?.busy ? POLL_MS.busy : POLL_MS.idle);
 }

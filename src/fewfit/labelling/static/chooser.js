@@ -57,7 +57,7 @@ export class Chooser {
     const marked = searching ? options[this.#cursor] : this.#marked;
     const choice = (name) => {
       const entry = named(this.classes, name);
-      const hint = searching ? name === marked && "Enter" : entry.key;
+      const hint = searching ? (name === marked ? "Enter" : !entry && "Shift+Enter") : entry.key;
       return el(
         "button",
         { className: name === marked ? "button chosen" : "button", onclick: () => this.#onChoose(name) },

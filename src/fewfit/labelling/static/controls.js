@@ -23,21 +23,22 @@ export function listen(chooser, actions) {
 
   function takeResult() {
     const [typed, name] = [chooser.query, chooser.found];
-    if (actions.answer(name) && name !== typed) toast(`Took “${typed}” for “${name}”.`);
+    if (actions.answer(name) && name !== typed) toast(`Saved “${name}” for “${typed}”. Shift+Enter takes a name just as typed.`);
   }
 
   /** What a key does to a search in progress. */
-  function searchCommand(name) {
+  function searchCommand(name, shiftKey) {
+    if (name === "Enter") return shiftKey ? () => actions.answer(chooser.query) : takeResult;
     const step = { ArrowDown: 1, ArrowUp: -1 }[name];
-    return step ? () => chooser.move(step) : name === "Enter" && takeResult;
+    return step && (() => chooser.move(step));
   }
 
   /** What a key does, or nothing where the browser should have it. */
-  function command({ key: name, target, ctrlKey, metaKey, altKey, isComposing }) {
+  function command({ key: name, target, ctrlKey, metaKey, altKey, shiftKey, isComposing }) {
     if (name === "Escape") return actions.cancel;
     if (ctrlKey || metaKey) return name === "z" && !chooser.query && actions.undo;
     if (altKey || isComposing || (name === "Enter" && target.matches("button, summary"))) return null;
-    if (chooser.query) return searchCommand(name);
+    if (chooser.query) return searchCommand(name, shiftKey);
     if (name === "ArrowLeft") return actions.undo;
     if (name === "ArrowRight") return actions.skip;
     if (name === "Enter") return !digits.awaitsEnter && actions.acceptGuess;

@@ -4,17 +4,29 @@ import { toast } from "./dom.js";
 
 const RETRY_MS = 1000;
 const GONE = 410;
+// After a reload, the old page's lock can take a moment to be released.
+const LOCK_TRIES = 5;
+const LOCK_RETRY_MS = 200;
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** A name that survives a reload. A duplicated tab inherits it, finds it taken and makes its own. */
-export function claimTab(name = sessionStorage.tab ?? crypto.randomUUID()) {
+export async function claimTab() {
+  let name = sessionStorage.tab ?? crypto.randomUUID();
+  for (let tries = 1; !(await holdLock(name)); tries++) {
+    if (tries < LOCK_TRIES) await pause(LOCK_RETRY_MS);
+    else name = crypto.randomUUID();
+  }
+  return (sessionStorage.tab = name);
+}
+
+/** Whether this page got the lock, which it then keeps until it is closed. */
+function holdLock(name) {
   return new Promise((resolve) => {
-    const hold = () => {
-      resolve((sessionStorage.tab = name));
-      return new Promise(() => {});
-    };
-    navigator.locks
-      .request(name, { signal: AbortSignal.timeout(1000) }, hold)
-      .catch(() => resolve(claimTab(crypto.randomUUID())));
+    navigator.locks.request(name, { ifAvailable: true }, (lock) => {
+      resolve(Boolean(lock));
+      return lock && new Promise(() => {});
+    });
   });
 }
 
@@ -65,7 +77,7 @@ export class Link {
         this.outage = "fewfit is not answering. Run “fewfit label” again, and this page carries on.";
       }
       this.#onChange();
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      await pause(RETRY_MS);
     }
   }
 

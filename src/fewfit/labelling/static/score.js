@@ -2,7 +2,7 @@
 
 import { named } from "./classes.js";
 import { showCurve } from "./curve.js";
-import { $, number, percent } from "./dom.js";
+import { $, el, number, percent, redraw } from "./dom.js";
 import { advice, findingAdvice, method, rareClass } from "./wording.js";
 
 export function showScore(score, state) {
@@ -18,9 +18,15 @@ export function showScore(score, state) {
   } else {
     showFigure("", state.left ? "No accuracy yet" : "No accuracy");
   }
-  Object.assign($("rare"), { textContent: score.rare ? rareClass(score.rare) : "", hidden: !score.rare });
+  showRareClass(trend === "finding" ? null : score.rare);
   $("method").textContent = method(score, state);
   showCurve(score);
+}
+
+function showRareClass(rare) {
+  const line = (cells, index) => el("tr", {}, ...cells.map((cell, column) => el(index && column ? "td" : "th", {}, cell)));
+  $("rare").hidden = !rare;
+  redraw($("rare"), rare, () => (rare ? rareClass(rare).map(line) : []));
 }
 
 function showFigure(figure, caption) {

@@ -2,7 +2,7 @@
 
 const plain = (text) => text.normalize("NFKD").replace(/\p{Diacritic}/gu, "").replace(/[_\s]+/g, " ").toLowerCase();
 const words = (text) => plain(text).split(/[^\p{L}\p{N}]+/u).filter(Boolean);
-const isCode = (name) => name.length <= 2 || /^[\p{Lu}\p{N}\p{P}\p{S}]{1,4}$/u.test(name);
+const isCode = (name) => /^[\p{Lu}\p{N}\p{P}\p{S}]{1,4}$/u.test(name);
 
 /** From 0 for the name itself to 4 for all words anywhere in it; -1 for no match. */
 function closeness(name, query) {

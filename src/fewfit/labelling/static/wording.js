@@ -32,12 +32,17 @@ export function findingAdvice({ left_to_find: left }) {
   return [`${about[0].toUpperCase()}${about.slice(1)} left`, `The model expects ${about} among the unlabelled rows. That can be out by a factor of two, and leaves out rows that are unlike all those found so far.`];
 }
 
+/** The lines of a small table, its heading first. */
 export function rareClass({ name, share, precision, recall }) {
-  const rate = ({ right, total, interval, expected }) => {
-    const checked = total ? `${right} of ${total} on the spot checks (${interval.map(percent).join(" to ")})` : "no spot check yet";
-    return expected === null ? "it is never predicted" : `${checked}; the model expects ${percent(expected)}`;
-  };
-  return `“${name}” is rare, ${share < 0.01 ? "under 1%" : `about ${percent(share)}`} of the rows left.\nPrecision: ${rate(precision)}.\nRecall: ${rate(recall)}.`;
+  const rate = ({ right, total, interval, expected }) => [
+    total ? `${right} of ${total} (${interval.map((end) => Math.round(100 * end)).join("–")}%)` : "none yet",
+    expected === null ? "–" : percent(expected),
+  ];
+  return [
+    [`“${name}”, ${share < 0.01 ? "under 1%" : percent(share)} of rows`, "spot checks", "expected"],
+    ["Precision", ...rate(precision)],
+    ["Recall", ...rate(recall)],
+  ];
 }
 
 export function method({ checks, curve, outlook }, { in_file: inFile, target, name, find, left }) {
