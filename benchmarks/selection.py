@@ -25,6 +25,7 @@ from fewfit import ActiveLearner, MultilevelSVC, TableEncoder, simulate
 from fewfit.active import STRATEGIES
 from fewfit.active.curves import draw_curves
 
+OURS = [name for name in STRATEGIES if name != "auto"]  # which serves another model than 1-NN
 PEER_SEEDS = 3
 FIRST_LABELS, BATCH_SIZES = 50, np.array([25, 50, 100, 200, 350, 500])
 
@@ -62,7 +63,7 @@ def draw(steps, accuracy, xlabel, file):
 def strategies(options):
     """Each strategy: mean over the curve / accuracy at 600 / labels to match random at 600."""
     accuracy = {
-        name: {method: curves(options, name, method, seeds(options)) for method in STRATEGIES}
+        name: {method: curves(options, name, method, seeds(options)) for method in OURS}
         for name in TITLES
     }
 
@@ -72,7 +73,7 @@ def strategies(options):
         return f"{mean.mean():.4f} / {mean[-1]:.3f} / {enough[0] if len(enough) else '–'}"
 
     header("strategy", *TITLES.values())
-    for method in STRATEGIES:
+    for method in OURS:
         row(f"`{method}`", *(cell(name, method) for name in TITLES))
     draw(STEPS, accuracy, "labels so far", "selection-curves.png")
 
@@ -98,12 +99,12 @@ def batches(options):
     accuracy = {
         name: {
             method: np.array([run(name, method, seed) for seed in seeds(options, 5)])
-            for method in STRATEGIES
+            for method in OURS
         }
         for name in TITLES
     }
     header("strategy, batch of 100 / 500", *TITLES.values())
-    for method in STRATEGIES:
+    for method in OURS:
         means = (accuracy[name][method].mean(axis=0) for name in TITLES)
         row(f"`{method}`", *(f"{mean[2]:.3f} / {mean[-1]:.3f}" for mean in means))
     draw(BATCH_SIZES, accuracy, "batch size", "selection-batch-size.png")
@@ -159,7 +160,7 @@ def rare_blob(options):
     """Labels until a blob of 0.2% is first picked, among 50,000 × 20 rows."""
     header("strategy", "by seed")
     y = np.repeat(np.arange(6), [9980] * 5 + [100])
-    for method in ("coverage", "random"):
+    for method in ("auto", "coverage", "random"):
         firsts = []
         for seed in seeds(options):
             noise = np.random.default_rng(seed).normal(size=(len(y), 20))

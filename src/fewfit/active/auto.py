@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fewfit.active import coverage
 from fewfit.active.ridge import OneHotRidge
 from fewfit.active.state import PoolState
-from fewfit.active.surrogate import Surrogate, surrogate
+from fewfit.active.surrogate import FEW_CLASSES, Surrogate, surrogate
 from fewfit.active.uncertainty import by_rank, top_two_gaps
 from fewfit.active.variance import lowering_variance
 from fewfit.common.arrays import Floats, Indices
@@ -27,7 +27,6 @@ _CANDIDATES, _CANDIDATES_A_PICK = 1000, 4  # of those, the rows whose covariance
 _MOST_MODEL_PICKS = 500  # a matrix of 32 MB; the rest of a larger batch is picked by coverage
 _MOST_PENDING = 250  # skipped rows that join the candidates: each costs as much as a pick
 _LEAST_CURVATURE = 1e-6  # keeps a label's noise finite
-_MOST_SHARED_CLASSES = 5  # one covariance stands for all classes; for more, it fits none
 _LEAST_EXPLORING_SHARE = 0.1  # two or three picks in a batch of 25
 
 
@@ -40,7 +39,7 @@ def auto(state: PoolState, count: int, random: Generator, threads: ThreadPool) -
     model = surrogate(state)
     if model is None:
         return coverage.coverage(state, count, random, threads)
-    if isinstance(model, OneHotRidge) or len(getattr(model, "classes_", ())) > _MOST_SHARED_CLASSES:
+    if isinstance(model, OneHotRidge) or len(getattr(model, "classes_", ())) > FEW_CLASSES:
         uncertainty = partial(_by_margin, state, model)
         return coverage.weighted_by(uncertainty, state, count, random, threads)
     n_far = min(count, int(count * _exploring_share(state) + random.random()))

@@ -7,15 +7,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.active.ridge import OneHotRidge
-from fewfit.active.state import PoolState
+from fewfit.active.state import PoolSettings, PoolState
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.progress import listening
 from fewfit.compute.blocks import NO_BLOCK
 from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.models.choice import wide_blocks
 
 Surrogate = GPClassifier | GPRegressor | OneHotRidge
 Process = TypeVar("Process", GPClassifier, GPRegressor)
 
+FEW_CLASSES = 5  # one covariance can stand for so many classes; for more, it fits none
 _FEWEST_LABELS = 20  # with fewer, a model's uncertainty says no more than distance does
 _RAMP_ROWS = 4096  # of the pool, for the ramps' quantiles
 
@@ -45,7 +47,7 @@ def fit_process(kind: type[Process], state: PoolState, X: Matrix, y: NDArray[Any
     if settings.metric == "cosine":  # the angle is the user's choice, so no column is weighed
         columns, blocks = None, np.zeros(X.shape[1], np.int64)
     else:
-        columns, blocks = settings.columns, settings.blocks
+        columns, blocks = settings.columns, wide_blocks(settings.blocks)
     process = kind(n_jobs=settings.n_jobs, random_state=settings.seed)
     with listening(None):
         return process.fit(X, y, pool=ramp_rows, columns=columns, blocks=blocks)
@@ -58,6 +60,13 @@ def _fit(state: PoolState) -> Surrogate:
     numbers, examples = np.empty(len(state.classes), np.int64), class_examples(state)
     numbers[state.codes[examples]] = np.arange(len(examples))
     y = numbers[state.codes[rows]]
-    if state.settings.metric == "cosine" or np.mean(state.settings.blocks != NO_BLOCK) > 0.5:
+    if _needs_no_weights(state.settings, len(examples)):
         return OneHotRidge().fit(X, y)
     return fit_process(GPClassifier, state, X, y)
+
+
+def _needs_no_weights(settings: PoolSettings, n_classes: int) -> bool:
+    """Whether most features are pixels or an embedding. A narrow block with few classes may as
+    well be a survey's answers, of which only some matter."""
+    blocks = settings.blocks if n_classes > FEW_CLASSES else wide_blocks(settings.blocks)
+    return settings.metric == "cosine" or bool(np.mean(blocks != NO_BLOCK) > 0.5)

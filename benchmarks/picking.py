@@ -1,0 +1,183 @@
+"""What `auto` and `find` are worth: the model that their picks teach, beside random rows."""
+
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
+from sklearn.model_selection import train_test_split
+
+from benchmarks.common import arguments, header, row, run_tables
+from benchmarks.replay import BATCH, remembered
+from fewfit import ActiveLearner, AutoClassifier, AutoRegressor, MultilevelSVC, embed, read_table
+
+POOL_ROWS = TEST_ROWS = 5000
+AUTO_STEPS, RANDOM_STEPS = (100, 150, 200, 250, 300), (100, 200, 600)
+CURVE_STEPS = (50, 150, 250, 350, 450, 550)  # the middles of six equal parts of the curve
+FIND_STEPS = (100, 200, 300)
+
+
+class Replay(NamedTuple):
+    """A pool, and held-out rows."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    test_X: pd.DataFrame
+    test_y: np.ndarray
+    seed: int
+
+    @classmethod
+    def of(cls, X, y, seed, stratify=True):
+        """A quarter is held out. Neither side has more than 5,000 rows."""
+        X, test_X, y, test_y = train_test_split(
+            X, y, random_state=seed, stratify=y if stratify else None
+        )
+        return cls(X[:POOL_ROWS], y[:POOL_ROWS], test_X[:TEST_ROWS], test_y[:TEST_ROWS], seed)
+
+    def fitted(self, kind, rows):
+        """The model of the pool, with only these rows labelled."""
+        y = np.full(len(self.y), None)
+        y[rows] = self.y[rows]
+        return kind(random_state=self.seed).fit(self.X, y)
+
+    def auc(self, rows):
+        """The mean over each class against the rest; a class never seen counts as chance."""
+        model = self.fitted(AutoClassifier, rows)
+        p = pd.DataFrame(model.predict_proba(self.test_X), columns=model.classes_)
+        y = self.test_y
+        return np.mean([roc_auc_score(y == c, p[c]) if c in p else 0.5 for c in np.unique(y)])
+
+    def r2(self, rows):
+        return r2_score(self.test_y, self.fitted(AutoRegressor, rows).predict(self.test_X))
+
+    def accuracies(self, rows):
+        svm = MultilevelSVC(random_state=self.seed).fit(self.X[rows], self.y[rows])
+        models = self.fitted(AutoClassifier, rows), svm
+        return [model.score(self.test_X, self.test_y) for model in models]
+
+
+def seeds(options, count=5):
+    return range(2 if options.quick else count)
+
+
+@cache
+def table(path):
+    frame = read_table(path)
+    y = frame.pop("label" if "label" in frame else "y")
+    return frame, y.to_numpy(float if path.parent.name == "regression" else str)
+
+
+def picks(X, y, strategy, seed, n_labels):
+    learner, rows = ActiveLearner(X, strategy, random_state=seed), []
+    while len(rows) < n_labels:
+        batch = learner.query(BATCH)
+        learner.teach(batch, y[batch])
+        rows.extend(batch)
+    return np.array(rows)
+
+
+def curves(options, name, replays, score, strategy, steps):
+    """Seeds × steps: the `score` of the strategy's first picks."""
+
+    def curve(replay):
+        def compute():
+            rows = picks(replay.X, replay.y, strategy, replay.seed, steps[-1])
+            return [score(replay, rows[:count]) for count in steps]
+
+        return remembered(options.keep, f"{name}-{strategy}-{replay.seed}-scores", compute)
+
+    return np.array([curve(replay) for replay in replays])
+
+
+def print_by_table(options, folder, score, steps):
+    header("table", *(f"{name}, {count}" for name in steps for count in steps[name]))
+    lines = []
+    for path in sorted((options.data / "tables" / folder).glob("*.parquet")):
+        stratify = folder == "classification"
+        replays = [Replay.of(*table(path), seed, stratify) for seed in seeds(options)]
+        runs = [curves(options, path.stem, replays, score, *each) for each in steps.items()]
+        lines.append(np.hstack(runs).mean(axis=0))
+        row(path.stem, *(f"{value:.3f}" for value in lines[-1]))
+    row("mean", *(f"{value:.4f}" for value in np.mean(lines, axis=0)))
+
+
+def classes(options):
+    """AUC of `AutoClassifier()` on everyday tables, by strategy and labels."""
+    steps = {"auto": AUTO_STEPS, "coverage": (200,), "random": RANDOM_STEPS}
+    print_by_table(options, "classification", Replay.auc, steps)
+
+
+def amounts(options):
+    """R² of `AutoRegressor()`, by strategy and labels."""
+    print_by_table(options, "regression", Replay.r2, {"auto": (200,), "random": (200,)})
+
+
+def vectors(folder, name):
+    if name == "banking77":  # its 3,080 test texts
+        frame = pd.read_parquet(folder / "banking77.parquet")[10_003:]
+        return embed(frame.iloc[:, 0]), frame["label"].to_numpy(str)
+    X, y = table(folder / f"{name}.parquet")
+    return X.to_numpy(np.float32), y
+
+
+def many_classes(options):
+    """Accuracy, mean over the curve to 600 labels: `AutoClassifier()` / `MultilevelSVC()`."""
+    header("data", "auto", "coverage")
+    for name in ("usps", "letter", "banking77"):
+        X, y = vectors(options.data, name)
+        replays = [Replay.of(X, y, seed) for seed in seeds(options, 3)]
+        means = (
+            curves(options, name, replays, Replay.accuracies, strategy, CURVE_STEPS).mean((0, 1))
+            for strategy in ("auto", "coverage")
+        )
+        row(name, *(f"{ours:.4f} / {svm:.4f}" for ours, svm in means))
+
+
+def probabilities(options):
+    """All of bank-full, 300 picked labels: are the probabilities those of the pool?"""
+    X, y = table(options.data / "raw" / "bank-full.csv")
+    header("seed", "positives", "sum of probabilities", "Brier score")
+    for seed in seeds(options):
+        model = Replay(X, y, X, y, seed).fitted(AutoClassifier, picks(X, y, "auto", seed, 300))
+        p = model.predict_proba(X)[:, 1]
+        row(seed, np.sum(y == "yes"), f"{p.sum():.0f}", f"{brier_score_loss(y == 'yes', p):.4f}")
+
+
+def search(X, is_wanted, seed):
+    """From one known row: at each step, how many are found, are left, and are said to be left."""
+    learner, lines = ActiveLearner(X, find=True, random_state=seed), []
+    rows = [np.random.default_rng(seed).choice(np.flatnonzero(is_wanted))]
+    learner.teach(rows, [True])
+    while len(rows) < FIND_STEPS[-1]:
+        batch = learner.query(BATCH - len(rows) % BATCH)
+        learner.teach(batch, is_wanted[batch])
+        rows.extend(batch)
+        if len(rows) in FIND_STEPS:
+            found, said = is_wanted[rows].sum(), learner.remaining_
+            lines.append((found, is_wanted.sum() - found, np.nan if said is None else said))
+    return lines
+
+
+def find(options):
+    """`find` for the rarer class, in up to 30,000 random rows: found / left / said to be left."""
+    tables = options.data / "tables" / "classification"
+    paths = [options.data / "protein.parquet", options.data / "raw" / "bank-full.csv"]
+    header("data", "seed", *(f"{count} labels" for count in FIND_STEPS), "share found")
+    for path in [*paths, *(tables / f"{name}.parquet" for name in ("churn", "caravan", "email"))]:
+        X, y = table(path)
+        is_wanted = y == pd.Series(y).value_counts().idxmin()
+        for seed in seeds(options, 5 if path.stem == "protein" else 2):
+            rows = np.random.default_rng(seed).permutation(len(y))[:30_000]
+            lines = search(X.iloc[rows], is_wanted[rows], seed)
+            cells = (" / ".join(f"{value:.0f}" for value in line) for line in lines)
+            row(path.stem, seed, *cells, f"{lines[-1][0] / is_wanted[rows].sum():.1%}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # notices about the tables' columns
+    parser = arguments(__doc__)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save and reuse the scores")
+    run_tables(__doc__, [classes, amounts, many_classes, probabilities, find], parser=parser)
