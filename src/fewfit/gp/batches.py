@@ -21,7 +21,7 @@ _SEARCHED, _FOUND = 64, 100  # rows whose neighbours one search finds, and how m
 _TASK_ROWS = 2_048
 
 
-class Batch(NamedTuple):
+class EvidenceBatch(NamedTuple):
     """Some rows whose evidence, times `share`, is a part of one step's estimate of the whole."""
 
     rows: Indices
@@ -29,13 +29,13 @@ class Batch(NamedTuple):
     evidence: Callable[[float, Floats], Evidence]  # of the noise and the kernel matrix
 
 
-class Task(Protocol):
+class LearningTask(Protocol):
     """Labels to learn a kernel from."""
 
     prior: Prior
     priorities: Floats  # for each row, how much it tells
 
-    def batches(self, drawer: "RowDrawer") -> list[Batch]:
+    def batches(self, drawer: "RowDrawer") -> list[EvidenceBatch]:
         """Those of the next step."""
 
 

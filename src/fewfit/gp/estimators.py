@@ -98,7 +98,7 @@ class _GaussianProcess(BaseEstimator):
             else:
                 rows, counts = self._local(X, y, sample_weight, threads)
             width = self.n_features_in_
-            features = fitting.Features(
+            features = fitting.FeatureLayout(
                 None if pool is None else check_array(pool, **FLOAT_MATRIX),
                 np.arange(width) if columns is None else np.asarray(columns),
                 np.full(width, -1) if blocks is None else np.asarray(blocks),

@@ -11,7 +11,7 @@ from fewfit.compute.threads import ThreadPool
 from fewfit.gp import newton, tasks
 from fewfit.gp.amounts import Warp
 from fewfit.gp.basis import Basis, choose_centres
-from fewfit.gp.batches import Task
+from fewfit.gp.batches import LearningTask
 from fewfit.gp.coordinates import first_coordinates
 from fewfit.gp.covariance import Covariance, negative_squared_distances
 from fewfit.gp.learning import learn
@@ -33,7 +33,7 @@ _LEAST_LEADING, _ROWS_A_LEADING = 200, 12
 _LOCAL_WORK = 3e11  # rows² × coordinates, at most: some seconds, and tens of MB of model
 
 
-class Features(NamedTuple):
+class FeatureLayout(NamedTuple):
     """What is known of the features without any label."""
 
     pool: Matrix | None
@@ -46,7 +46,7 @@ class FitJob(NamedTuple):
 
     rows: TrainingRows
     sample: Sample
-    features: Features
+    features: FeatureLayout
     deadline: float
     rng: np.random.Generator
     threads: ThreadPool
@@ -84,9 +84,9 @@ def fit_classes(job: FitJob, n_classes: int) -> tuple[Ramps, Posterior]:
     chosen = choose_centres(Z, task.priorities, _CENTRES, job.rng)
     basis = Basis.on(Z[chosen], covariance)
     features = basis.features(Z, job.threads)
-    problem = newton.Problem(features, codes, weights * multiples, for_classes(n_classes), mean)
-    beta, _ = _mode(job, ramps, basis, problem, max(_LEAST_LEADING, len(Z) // _ROWS_A_LEADING))
-    return ramps, _posterior(Z, chosen, basis, problem, beta, job.rng)
+    model = newton.LatentModel(features, codes, weights * multiples, for_classes(n_classes), mean)
+    beta, _ = _mode(job, ramps, basis, model, max(_LEAST_LEADING, len(Z) // _ROWS_A_LEADING))
+    return ramps, _posterior(Z, chosen, basis, model, beta, job.rng)
 
 
 def fit_amounts(job: FitJob) -> AmountFit:
@@ -105,10 +105,10 @@ def fit_amounts(job: FitJob) -> AmountFit:
     some = slice(None, None, 1 + len(Z) // _MEASURED_ROWS)
     missed = np.maximum(covariance.variance - np.square(features[some]).sum(axis=1), 0)
     likelihood = Warped(warp, noise + float(missed.mean()))
-    problem = newton.Problem(features, amounts, weights * multiples, likelihood, np.zeros(1))
-    beta, hessian = _mode(job, ramps, basis, problem, _CENTRES)
-    posterior = _posterior(Z, chosen, basis, problem, beta, job.rng)
-    errors: Floats = t - problem.latent(beta)[:, 0]
+    model = newton.LatentModel(features, amounts, weights * multiples, likelihood, np.zeros(1))
+    beta, hessian = _mode(job, ramps, basis, model, _CENTRES)
+    posterior = _posterior(Z, chosen, basis, model, beta, job.rng)
+    errors: Floats = t - model.latent(beta)[:, 0]
 
     has_other_rows = len(Z) > len(chosen) == _CENTRES
     if has_other_rows and len(Z) * Z.size <= _LOCAL_WORK and time.monotonic() < job.deadline:
@@ -123,7 +123,7 @@ def fit_amounts(job: FitJob) -> AmountFit:
     return AmountFit(ramps, posterior, warp, noise, errors[some] * growth, spreads)
 
 
-def _learn_kernel(job: FitJob, task: Task) -> _LearnedKernel:
+def _learn_kernel(job: FitJob, task: LearningTask) -> _LearnedKernel:
     """The kernel that explains the sample best. It may take half of the time that is left."""
     halfway = (time.monotonic() + job.deadline) / 2
     X, (pool, columns, blocks) = job.sample.X, job.features
@@ -143,12 +143,12 @@ def _learn_kernel(job: FitJob, task: Task) -> _LearnedKernel:
 
 
 def _mode(
-    job: FitJob, ramps: Ramps, basis: Basis, problem: newton.Problem, leading: int
+    job: FitJob, ramps: Ramps, basis: Basis, model: newton.LatentModel, leading: int
 ) -> tuple[Floats, newton.Hessian]:
     """The mode given the sample, and from there that given all rows."""
-    beta, hessian = newton.find_mode(problem, leading, job.deadline, job.rng, job.threads)
+    beta, hessian = newton.find_mode(model, leading, job.deadline, job.rng, job.threads)
     if job.sample.multiples.max() > 1 and time.monotonic() < job.deadline:
-        beta = newton.refine_on_all(job.rows, ramps, basis, problem, beta, hessian, job.deadline)
+        beta = newton.refine_on_all(job.rows, ramps, basis, model, beta, hessian, job.deadline)
     return beta, hessian
 
 
@@ -156,12 +156,12 @@ def _posterior(
     Z: Floats,
     chosen: Indices,
     basis: Basis,
-    problem: newton.Problem,
+    model: newton.LatentModel,
     beta: Floats,
     rng: np.random.Generator,
 ) -> Posterior:
     centres, (amplitudes, gammas, bias) = basis.centres, basis.covariance
-    alpha, precisions = basis.coefficients(beta), problem.curvatures(beta)
+    alpha, precisions = basis.coefficients(beta), model.curvatures(beta)
     if len(Z) == len(chosen):
         precisions = precisions[chosen]
     else:  # each centre takes the precisions of the rows nearest to it
@@ -172,7 +172,7 @@ def _posterior(
         )
         precisions = sums * (len(Z) / len(rows))
     coefficients = amplitudes[:, None, None] * alpha
-    intercepts = problem.mean + bias * alpha.sum(axis=0)
+    intercepts = model.mean + bias * alpha.sum(axis=0)
     return Posterior(centres, gammas, coefficients, intercepts, amplitudes, bias, precisions)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from fewfit.common.arrays import Floats
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
-from fewfit.gp.batches import Batch, RowDrawer, Task
+from fewfit.gp.batches import EvidenceBatch, RowDrawer, LearningTask
 from fewfit.gp.coordinates import Coordinates
 from fewfit.gp.evidence import gradient
 from fewfit.gp.prior import Hyperparameters, Parametrisation
@@ -23,7 +23,7 @@ _STEPS_A_SEARCH = 4  # for the neighbours that batches are made of
 def learn(
     Z: Floats,
     coordinates: Coordinates,
-    task: Task,
+    task: LearningTask,
     deadline: float,
     rng: np.random.Generator,
     pool: ThreadPool,
@@ -32,7 +32,7 @@ def learn(
     parametrisation, drawer = Parametrisation(coordinates, task.prior), RowDrawer(Z, rng)
     theta, mean, mean_square = np.zeros((3, parametrisation.size))
 
-    def slope_of(current: Hyperparameters, batch: Batch) -> Floats:
+    def slope_of(current: Hyperparameters, batch: EvidenceBatch) -> Floats:
         weighted = Z[batch.rows] * np.sqrt(current.weights).astype(Z.dtype)
         evidence = partial(batch.evidence, current.noise)
         try:

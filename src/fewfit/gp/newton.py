@@ -78,7 +78,7 @@ class Hessian(NamedTuple):
         return np.einsum("ij,ij->i", whitened, whitened)
 
 
-class Problem(NamedTuple):
+class LatentModel(NamedTuple):
     """Rows whose features φ are in memory."""
 
     features: Floats
@@ -103,15 +103,15 @@ class Problem(NamedTuple):
 
 
 def find_mode(
-    problem: Problem, leading: int, deadline: float, rng: np.random.Generator, pool: ThreadPool
+    model: LatentModel, leading: int, deadline: float, rng: np.random.Generator, pool: ThreadPool
 ) -> tuple[Floats, Hessian]:
     """β at the mode, and the last Hessian."""
-    beta: Floats = np.zeros((problem.features.shape[1], len(problem.mean)))
+    beta: Floats = np.zeros((model.features.shape[1], len(model.mean)))
     for done in range(_HESSIANS):
         report("Fitting", done)
-        curvatures = _thinned(problem.curvatures(beta), _HESSIAN_ROWS * len(beta), rng)
-        hessian = Hessian.of(problem.features, curvatures, leading, pool)
-        objective = partial(problem.objective, pool)
+        curvatures = _thinned(model.curvatures(beta), _HESSIAN_ROWS * len(beta), rng)
+        hessian = Hessian.of(model.features, curvatures, leading, pool)
+        objective = partial(model.objective, pool)
         beta, converged = _descend(objective, hessian, beta, _STEPS_A_HESSIAN, _TOLERANCE, deadline)
         if converged or time.monotonic() > deadline:
             break
@@ -122,7 +122,7 @@ def refine_on_all(
     rows: TrainingRows,
     ramps: Ramps,
     basis: Basis,
-    problem: Problem,
+    model: LatentModel,
     beta: Floats,
     hessian: Hessian,
     deadline: float,
@@ -132,7 +132,7 @@ def refine_on_all(
     def objective(beta: Floats) -> tuple[float, Floats]:
         alpha = basis.coefficients(beta)
         light = basis._replace(whitening=np.empty(0))
-        sums = partial(_chunk_sums, ramps, light, problem.likelihood, problem.mean, alpha)
+        sums = partial(_chunk_sums, ramps, light, model.likelihood, model.mean, alpha)
         total = rows.total(sums, "Fitting on all rows")
         slope = basis.whitening @ total[1:].reshape(beta.shape)
         return total[0] + np.vdot(beta, beta) / 2, slope + beta

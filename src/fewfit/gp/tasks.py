@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.gp.batches import BATCH_ROWS, Batch, RowDrawer
+from fewfit.gp.batches import BATCH_ROWS, EvidenceBatch, RowDrawer
 from fewfit.gp.covariance import Covariance
 from fewfit.gp.evidence import Evidence, gaussian_evidence, logistic_evidence
 from fewfit.gp.prior import Prior
@@ -49,7 +49,7 @@ class Classes:
         self.priorities = self._counts[codes] ** -0.5
         self.prior = _CLASS_PRIOR if len(codes) > BATCH_ROWS else _FEW_LABELS_PRIOR
 
-    def batches(self, drawer: RowDrawer) -> list[Batch]:
+    def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:
         n, classes = len(self._codes), np.flatnonzero(self._counts)
         if len(classes) == 2:
             chosen, total = np.repeat(classes[1], 1 if n <= BATCH_ROWS else _BATCHES), 1.0
@@ -60,7 +60,7 @@ class Classes:
         for code in chosen.tolist():
             sides = np.where(self._codes == code, self._counts[code], n - self._counts[code])
             rows = drawer.draw(np.sqrt(sides.min() / sides))
-            batches.append(Batch(rows, share, partial(self._evidence, code, rows)))
+            batches.append(EvidenceBatch(rows, share, partial(self._evidence, code, rows)))
         return batches
 
     def _evidence(self, code: int, rows: Indices, _noise: float, K: Floats) -> Evidence:
@@ -80,11 +80,11 @@ class Amounts:
         self.priorities: Floats = np.ones(len(y))
         self.prior = _AMOUNT_PRIOR
 
-    def batches(self, drawer: RowDrawer) -> list[Batch]:
+    def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:
         n = len(self._y)
         samples = [drawer.draw() for _ in range(1 if n <= BATCH_ROWS else _BATCHES)]
         share = n / sum(map(len, samples))
-        return [Batch(rows, share, partial(self._evidence, rows)) for rows in samples]
+        return [EvidenceBatch(rows, share, partial(self._evidence, rows)) for rows in samples]
 
     def _evidence(self, rows: Indices, noise: float, K: Floats) -> Evidence:
         total = noise + LEAST_NOISE * float(K[0, 0])

@@ -1,0 +1,75 @@
+"""The fitted posterior, against scikit-learn's Gaussian processes with the same kernel."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+
+from fewfit.gp import GPClassifier, GPRegressor, estimators
+
+rng = np.random.default_rng(0)
+X, QUERIES = rng.normal(size=(120, 3)), rng.normal(size=(30, 3))
+AMOUNTS = np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=120)
+
+
+def kernel_of(model):
+    amplitudes, gammas, bias = model.posterior_.prior
+    terms = (a * RBF((2 * gamma) ** -0.5) for a, gamma in zip(amplitudes, gammas, strict=True))
+    return sum(terms, ConstantKernel(bias))
+
+
+def in_its_space(model):
+    return (model.ramps_.transform(rows).astype(float) for rows in (X, QUERIES))
+
+
+def test_two_classes():
+    y = np.median(AMOUNTS) < AMOUNTS  # equal classes, since scikit-learn's prior has a mean of 0
+    model = GPClassifier(random_state=0).fit(X, y)
+    Z, Q = in_its_space(model)
+    theirs = GaussianProcessClassifier(kernel_of(model), optimizer=None).fit(Z, y)
+    mean, variance = theirs.latent_mean_and_variance(Q)
+    np.testing.assert_allclose(model.latent(QUERIES)[:, 0], mean, atol=0.02)
+    np.testing.assert_allclose(model.latent_covariance(QUERIES).diagonal(), variance, rtol=0.02)
+
+
+def test_amounts_with_weights():
+    weights = np.random.default_rng(1).uniform(0.5, 2, len(X))
+    model = GPRegressor(random_state=0).fit(X, AMOUNTS, weights)
+    Z, Q = in_its_space(model)
+    noises = model.noise_ * weights.mean() / weights
+    theirs = GaussianProcessRegressor(kernel_of(model), alpha=noises, optimizer=None)
+    mean, covariance = theirs.fit(Z, model.warp_.latent(AMOUNTS)).predict(Q, return_cov=True)
+    np.testing.assert_allclose(model.latent(QUERIES)[:, 0], mean, atol=0.01)
+    np.testing.assert_allclose(model.latent_covariance(QUERIES), covariance, atol=0.002)
+
+
+def test_many_classes_are_at_the_mode():
+    """There, the latent function is its prior mean plus K times the labels' residuals."""
+    y = np.digitize(AMOUNTS, [-1, 0, 1.5])
+    model = GPClassifier(random_state=0).fit(X, y)
+    (Z, _), f = in_its_space(model), model.latent(X)
+    mode = np.log(np.bincount(y)) + kernel_of(model)(Z) @ (np.eye(4)[y] - softmax(f, axis=1))
+    np.testing.assert_allclose(model.predict_proba(X), softmax(mode, axis=1), atol=0.02)
+
+
+def test_rows_beyond_the_sample_count_too(monkeypatch):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(8_000, 2))
+    truth = expit(2 * np.sin(2 * rows[:, 0]) + rows[:, 1] - 3)
+    y = random.random(8_000) < truth
+    monkeypatch.setattr(estimators, "_SAMPLE_ROWS", 600)
+    p = GPClassifier(random_state=0).fit(rows, y).predict_proba(rows)[:, 1]
+    assert p.sum() == pytest.approx(y.sum(), rel=0.02)
+    assert np.abs(p - truth).mean() < 0.018
+
+
+def test_fine_structure_is_fitted_on_every_row():
+    random = np.random.default_rng(0)
+    rows = random.random((5_000, 3))
+    y = np.sin(12 * rows).prod(axis=1) + random.normal(0, 0.02, 5_000)
+    model = GPRegressor(random_state=0).fit(rows[:4_000], y[:4_000])
+    assert len(model.posterior_.centres) == 4_000
+    assert model.score(rows[4_000:], y[4_000:]) > 0.95
+    low, high = model.predict_interval(rows[4_000:])
+    assert 0.85 < np.mean((low < y[4_000:]) & (y[4_000:] < high)) < 0.97
