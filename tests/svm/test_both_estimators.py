@@ -143,8 +143,9 @@ def test_inside_scikit_learns_meta_estimators(model):
 
 
 ENDLESS_FIT = """
-import numpy as np, fewfit
+import numpy as np, fewfit, signal
 from fewfit.common.progress import listening
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out deaf to it
 rng = np.random.default_rng(0)
 with listening(lambda stage, *_: stage == "Solving" and print(flush=True)):
     fewfit.SVC(C=1000).fit(rng.normal(size=(300_000, 9)), rng.integers(0, 2, 300_000))

@@ -5,10 +5,11 @@ files are compiled into it. So each function's cache is named by a digest of all
 machine code. Where no folder is writable, every process compiles for itself.
 """
 
+import gc
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from numbers import Number
 from pathlib import Path
 from types import ModuleType
@@ -53,6 +54,18 @@ def _is_compiled(value: object) -> bool:
     return type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__")
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Numba makes so many objects that collecting garbage would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _compile(function: Function, **options: Any) -> Function:
     settings = (options, config.BOUNDSCHECK, config.CPU_NAME, config.CPU_FEATURES)
     key = f"{_digest(function.__globals__)}{_digest(globals())}{settings}"
@@ -62,6 +75,7 @@ def _compile(function: Function, **options: Any) -> Function:
     )
     with suppress(RuntimeError):  # Numba found no writable folder
         compiled.enable_caching()
+    compiled.compile = _without_collecting()(compiled.compile)
     return compiled
 
 
@@ -73,6 +87,11 @@ def kernel(function: Function) -> Function:
 def leaf(function: Function) -> Function:
     """Compile a function that allocates nothing, without the cost of counting references."""
     return _compile(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a `leaf` that only other compiled functions call."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def inner(function: Function) -> Function:

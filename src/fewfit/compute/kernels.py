@@ -4,18 +4,40 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.jit import kernel, leaf
+from fewfit.compute.jit import helper, leaf
 from fewfit.compute.rows import Rows
-from fewfit.compute.simd import REGISTER_BYTES, exp2_negative, fma, lanes, load, splat, store
+from fewfit.compute.simd import (
+    REGISTER_BYTES,
+    exp2_negative,
+    fma,
+    lanes,
+    load,
+    minimum,
+    repeat,
+    splat,
+    store,
+    transpose,
+)
 from fewfit.compute.threads import ThreadPool
-from fewfit.compute.tiles import NARROW, Panel, multiply, new_panel, pack
+from fewfit.compute.tiles import (
+    NARROW,
+    Panel,
+    multiply_dense,
+    multiply_sparse,
+    new_panel,
+    pack_dense,
+    pack_sparse,
+)
 
 KINDS = ("rbf", "linear", "poly", "sigmoid")
 RBF, LINEAR, POLY, SIGMOID = range(4)
 
 PADDING = 2 * REGISTER_BYTES  # elements: a multiple of every panel's width
+LINE_GROUP = REGISTER_BYTES // 2  # elements: a multiple of two registers' worth
+_TWO_OVER_LN_2 = 2 / math.log(2)  # exp(-γ d²) = 2^(γ · this · -½ d²)
 _VALUE_COST = 10  # one kernel value, beyond its dot product, in multiply-adds
 
 
@@ -28,14 +50,47 @@ class Kernel(NamedTuple):
     degree: int = 3
 
 
+def new_lines(n_lines: int, n: int, dtype: DTypeLike) -> Floats:
+    """Room for `fill_lines` to write so many lines of `n` values. Untouched lines cost nothing."""
+    # An odd number of cache lines apart, the lines of a square do not evict one another.
+    stride, itemsize = (n + LINE_GROUP - 1) // LINE_GROUP * LINE_GROUP, np.dtype(dtype).itemsize
+    stride += LINE_GROUP * (stride // LINE_GROUP % 2 == 0)
+    size = (n_lines + LINE_GROUP) * stride
+    space = np.empty(size + LINE_GROUP, dtype)
+    first = -space.ctypes.data // itemsize % LINE_GROUP
+    return space[first : first + size].reshape(-1, stride)
+
+
+def fill_lines(
+    function: Kernel, rows: Rows, positions: Indices, out: Floats, pool: ThreadPool
+) -> None:
+    """Put K(the row at positions[k], all rows) in line k of `out`, which is from `new_lines`.
+
+    The lines' ends become zero, and the next few lines may be overwritten.
+    """
+
+    def span(start: int, stop: int) -> None:
+        panel = new_panel(rows, positions)
+        write_lines(function, panel, rows, positions, start, stop, out, 0, False, layout_of(rows))
+
+    pool.spans(span, rows.n, pool.step(rows.n, len(positions) * value_cost(rows) + 1, PADDING))
+    out[: len(positions), rows.n :] = 0
+
+
 def block(function: Kernel, rows: Rows, pool: ThreadPool) -> Floats:
-    """The kernel matrix of `rows`, with zeros that pad each line to a multiple of PADDING."""
-    out = np.empty((rows.n, rows.n + -rows.n % PADDING), rows.values.dtype)
-    # The first columns are the longest, so several tasks for each thread even them out.
+    """The kernel matrix of `rows`, laid out as by `fill_lines`, in half the time."""
+    out = new_lines(rows.n, rows.n, rows.values.dtype)
+
+    def span(start: int, stop: int) -> None:
+        own = np.arange(start, stop)
+        panel = new_panel(rows, own)
+        write_lines(function, panel, rows, own, start, rows.n, out, 0, True, layout_of(rows))
+
+    # The first lines are the longest, so several tasks for each thread even them out.
     step = pool.step(rows.n, rows.n * value_cost(rows) + 1, PADDING, tasks_a_thread=4)
-    pool.spans(lambda start, stop: _block(function, rows, start, stop, out), rows.n, step)
+    pool.spans(span, rows.n, step)
     out[:, rows.n :] = 0
-    return out
+    return out[: rows.n]
 
 
 def times_vector(
@@ -51,7 +106,11 @@ def times_vector(
     weights = weights.astype(rows.values.dtype)
 
     def span(start: int, stop: int) -> None:
-        _times_vector(function, rows, positions[start:stop], sources, weights, out[start:stop])
+        own = positions[start:stop]
+        panel = new_panel(rows, own)
+        _times_vector(
+            function, panel, rows, own, sources, weights, out[start:stop], layout_of(rows)
+        )
 
     pool.spans(span, len(out), _step(len(out), sources, pool))
     return out
@@ -77,7 +136,12 @@ def times_matrix(
     )
 
     def span(start: int, stop: int) -> None:
-        _times_matrix(function, rows, positions[start:stop], sources, csr, out[start:stop])
+        own = positions[start:stop]
+        panel = new_panel(rows, own)
+        sums = np.zeros((out.shape[1], panel.width), rows.values.dtype)
+        _times_matrix(
+            function, panel, rows, own, sources, csr, sums, out[start:stop], layout_of(rows)
+        )
 
     pool.spans(span, len(out), _step(len(out), sources, pool))
     return out
@@ -92,96 +156,137 @@ def _step(n: int, sources: Rows, pool: ThreadPool) -> int:
     return pool.step(n, max(sources.n, 16) * value_cost(sources), PADDING)
 
 
-@leaf
-def _fill_tile(function: Kernel, panel: Panel, sources: Rows, start: int, stop: int) -> None:
+def layout_of(rows: Rows) -> bool | None:
+    """True for sparse rows. For dense ones None, which Numba sees, and skips the sparse code."""
+    return rows.is_sparse or None
+
+
+@helper
+def _pack(panel: Panel, rows: Rows, positions: Indices, first: int, layout: bool | None) -> int:
+    """Pack the rows at the positions from `first` on, as many as fit, and count them."""
+    count = minimum(panel.width, len(positions) - first)
+    if layout is None:
+        pack_dense(panel, rows, positions, first, count)
+    else:
+        pack_sparse(panel, rows, positions, first, count)
+    return count
+
+
+@helper
+def _fill_tile(
+    function: Kernel, panel: Panel, sources: Rows, start: int, stop: int, layout: bool | None
+) -> None:
     """Kernel values of the panel's rows with sources `start` to `stop`."""
-    multiply(panel, sources, start, stop)
+    if layout is None:
+        multiply_dense(panel, sources, start, stop)
+    else:
+        multiply_sparse(panel, sources, start, stop)
     tile, size = panel.tile, (stop - start) * panel.width
-    like = load(tile, 0, NARROW)
+    like = load(tile, 0, 4)  # four registers at a time hide the latency of a polynomial
     if function.kind == RBF:
-        # Four registers at a time hide the latency of the polynomial.
-        factor = splat(2 * function.gamma / math.log(2), load(tile, 0, 4))
+        factor = splat(function.gamma * _TWO_OVER_LN_2, like)
         for at in range(0, size, lanes(tile, 4)):
             store(tile, at, exp2_negative(load(tile, at, 4) * factor))
     elif function.kind == POLY:
-        for at in range(0, size, lanes(tile, NARROW)):
-            base = fma(
-                load(tile, at, NARROW), splat(function.gamma, like), splat(function.coef0, like)
-            )
+        for at in range(0, size, lanes(tile, 4)):
+            base = fma(load(tile, at, 4), splat(function.gamma, like), splat(function.coef0, like))
             power = splat(1, like)
             for _ in range(function.degree):
                 power = power * base
             store(tile, at, power)
     elif function.kind == SIGMOID:
-        for at in range(size):
+        for at in range(np.uint64(size)):
             tile[at] = math.tanh(function.gamma * tile[at] + function.coef0)
 
 
-@kernel
-def _block(function: Kernel, rows: Rows, first: int, last: int, out: Floats) -> None:
-    """Columns `first` to `last` from the diagonal down, and their mirror image."""
-    positions = np.arange(first, last)
-    panel, n = new_panel(rows, positions), len(rows.offsets)
-    tile, width = panel.tile, panel.width
-    for column in range(first, last, width):
-        pack(panel, rows, positions[column - first : column - first + width])
-        for start in range(column, n, panel.height):
-            stop = min(start + panel.height, n)
-            _fill_tile(function, panel, rows, start, stop)
-            for row in range(start, stop):
-                for lane in range(0, width, lanes(tile, NARROW)):
-                    values = load(tile, (row - start) * width + lane, NARROW)
-                    store(out, row * out.shape[1] + column + lane, values)
-            for lane in range(min(width, n - column)):
-                line = out[column + lane, start:stop]
-                for at in range(np.uint64(stop - start)):
-                    line[at] = tile[at * np.uint64(width) + np.uint64(lane)]
-
-
-@kernel
-def _times_vector(
-    function: Kernel, rows: Rows, positions: Indices, sources: Rows, weights: Floats, out: Floats
+@leaf
+def write_lines(
+    function: Kernel,
+    panel: Panel,
+    rows: Rows,
+    positions: Indices,
+    first_column: int,
+    last_column: int,
+    out: Floats,
+    origin: int,
+    mirror: bool,
+    layout: bool | None,
 ) -> None:
-    panel = new_panel(rows, positions)
+    """Put K(the row at positions[k], row c) at `origin + k · stride + c` in `out`.
+
+    Whole squares are written, so a few more lines and columns may be. With `mirror`, the positions
+    are consecutive from `first_column`, and each fills its own line and its own column.
+    """
+    tile, width, side, stride = panel.tile, panel.width, lanes(panel.tile, 1), out.shape[1]
+    for first in range(0, len(positions), width):
+        count = _pack(panel, rows, positions, first, layout)
+        line = first + first_column * mirror
+        for start in range(line if mirror else first_column, last_column, panel.height):
+            stop = minimum(start + panel.height, last_column)
+            _fill_tile(function, panel, rows, start, stop, layout)
+            for lane in range(0, count, side):
+                for column in range(start, stop, side):
+                    square = (column - start) * width + lane
+                    to = origin + (line + lane) * stride + column
+                    transpose(tile, square, width, out, to, stride)
+                for column in range(start, stop * mirror):
+                    values = load(tile, (column - start) * width + lane, 1)
+                    store(out, column * stride + line + lane, values)
+
+
+@leaf
+def _times_vector(
+    function: Kernel,
+    panel: Panel,
+    rows: Rows,
+    positions: Indices,
+    sources: Rows,
+    weights: Floats,
+    out: Floats,
+    layout: bool | None,
+) -> None:
     tile, width = panel.tile, panel.width
     for first in range(0, len(positions), width):
-        packed = positions[first : first + width]
-        pack(panel, rows, packed)
+        count = _pack(panel, rows, positions, first, layout)
         for start in range(0, len(weights), panel.height):
-            stop = min(start + panel.height, len(weights))
-            _fill_tile(function, panel, sources, start, stop)
-            for lane in range(0, width, lanes(tile, NARROW)):
+            stop = minimum(start + panel.height, len(weights))
+            _fill_tile(function, panel, sources, start, stop, layout)
+            for lane in range(0, count, lanes(tile, NARROW)):
                 a = b = c = d = splat(0, load(tile, 0, NARROW))
                 for source in range(start, stop):
                     values = load(tile, (source - start) * width + lane, NARROW)
-                    a, b, c, d = b, c, d, fma(values, splat(weights[np.uint64(source)], a), a)
+                    a, b, c, d = b, c, d, fma(values, repeat(weights, source, a), a)
                 store(tile, lane, (a + b) + (c + d))
             # Long sums are carried in float64, a tile at a time.
-            for lane in range(np.uint64(len(packed))):
+            for lane in range(np.uint64(count)):
                 out[np.uint64(first) + lane] += tile[lane]
 
 
-@kernel
+@leaf
 def _times_matrix(
-    function: Kernel, rows: Rows, positions: Indices, sources: Rows, csr: Any, out: Floats
+    function: Kernel,
+    panel: Panel,
+    rows: Rows,
+    positions: Indices,
+    sources: Rows,
+    csr: Any,
+    sums: Floats,
+    out: Floats,
+    layout: bool | None,
 ) -> None:
     weights, outputs, starts = csr
-    panel, n = new_panel(rows, positions), len(sources.offsets)
-    tile, width = panel.tile, panel.width
+    tile, width, n = panel.tile, panel.width, len(sources.offsets)
     for first in range(0, len(positions), width):
-        packed = positions[first : first + width]
-        pack(panel, rows, packed)
-        sums = np.zeros(out.shape[1] * width, tile.dtype)
+        count = _pack(panel, rows, positions, first, layout)
         for start in range(0, n, panel.height):
-            stop = min(start + panel.height, n)
-            _fill_tile(function, panel, sources, start, stop)
+            stop = minimum(start + panel.height, n)
+            _fill_tile(function, panel, sources, start, stop, layout)
             for source in range(start, stop):
-                for lane in range(0, width, lanes(tile, NARROW)):
+                for lane in range(0, count, lanes(tile, NARROW)):
                     values = load(tile, (source - start) * width + lane, NARROW)
                     for entry in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
-                        at = outputs[entry] * width + lane
-                        weight = splat(weights[entry], values)
+                        at, weight = outputs[entry] * width + lane, repeat(weights, entry, values)
                         store(sums, at, fma(values, weight, load(sums, at, NARROW)))
-        for lane in range(len(packed)):
-            for output in range(out.shape[1]):
-                out[first + lane, output] = sums[output * width + lane]
+        for lane in range(np.uint64(count)):
+            for output in range(np.uint64(out.shape[1])):
+                out[np.uint64(first) + lane, output], sums[output, lane] = sums[output, lane], 0

@@ -7,10 +7,11 @@ from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.jit import kernel, summing
+from fewfit.compute.jit import leaf, summing
 
 # A stored entry costs the sparse tile about twice what a column costs the dense one.
 _SPARSE_BELOW_DENSITY = 0.45
+_FEW_VALUES = 32_000  # in so small an array, skipping zeros does not repay compiling for it
 _SAMPLE_ROWS = 255
 _PLAIN: Any = ("C_CONTIGUOUS", "WRITEABLE")  # any other kind of array would be compiled for anew
 
@@ -42,7 +43,21 @@ class Rows(NamedTuple):
 
     def take(self, positions: Indices) -> "Rows":
         """A compact copy of the rows at `positions`."""
-        return take(self, positions)
+        if not self.is_sparse:
+            values = self.values.reshape(self.n, self.n_features).take(positions, axis=0).ravel()
+            starts, columns = np.arange(len(positions) + 1) * self.n_features, self.columns
+        else:
+            starts = np.append(0, np.cumsum(self.lengths(positions)))
+            values, columns = (
+                np.empty(starts[-1], self.values.dtype),
+                np.empty(starts[-1], np.int32),
+            )
+            _copy_entries(self, positions, values, columns)
+        return Rows(values, starts, columns, self.offsets[positions], *self[-2:])
+
+    def lengths(self, positions: Indices) -> Indices:
+        """How many entries the rows at `positions` store."""
+        return self.starts[1:][positions] - self.starts[positions]
 
     def astype(self, dtype: DTypeLike) -> "Rows":
         return self._replace(
@@ -77,7 +92,8 @@ class RowFormat(NamedTuple):
         origin = _medians(sample) if distances else np.zeros(X.shape[1])
         if sparse.issparse(X):
             return cls(origin, True, distances)
-        return cls(origin, bool(np.mean(sample != origin) < _SPARSE_BELOW_DENSITY), distances)
+        skips = X.size > _FEW_VALUES and np.mean(sample != origin) < _SPARSE_BELOW_DENSITY
+        return cls(origin, bool(skips), distances)
 
     def rows(self, X: Matrix, dtype: DTypeLike, positions: Indices | None = None) -> Rows:
         """`X`, or its rows at `positions`, moved to the origin and then rounded to `dtype`."""
@@ -88,7 +104,8 @@ class RowFormat(NamedTuple):
             X = X.toarray()  # no wider than the dense data that gave this layout
         positions = np.arange(X.shape[0]) if positions is None else positions
         if self.is_sparse:
-            starts = _count_entries(_any_layout(X), positions, self.origin)
+            starts = np.zeros(len(positions) + 1, np.int64)
+            _count_entries(_any_layout(X), positions, self.origin, starts)
             columns = np.empty(starts[-1] + 1, np.int32)
         else:
             starts = np.arange(len(positions) + 1) * X.shape[1]
@@ -156,18 +173,16 @@ def _any_layout(X: Floats) -> Floats:
     return view
 
 
-@kernel
-def _count_entries(X: Floats, positions: Indices, origin: Floats) -> Indices:
-    starts = np.zeros(len(positions) + 1, np.int64)
+@leaf
+def _count_entries(X: Floats, positions: Indices, origin: Floats, starts: Indices) -> None:
     for i in range(len(positions)):
         row, count = np.uint64(positions[i]), 0
         for column in range(np.uint64(len(origin))):
             count += X[row, column] != origin[column]
         starts[i + 1] = starts[i] + count
-    return starts
 
 
-@kernel
+@leaf
 def _shift(
     X: Floats, positions: Indices, origin: Floats, values: Floats, columns: NDArray[np.int32]
 ) -> None:
@@ -194,22 +209,10 @@ def _half_squared_norms(values: Floats, starts: Indices, offsets: Floats) -> Non
         offsets[i] = -0.5 * norm
 
 
-@kernel
-def take(rows: Rows, positions: Indices) -> Rows:
-    """A compact copy of the rows at `positions`."""
-    starts = np.zeros(len(positions) + 1, np.int64)
-    offsets = np.empty(len(positions), rows.offsets.dtype)
-    for i, row in enumerate(positions):
-        starts[i + 1] = starts[i] + rows.starts[row + 1] - rows.starts[row]
-        offsets[i] = rows.offsets[row]
-    values = np.empty(starts[-1], rows.values.dtype)
-    columns = np.empty(starts[-1] if rows.is_sparse else 0, np.int32)
-    for i, row in enumerate(positions):
-        source, target = np.uint64(rows.starts[row]), np.uint64(starts[i])
-        length = np.uint64(starts[i + 1] - starts[i])
-        for entry in range(length):
-            values[target + entry] = rows.values[source + entry]
-        if rows.is_sparse:
-            for entry in range(length):
-                columns[target + entry] = rows.columns[source + entry]
-    return Rows(values, starts, columns, offsets, rows.n_features, rows.is_sparse)
+@leaf
+def _copy_entries(rows: Rows, positions: Indices, values: Floats, columns: Indices) -> None:
+    end = np.uint64(0)
+    for row in positions:
+        for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+            values[end], columns[end] = rows.values[entry], rows.columns[entry]
+            end += np.uint64(1)

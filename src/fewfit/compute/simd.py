@@ -63,19 +63,25 @@ def _lanes(array: Any, registers: Any) -> int:
     return registers.literal_value * REGISTER_BYTES * 8 // array.dtype.bitwidth
 
 
-def _address(context: Any, builder: Any, array: Any, args: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, array: Any, args: Any, kind: Any) -> Any:
+    """A pointer to the vector or number at position `args[1]` of the array `args[0]`."""
     fields, first = context.make_array(array)(context, builder, args[0]), args[1]
     if config.BOUNDSCHECK:
-        for end in (first, builder.add(first, first.type(vector.lanes - 1))):
+        for end in (first, builder.add(first, first.type(getattr(kind, "lanes", 1) - 1))):
             cgutils.do_boundscheck(context, builder, end, fields.nitems)
     return builder.bitcast(
-        builder.gep(fields.data, [first]), context.get_value_type(vector).as_pointer()
+        builder.gep(fields.data, [first]), context.get_value_type(kind).as_pointer()
     )
 
 
-def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+def _shuffle(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, vector, mask)
+    return builder.shuffle_vector(vector, second or vector, mask)
+
+
+def _splat(builder: Any, scalar: Any, like: Any) -> Any:
+    first = builder.insert_element(ir.Constant(like.type, None), scalar, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * like.type.count)
 
 
 def _constant(like: Any, value: float) -> Any:
@@ -88,12 +94,17 @@ def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [a, b, c])
 
 
+def _compare(builder: Any, symbol: str, a: Any, b: Any) -> Any:
+    is_whole = isinstance(getattr(a.type, "element", a.type), ir.IntType)
+    return (builder.icmp_signed if is_whole else builder.fcmp_ordered)(symbol, a, b)
+
+
 def _maximum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    return builder.select(_compare(builder, ">", a, b), a, b)
 
 
 def _minimum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    return builder.select(_compare(builder, "<", a, b), a, b)
 
 
 def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
@@ -132,14 +143,67 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start to load the cache line at `position`, which may lie outside the array."""
+
+    def code(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [address.type] + [cgutils.int32_t] * 3)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], signature)
+        # For reading, to be kept close, into the data cache.
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(array, types.int64), code
+
+
+@intrinsic
+def transpose(
+    _: Any, source: Any, first: Any, stride: Any, target: Any, to: Any, target_stride: Any
+) -> Any:
+    """Copy a square, one register wide, with its lines turned into columns.
+
+    Its lines start at `first` in `source` and at `to` in `target`, and are their strides apart.
+    """
+    size = REGISTER_BYTES * 8 // source.dtype.bitwidth
+    vector = Vector(source.dtype, size)
+
+    def code(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        def line(array: Any, data: Any, start: Any, step: Any, k: int) -> Any:
+            at = builder.add(start, builder.mul(step, step.type(k)))
+            return _address(context, builder, array, (data, at), vector)
+
+        lines = [builder.load(line(source, *args[:3], k), align=4) for k in range(size)]
+        # Swap the off-diagonal quarters, then the quarters of those, and so on.
+        for half in (size >> level for level in range(1, size.bit_length())):
+            kept = [size + lane - half if lane & half else lane for lane in range(size)]
+            for k in (k for k in range(size) if not k & half):
+                lines[k], lines[k + half] = (
+                    _shuffle(builder, lines[k], [lane + shift for lane in kept], lines[k + half])
+                    for shift in (0, half)
+                )
+        for k in range(size):
+            builder.store(lines[k], line(target, *args[3:], k), align=4)
+
+    whole = types.int64
+    return types.void(source, whole, whole, target, whole, whole), code
+
+
+@intrinsic
 def splat(_: Any, value: Any, like: Any) -> Any:
     """`value` in every lane of a vector of the same type as `like`."""
+    return _emit(like(like.dtype, like), _splat)
 
-    def body(builder: Any, scalar: Any, vector: Any) -> Any:
-        first = builder.insert_element(ir.Constant(vector.type, None), scalar, ir.IntType(32)(0))
-        return _shuffle(builder, first, [0] * like.lanes)
 
-    return _emit(like(like.dtype, like), body)
+@intrinsic
+def repeat(_: Any, array: Any, position: Any, like: Any) -> Any:
+    """`splat` of the element at `position`."""
+
+    def code(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args, array.dtype)
+        return _splat(builder, builder.load(address), args[2])
+
+    return (like(array, types.int64, like), code) if array.dtype == like.dtype else None
 
 
 @intrinsic
@@ -157,13 +221,16 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    """The larger value in each lane."""
+    """The larger value in each lane, or of two numbers, in the type of the first.
+
+    It compiles in far less time than the built-in `max`.
+    """
     return _emit(a(a, a), _maximum)
 
 
 @intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    """The smaller value in each lane."""
+    """As `maximum`, the smaller."""
     return _emit(a(a, a), _minimum)
 
 
@@ -211,7 +278,13 @@ def exp2_negative(_: Any, exponent: Any) -> Any:
     mantissa, degree, floor = (23, 5, -60.0) if bits == 32 else (52, 11, -500.0)
 
     def body(builder: Any, x: Any) -> Any:
-        x = _minimum(builder, _maximum(builder, x, _constant(x, floor)), _constant(x, 0.0))
+        integers = ir.VectorType(ir.IntType(bits), exponent.lanes)
+        if bits == 32:  # comparing the bits as integers leaves the multipliers free
+            raw, least = (builder.bitcast(each, integers) for each in (x, _constant(x, floor)))
+            raw = builder.select(builder.icmp_unsigned("<", raw, least), raw, least)
+            x = builder.bitcast(_minimum(builder, raw, _constant(raw, 0)), x.type)
+        else:
+            x = _minimum(builder, _maximum(builder, x, _constant(x, floor)), _constant(x, 0.0))
         # Adding 1.5 · 2^mantissa rounds x to an integer and leaves it in the low bits.
         magic = _constant(x, 1.5 * 2.0**mantissa)
         shifted = builder.fadd(x, magic)
@@ -219,7 +292,6 @@ def exp2_negative(_: Any, exponent: Any) -> Any:
         power, *rest = (_constant(x, value) for value in _exp2_polynomial(degree))
         for coefficient in rest:
             power = _fma(builder, power, fraction, coefficient)
-        integers = ir.VectorType(ir.IntType(bits), exponent.lanes)
         whole = builder.bitcast(shifted, integers)
         whole = builder.shl(whole, _constant(whole, mantissa))
         return builder.bitcast(builder.add(builder.bitcast(power, integers), whole), x.type)

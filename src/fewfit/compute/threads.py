@@ -124,9 +124,13 @@ class ThreadPool:
             return [function(shared, item, self) for item in items]
         return self.map(lambda item: function(shared, item, self), items)
 
-    def _run(self, function: Callable[[Item], Result], item: Item) -> Result:
+    def check(self) -> None:
+        """Unwind the calling task if another has failed, or the pool was interrupted."""
         if self._failure:
             raise _Abandoned
+
+    def _run(self, function: Callable[[Item], Result], item: Item) -> Result:
+        self.check()
         return function(item)
 
     def close(self) -> None:

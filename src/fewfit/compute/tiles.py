@@ -9,17 +9,29 @@ Eight registers of sums just hide the latency of two FMA units; the dense tile h
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import kernel, leaf
+from fewfit.compute.jit import helper
 from fewfit.compute.rows import Rows
-from fewfit.compute.simd import fma, lanes, load, splat, store
+from fewfit.compute.simd import (
+    REGISTER_BYTES,
+    fma,
+    lanes,
+    load,
+    minimum,
+    prefetch,
+    repeat,
+    splat,
+    store,
+)
 
 NARROW = 2  # registers across a dense panel; every panel's width is a multiple of this
 _WIDE = 8  # registers across a sparse panel
 _DEPTH = 6  # rows that meet a dense panel at once
 _TILE_BYTES = 16 * 1024  # half of the smallest L1 cache in use
+_CACHE_LINE = 64  # bytes
 
 
 class Panel(NamedTuple):
@@ -34,94 +46,118 @@ class Panel(NamedTuple):
     height: int
 
 
-@kernel
+@register_jitable
 def new_panel(rows: Rows, positions: Indices) -> Panel:
-    """A panel with room for any of the rows at `positions`."""
-    dtype = rows.values.dtype
-    width, n_lines, n_slots = lanes(rows.values, NARROW), rows.n_features, 0
+    """A panel with room for any of the rows at `positions`. From Python, it compiles nothing."""
+    dtype, itemsize = rows.values.dtype, rows.values.itemsize
+    width, n_lines, n_slots = NARROW * REGISTER_BYTES // itemsize, rows.n_features, 0
     if rows.is_sparse:
-        longest = 0
-        for row in positions:
-            longest = max(longest, rows.starts[row + 1] - rows.starts[row])
-        width, n_slots = lanes(rows.values, _WIDE), rows.n_features
-        n_lines = 1 + min(rows.n_features, width * longest)
-    height = _TILE_BYTES // (width * rows.values.itemsize)
-    height -= 0 if rows.is_sparse else height % _DEPTH
-    used = np.empty(n_lines + 1, np.int32)
-    used[0] = -1
-    lines, tile = np.zeros(n_lines * width, dtype), np.empty(height * width, dtype)
-    return Panel(
-        lines, np.zeros(width, dtype), np.zeros(n_slots, np.uint32), used, tile, width, height
-    )
+        lengths = rows.starts[1:][positions] - rows.starts[positions]
+        width, n_slots = _WIDE * REGISTER_BYTES // itemsize, rows.n_features
+        n_lines = 1 + min(rows.n_features, width * (lengths.max() if len(lengths) else 0))
+    # A whole number of dense depths and of squares to transpose.
+    unit = REGISTER_BYTES // itemsize * (1 if rows.is_sparse else _DEPTH)
+    height = max(1, _TILE_BYTES // (width * itemsize * unit)) * unit
+    used = np.full(n_lines + 1, -1, np.int32)
+    # One allocation, cut so that no vector straddles two cache lines.
+    space = np.zeros((n_lines + height + 2) * width + _CACHE_LINE // itemsize, dtype)
+    space = space[-np.int64(space.ctypes.data) % _CACHE_LINE // itemsize :]
+    offsets, lines = space[:width], space[width : (n_lines + 1) * width]
+    tile = space[(n_lines + 1) * width : (n_lines + 1 + height) * width]
+    return Panel(lines, offsets, np.zeros(n_slots, np.uint32), used, tile, width, height)
 
 
-@leaf
+@helper
 def pack(panel: Panel, rows: Rows, positions: Indices) -> None:
     """Put the rows at up to `panel.width` positions into the panel's first lanes."""
-    lines, slots, used, values = panel.lines, panel.slots, panel.used, rows.values
-    width = np.uint64(panel.width)
-    count = 0
-    while used[count] >= 0:
-        store(lines, slots[used[count]], splat(0, load(lines, 0, _WIDE)))
-        slots[used[count]] = 0
-        count += 1
-    count = 0
-    for lane in range(np.uint64(len(positions))):
-        row = positions[lane]
-        panel.offsets[lane] = rows.offsets[row]
-        first, last = np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])
-        if not rows.is_sparse:
-            for feature in range(last - first):
-                lines[feature * width + lane] = values[first + feature]
-            continue
-        for entry in range(first, last):
-            column = np.uint64(rows.columns[entry])
-            if slots[column] == 0:
-                used[count] = column
-                count += 1
-                slots[column] = count * panel.width
-            lines[slots[column] + lane] = values[entry]
-    used[count] = -1
+    if rows.is_sparse:
+        pack_sparse(panel, rows, positions, 0, len(positions))
+    else:
+        pack_dense(panel, rows, positions, 0, len(positions))
 
 
-@leaf
+@helper
 def multiply(panel: Panel, rows: Rows, start: int, stop: int) -> None:
     """Fill the tile for up to `panel.height` rows.
 
     `tile[(row - start) * width + lane]` becomes the dot product of that row and that lane, plus
     both their offsets. Lanes that were not packed hold finite values of no meaning.
     """
-    lines, tile, values, offsets = panel.lines, panel.tile, rows.values, rows.offsets
     if rows.is_sparse:
-        slots, starts, columns = panel.slots, rows.starts, rows.columns
-        for row in range(start, stop):
-            sums = load(panel.offsets, 0, _WIDE)
-            sums = sums + splat(offsets[row], sums)
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                line = load(lines, slots[np.uint32(columns[entry])], _WIDE)
-                sums = fma(splat(values[entry], line), line, sums)
-            store(tile, (row - start) * panel.width, sums)
-        return
-    base, width = load(panel.offsets, 0, NARROW), lanes(values, NARROW)
-    n_features = np.uint64(rows.n_features)
-    last = np.uint64(stop - 1)
-    for row in range(np.uint64(start), np.uint64(stop), np.uint64(_DEPTH)):
+        multiply_sparse(panel, rows, start, stop)
+    else:
+        multiply_dense(panel, rows, start, stop)
+
+
+@helper
+def pack_dense(panel: Panel, rows: Rows, positions: Indices, first: int, count: int) -> None:
+    """`pack`, for `count` positions from `first` on."""
+    lines, values, width = panel.lines, rows.values, np.uint64(panel.width)
+    for lane in range(np.uint64(count)):
+        row = np.uint64(positions[np.uint64(first) + lane])
+        panel.offsets[lane], start = rows.offsets[row], row * np.uint64(rows.n_features)
+        for feature in range(np.uint64(rows.n_features)):
+            lines[feature * width + lane] = values[start + feature]
+
+
+@helper
+def pack_sparse(panel: Panel, rows: Rows, positions: Indices, first: int, count: int) -> None:
+    """As `pack_dense`. Only the columns that these rows use get a line."""
+    lines, slots, used, n_used = panel.lines, panel.slots, panel.used, 0
+    while used[n_used] >= 0:
+        store(lines, slots[used[n_used]], splat(0, load(lines, 0, _WIDE)))
+        slots[used[n_used]] = 0
+        n_used += 1
+    n_used = 0
+    for lane in range(np.uint64(count)):
+        row = np.uint64(positions[np.uint64(first) + lane])
+        panel.offsets[lane] = rows.offsets[row]
+        for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + np.uint64(1)])):
+            column = np.uint32(rows.columns[entry])
+            if slots[column] == 0:
+                used[n_used] = column
+                n_used += 1
+                slots[column] = n_used * panel.width
+            lines[slots[column] + lane] = rows.values[entry]
+    used[n_used] = -1
+
+
+@helper
+def multiply_sparse(panel: Panel, rows: Rows, start: int, stop: int) -> None:
+    """`multiply`, one row at a time."""
+    lines, slots, starts, columns = panel.lines, panel.slots, rows.starts, rows.columns
+    for row in range(np.uint64(start), np.uint64(stop)):
+        sums = load(panel.offsets, 0, _WIDE)
+        sums = sums + splat(rows.offsets[row], sums)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
+            line = load(lines, slots[np.uint32(columns[entry])], _WIDE)
+            sums = fma(splat(rows.values[entry], line), line, sums)
+        store(panel.tile, (np.int64(row) - start) * lanes(lines, _WIDE), sums)
+
+
+@helper
+def multiply_dense(panel: Panel, rows: Rows, start: int, stop: int) -> None:
+    """`multiply`, `_DEPTH` rows at a time."""
+    lines, tile, values, offsets = panel.lines, panel.tile, rows.values, rows.offsets
+    base, width, n_features = load(panel.offsets, 0, NARROW), lanes(values, NARROW), rows.n_features
+    for a in range(start, stop, _DEPTH):
         # Past the end the last row is done again: the tile's height is a multiple of the depth.
-        a, b, c = row, min(row + np.uint64(1), last), min(row + np.uint64(2), last)
-        d, e = min(row + np.uint64(3), last), min(row + np.uint64(4), last)
-        f = min(row + np.uint64(5), last)
-        sum_a, sum_b = base + splat(offsets[a], base), base + splat(offsets[b], base)
-        sum_c, sum_d = base + splat(offsets[c], base), base + splat(offsets[d], base)
-        sum_e, sum_f = base + splat(offsets[e], base), base + splat(offsets[f], base)
+        b, c, d = minimum(a + 1, stop - 1), minimum(a + 2, stop - 1), minimum(a + 3, stop - 1)
+        e, f = minimum(a + 4, stop - 1), minimum(a + 5, stop - 1)
+        sum_a, sum_b = base + repeat(offsets, a, base), base + repeat(offsets, b, base)
+        sum_c, sum_d = base + repeat(offsets, c, base), base + repeat(offsets, d, base)
+        sum_e, sum_f = base + repeat(offsets, e, base), base + repeat(offsets, f, base)
         for column in range(n_features):
-            narrow = load(lines, np.int64(column) * width, NARROW)
-            sum_a = fma(splat(values[a * n_features + column], base), narrow, sum_a)
-            sum_b = fma(splat(values[b * n_features + column], base), narrow, sum_b)
-            sum_c = fma(splat(values[c * n_features + column], base), narrow, sum_c)
-            sum_d = fma(splat(values[d * n_features + column], base), narrow, sum_d)
-            sum_e = fma(splat(values[e * n_features + column], base), narrow, sum_e)
-            sum_f = fma(splat(values[f * n_features + column], base), narrow, sum_f)
-        at = (np.int64(row) - start) * width
+            # The processor does not foresee six short streams, so fetch the next six as one.
+            prefetch(values, (a + _DEPTH) * n_features + _DEPTH * column)
+            line = load(lines, column * width, NARROW)
+            sum_a = fma(repeat(values, a * n_features + column, base), line, sum_a)
+            sum_b = fma(repeat(values, b * n_features + column, base), line, sum_b)
+            sum_c = fma(repeat(values, c * n_features + column, base), line, sum_c)
+            sum_d = fma(repeat(values, d * n_features + column, base), line, sum_d)
+            sum_e = fma(repeat(values, e * n_features + column, base), line, sum_e)
+            sum_f = fma(repeat(values, f * n_features + column, base), line, sum_f)
+        at = (a - start) * width
         store(tile, at, sum_a)
         store(tile, at + width, sum_b)
         store(tile, at + 2 * width, sum_c)

@@ -10,7 +10,7 @@ from fewfit.compute.kernels import RBF, Kernel, times_vector
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel.hierarchy import Hierarchy
 from fewfit.multilevel.level import Level, Trial, support_by_pair
-from fewfit.svm.batch import SMALL_PROBLEM
+from fewfit.svm.pairs import SMALL_PROBLEM
 from fewfit.svm.problems import Problem, Problems
 
 REFINEMENTS = ("margin", "support_vectors")

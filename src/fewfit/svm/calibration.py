@@ -5,13 +5,10 @@ fitted from few rows, and there is no offset, so that probabilities agree with t
 weights have tilted the vote does `fit_platt` add the offset that undoes them.
 """
 
-import math
-
 import numpy as np
 from scipy.special import expit
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import kernel
 
 # Weak Gaussian priors, in units of rows, that keep a fit on a handful of rows sensible.
 USUAL_SLOPE, _SLOPE_PRIOR, _SHIFT_PRIOR = 3.0, 0.02, 0.5
@@ -61,28 +58,25 @@ def fit_platt(margins: Floats, tilts: Floats) -> tuple[float, float]:
     return max(slope, _LEAST_SLOPE), offset
 
 
-@kernel
 def _newton(
     margins: Floats, leanings: Floats, weights: Floats, target: float
 ) -> tuple[float, float]:
     slope = offset = 0.0
+    products = np.stack([margins**2, margins * leanings, leanings**2])
     for _ in range(30):
+        p = expit(slope * margins + offset * leanings)
+        errors, bends = weights * (p - target), weights * p * (1 - p)
         # The gradient is (u, v) and the Hessian [[a, b], [b, c]].
-        u, v = _SLOPE_PRIOR * (slope - USUAL_SLOPE), _SHIFT_PRIOR * offset
-        a, b, c = _SLOPE_PRIOR, 0.0, _SHIFT_PRIOR
-        for k in range(len(margins)):
-            margin, leaning = margins[k], leanings[k]
-            p = 1 / (1 + math.exp(-slope * margin - offset * leaning))
-            error, bend = weights[k] * (p - target), weights[k] * p * (1 - p)
-            u, v = u + error * margin, v + error * leaning
-            a, b, c = a + bend * margin**2, b + bend * margin * leaning, c + bend * leaning**2
+        u = _SLOPE_PRIOR * (slope - USUAL_SLOPE) + (errors * margins).sum()
+        v = _SHIFT_PRIOR * offset + (errors * leanings).sum()
+        a, b, c = np.einsum("ki,i->k", products, bends) + [_SLOPE_PRIOR, 0, _SHIFT_PRIOR]
         along, across = (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
         length = max(abs(along), abs(across))
         damping = max(1.0, length / (2 + abs(slope)))
         slope, offset = slope - along / damping, offset - across / damping
         if length < 0.02:
             break
-    return slope, offset
+    return float(slope), float(offset)
 
 
 def probabilities(logits: Floats, predicted: Indices | None, n_classes: int) -> Floats:

@@ -13,7 +13,7 @@ from fewfit.compute.kernels import RBF, Kernel, times_matrix, value_cost
 from fewfit.compute.rows import RowFormat, Rows
 from fewfit.compute.threads import ThreadPool
 from fewfit.svm.differences import Differences
-from fewfit.svm.gram import EPSILON, scrambled
+from fewfit.svm.gram import EPSILON, source_order
 from fewfit.svm.precision import FLOAT64_ERROR, NEAR_ORIGIN, fits_float32
 
 _SMALL_WORK = 2e7  # multiply-adds: below this, everything runs in float64
@@ -29,11 +29,12 @@ class Expansion:
     def __init__(
         self, function: Kernel, vectors: Matrix, weights: Matrix, intercepts: Floats
     ) -> None:
-        order = scrambled(vectors.shape[0])
-        self.function, self.weights, self.intercepts = function, weights[order], intercepts
-        self.vectors, self.layout = vectors, RowFormat.of(vectors, function.kind == RBF)
+        self.function, self.vectors, self.intercepts = function, vectors, intercepts
+        self.layout = RowFormat.of(vectors, function.kind == RBF)
         with np.errstate(over="ignore"):
-            self.exact = self.layout.rows(vectors, np.float64, order)
+            rows = self.layout.rows(vectors, np.float64)
+            self.order = source_order(rows, np.arange(rows.n))
+            self.exact, self.weights = rows.take(self.order), weights[self.order]
             self.rounded = self.exact.astype(np.float32)
             self.norms = np.sqrt(np.bincount(weights.indices, weights.data**2, len(intercepts)))
 
@@ -68,7 +69,7 @@ class Expansion:
         magnitudes = self._magnitudes(rows)
         errors = FLOAT64_ERROR * magnitudes * max(self.norms.max(), 1)
         if len(far := np.flatnonzero(~((errors < _NEGLIGIBLE) | (magnitudes <= NEAR_ORIGIN)))):
-            vectors = Differences(self.function.gamma, self.vectors[scrambled(self.exact.n)])
+            vectors = Differences(self.function.gamma, self.vectors[self.order])
             values[far] = vectors.expand(X[far], self.weights, pool) + self.intercepts
         return values
 

@@ -1,62 +1,70 @@
-"""Nested working sets: how a problem too large for its kernel matrix to be stored is solved.
+"""Nested working sets: how a problem too large for its kernel lines to be stored is solved.
 
 Each working set hands its most promising variables to a smaller one, and afterwards updates the
-others' gradients from the net change, in one kernel product. The innermost, a *block*, is small
-enough for SMO on its stored matrix.
+others' gradients from the net change, in one kernel product. The innermost is a `block`.
+
+The sizes and shares below were chosen by counting the kernel values and SMO steps that the problems
+of benchmarks/solver.py need. Halving or doubling one of them costs up to a fifth.
 """
 
 import math
-import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
-from fewfit.svm.gram import Gram
+from fewfit.svm.block import solve_block
+from fewfit.svm.budget import STEP_COST, Budget
+from fewfit.svm.gram import Computed, Gram, times_shared
 from fewfit.svm.kkt import BETA, GRADIENT, LOWER, UPPER, Status, status_of
 from fewfit.svm.selection import working_set
-from fewfit.svm.smo import smo
 
-# The sizes and shares were chosen by timing the problems of benchmarks/solver.py.
-_SMALLEST_BLOCK = 256  # below this, a round's bookkeeping outweighs its arithmetic
-_LARGEST_BLOCK = 1024  # 4 MB of float32, which stays in the last-level cache
+WHOLE_BLOCK = 2400  # variables: up to here, long SMO steps cost less than rounds would
+_WHOLE_BLOCK_PER_COST = 30  # the dearer a kernel value, the more it pays never to form it twice
+_LARGEST_WHOLE_BLOCK = 8192  # 256 MB of float32, should every line be needed
+_LARGEST_BLOCK = 3072  # beyond it, SMO's lines no longer come from the last-level cache
+_NEWCOMERS = 512  # in a block, unless few are violating: enough to repay a round
+_NEWCOMER_SHARE = 0.02  # and this much of its set, since a round passes over all of that
+_KEPT_SHARE = 0.6  # of a full block stays for the next; without it, blocks undo each other
+_BLOCK_STEPS = 10_000  # after so many, fresh variables gain more than further steps
 _SMALLEST_NESTED = 1536  # a set that is hardly larger than its blocks saves nothing
-_KEPT_SHARE = 0.4  # of a block stays for the next; without it, blocks undo each other
-_REDUCTION = 0.1  # a set that lacks variables of the solution is not worth solving further
-_BLOCK_STEPS = 10 * _LARGEST_BLOCK  # after so many, fresh variables gain more than further steps
-_ROUND_COST = 4e6  # multiply-adds that the bookkeeping around one block is worth
-STEP_COST = 20  # multiply-adds, for each variable in an SMO step
+# The share of its violation to which a set is solved. One that lacks variables of the solution
+# would only be solved further for the next round to undo it.
+_NESTED_REDUCTION, _BLOCK_REDUCTION, _SETTLED_REDUCTION = 0.3, 0.2, 0.02
+
+
+class _Round(NamedTuple):
+    """The variables that a round optimised, their new state, and the variables that it left out."""
+
+    chosen: Indices
+    inner: Floats
+    rest: Indices
 
 
 @dataclass
 class Decomposition:
-    """Improves states to a violation of `tol`, and counts the steps and work against limits."""
+    """Improves states to a violation of `tol`, within a budget."""
 
     gram: Gram
+    budget: Budget
     pool: ThreadPool
     tol: float
-    max_steps: int
-    max_work: float
-    deadline: float
-    steps: int = 0
-    work: float = 0.0
+    shares_rows: bool  # whether some adjacent variables have the same row
+    n_updates: int = 0  # products that have gone into gradients, each with its own rounding
     stalled: bool = False  # the last round changed nothing: rounding hides what is left to gain
+    _worst: float = 0.0
     _progress: tuple[float, float] = (0.0, 1.0)
-
-    @property
-    def exhausted(self) -> bool:
-        """Whether the steps, the work or the time have run out."""
-        return (
-            self.steps >= self.max_steps
-            or self.work >= self.max_work
-            or time.monotonic() >= self.deadline
-        )
 
     def times(self, targets: Indices, sources: Indices, weights: Floats) -> Floats:
         """K[targets][:, sources] @ weights."""
-        self.work += len(targets) * len(sources) * self.gram.cost
+        self.budget.work += len(targets) * len(sources) * self.gram.cost
+        self.n_updates += 1
+        if self.shares_rows:
+            return times_shared(self.gram, targets, sources, weights, self.pool)
         return self.gram.times(targets, sources, weights, self.pool)
 
     def optimise(
@@ -67,62 +75,84 @@ class Decomposition:
         A nested set may return at a violation of `goal`, once it has done as much work as the
         update of the `n_outside` variables around it will take.
         """
-        work_before, worst, self.stalled = self.work, 0.0, False
-        moves, least_move = np.zeros(len(positions)), math.inf
+        work_before, moved_most, self.stalled = self.budget.work, np.empty(0, np.int64), False
+        if self._fits_one_block(len(positions)):
+            self._solve_block(positions, state, max(self.tol, goal))
         while True:
             status = status_of(state)
-            repaid = self.work - work_before > n_outside * status.n_free * self.gram.cost
+            repaid = self.budget.work - work_before > n_outside * status.n_free * self.gram.cost
             done = not status.violation > self.tol or (status.violation <= goal and repaid)
-            if done or self.stalled or self.exhausted:
+            if done or self.stalled or self.budget.exhausted:
                 return
-            if not n_outside:
-                worst = max(worst, status.violation)
-                self._progress = math.log(worst / status.violation), math.log(worst / self.tol)
-            report("Solving", *self._progress)
-
-            size = _nested_size(status, len(positions))
-            if 2 * size < len(positions):
-                chosen, rest = working_set(state, status, size, moves, 0.0)
-                inner = state.take(chosen, axis=1)
-                self.optimise(positions[chosen], inner, self._nested_goal(status), len(rest))
+            self._report(status, is_outermost=not n_outside)
+            if 2 * _nested_size(status, len(positions)) < len(positions):
+                solved = self._nested_round(positions, state, status)
             else:
-                size = min(_LARGEST_BLOCK, _SMALLEST_BLOCK + status.n_free)
-                all_free_fit = status.n_free < _KEPT_SHARE * size
-                chosen, rest = working_set(
-                    state, status, size, moves, 0.0 if all_free_fit else least_move
-                )
-                inner = state.take(chosen, axis=1)
-                self._solve_block(positions[chosen], inner, self._block_goal(status, size))
+                solved = self._block_round(positions, state, status, moved_most)
+            moved_most = self._merge(positions, state, solved)
 
-            change = inner[BETA] - state[BETA, chosen]
-            changed = np.flatnonzero(change)
-            state[BETA, chosen], state[GRADIENT, chosen] = inner[BETA], inner[GRADIENT]
-            moves[:] = 0
-            moves[chosen] = np.abs(change) * (
-                (inner[LOWER] < inner[BETA]) & (inner[BETA] < inner[UPPER])
-            )
-            least_move = _least_kept_move(moves[chosen[changed]])
-            self.stalled = not len(changed)
-            if len(rest):
-                state[GRADIENT][rest] -= self.times(
-                    positions[rest], positions[chosen[changed]], change[changed]
-                )
+    def _fits_one_block(self, n: int) -> bool:
+        limit = max(WHOLE_BLOCK, _WHOLE_BLOCK_PER_COST * self.gram.cost)
+        return isinstance(self.gram, Computed) and n <= min(limit, _LARGEST_WHOLE_BLOCK)
 
-    def _nested_goal(self, status: Status) -> float:
-        """Solve a nested set fully once the right variables seem to be in it."""
+    def _nested_round(self, positions: Indices, state: Floats, status: Status) -> _Round:
+        """Optimise the free variables, and those nearest to joining them."""
+        size = _nested_size(status, len(positions))
+        chosen, rest = working_set(state, status, size, _free(state))
+        inner = state.take(chosen, axis=1)
         settled = 10 * status.n_violating < status.n_free or status.violation < 100 * self.tol
-        return 0.0 if settled else status.violation * _REDUCTION
+        goal = status.violation * (_SETTLED_REDUCTION if settled else _NESTED_REDUCTION)
+        self.optimise(positions[chosen], inner, goal, len(rest))
+        return _Round(chosen, inner, rest)
 
-    def _block_goal(self, status: Status, size: int) -> float:
-        """Solve a block fully if it holds every variable that wants to move, and their partners."""
-        holds_all = status.n_free + 2 * status.n_violating < size
-        return max(self.tol / 2, 0.0 if holds_all else status.violation * _REDUCTION)
+    def _block_round(
+        self, positions: Indices, state: Floats, status: Status, moved_most: Indices
+    ) -> _Round:
+        """Optimise the free variables, or if they are too many the busiest, with some newcomers."""
+        newcomers = _NEWCOMERS + int(_NEWCOMER_SHARE * len(positions))
+        size = status.n_free + min(newcomers, _NEWCOMERS // 3 + 4 * status.n_violating)
+        if status.n_free + _NEWCOMERS <= _LARGEST_BLOCK:
+            kept = _free(state)
+        else:
+            kept = np.zeros(len(positions), bool)
+            kept[moved_most] = True
+        size, n_moving = min(size, _LARGEST_BLOCK), status.n_free + status.n_violating
+        chosen, rest = working_set(state, status, size, kept, among=n_moving)
+        inner = state.take(chosen, axis=1)
+        settled = n_moving + status.n_violating < size  # it holds all, with room for partners
+        goal = status.violation * (_SETTLED_REDUCTION if settled else _BLOCK_REDUCTION)
+        self._solve_block(positions[chosen], inner, max(goal, self.tol / 2))
+        return _Round(chosen, inner, rest)
 
     def _solve_block(self, positions: Indices, state: Floats, tol: float) -> None:
-        n, allowed = len(positions), min(_BLOCK_STEPS, self.max_steps - self.steps)
-        steps = smo(self.gram.block(positions, self.pool), state, tol, allowed)
-        self.steps += steps
-        self.work += _ROUND_COST + n * (n * self.gram.cost + steps * STEP_COST)
+        # Dear lines are kept until the steps have cost twice what forming them all would.
+        max_steps = max(_BLOCK_STEPS, int(2 * len(positions) * self.gram.cost / STEP_COST))
+        solve_block(self.gram.part(positions), state, tol, max_steps, self.budget, self.pool)
+
+    def _merge(self, positions: Indices, state: Floats, solved: _Round) -> Indices:
+        """Take a round's result into `state`. Returns the free variables that moved most."""
+        chosen, inner, rest = solved
+        change = inner[BETA] - state[BETA, chosen]
+        changed = np.flatnonzero(change)
+        self.stalled = not len(changed)
+        state[BETA, chosen], state[GRADIENT, chosen] = inner[BETA], inner[GRADIENT]
+        sources = positions[chosen[changed]]
+        state[GRADIENT][rest] -= self.times(positions[rest], sources, change[changed])
+        moved, most = changed[_free(inner)[changed]], int(_KEPT_SHARE * _LARGEST_BLOCK)
+        if len(moved) > most:
+            moved = moved[np.argpartition(np.abs(change[moved]), -most)[-most:]]
+        return chosen[moved]
+
+    def _report(self, status: Status, is_outermost: bool) -> None:
+        """Progress is the share of the way, in logarithms, from the worst violation to `tol`."""
+        if is_outermost:
+            worst = self._worst = max(self._worst, status.violation)
+            self._progress = math.log(worst / status.violation), math.log(worst / self.tol)
+        report("Solving", *self._progress)
+
+
+def _free(state: Floats) -> NDArray[np.bool_]:
+    return (state[LOWER] < state[BETA]) & (state[BETA] < state[UPPER])
 
 
 def _nested_size(status: Status, n: int) -> int:
@@ -130,9 +160,3 @@ def _nested_size(status: Status, n: int) -> int:
     for_free = status.n_free * 3 // 2 + _SMALLEST_NESTED // 2
     for_violating = min(status.n_free + 6 * status.n_violating, 4 * status.n_support)
     return max(_SMALLEST_NESTED, n // 8, for_free, for_violating)
-
-
-def _least_kept_move(moves: Floats) -> float:
-    """The least move that earns a free variable a place in the next block."""
-    kept, tiny = int(_KEPT_SHARE * _LARGEST_BLOCK * 0.9), float(np.finfo(float).tiny)
-    return max(float(np.partition(moves, -kept)[-kept]), tiny) if len(moves) > kept else tiny

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.jit import kernel
-from fewfit.compute.kernels import PADDING
+from fewfit.compute.jit import leaf
 from fewfit.compute.rows import Rows, as_rows
 from fewfit.compute.threads import ThreadPool
+from fewfit.svm.gram import as_lines
 
 _CHUNK_VALUES = 1 << 17  # a megabyte of kernel values at a time
 _LEAST_EXPONENT = -350.0  # keeps the values and their products clear of slow subnormals
@@ -22,13 +22,17 @@ _LEAST_EXPONENT = -350.0  # keeps the values and their products clear of slow su
 class Differences:
     """The RBF kernel matrix of the rows of `X`, as a `Gram`."""
 
+    dtype = np.dtype(np.float64)
+
     def __init__(self, gamma: float, X: Matrix) -> None:
-        self.root, self.rows = math.sqrt(gamma), as_rows(X, np.float64, distances=False)
+        self.gamma, self.rows = gamma, as_rows(X, np.float64, distances=False)
         self.cost = 8 * self.rows.cost + 100  # measured against the tiled product
 
-    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
-        rows = self.rows.take(positions)
-        return np.pad(self._values(rows, rows), [(0, 0), (0, -rows.n % PADDING)])
+    def part(self, positions: Indices) -> "Differences":
+        return Differences(self.gamma, self.rows.take(positions).matrix())
+
+    def whole(self, pool: ThreadPool) -> Floats:
+        return as_lines(self._values(self.rows, self.rows))
 
     def times(
         self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
@@ -51,11 +55,11 @@ class Differences:
 
     def _values(self, first: Rows, second: Rows) -> Floats:
         out = np.empty((first.n, second.n))
-        _exponents(first, second, self.root, out)
+        _exponents(first, second, math.sqrt(self.gamma), out)
         return np.exp(out, out=out)
 
 
-@kernel
+@leaf
 def _exponents(first: Rows, second: Rows, root: float, out: Floats) -> None:
     """out[i, j] = -‖root · (firstᵢ - secondⱼ)‖²."""
     for i in range(out.shape[0]):

@@ -3,11 +3,11 @@
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.compute import kernels
-from fewfit.compute.jit import kernel
-from fewfit.compute.kernels import PADDING, Kernel
+from fewfit.compute.kernels import Kernel, new_lines
 from fewfit.compute.rows import Rows
 from fewfit.compute.threads import ThreadPool
 
@@ -21,8 +21,15 @@ class Gram(Protocol):
     def cost(self) -> float:
         """The multiply-adds that one entry is worth."""
 
-    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
-        """K[positions][:, positions], each line padded with zeros."""
+    @property
+    def dtype(self) -> DTypeLike:
+        """The type of its entries."""
+
+    def part(self, positions: Indices) -> "Gram":
+        """K[positions][:, positions]."""
+
+    def whole(self, pool: ThreadPool) -> Floats:
+        """All its lines, laid out as by `kernels.new_lines`."""
 
     def times(
         self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
@@ -34,15 +41,19 @@ class Computed:
     """Entries are computed when they are needed, and never kept."""
 
     def __init__(self, function: Kernel, rows: Rows) -> None:
-        self.function, self.rows, self.cost = function, rows, kernels.value_cost(rows)
+        self.function, self.rows = function, rows
+        self.cost, self.dtype = kernels.value_cost(rows), rows.values.dtype
 
-    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
-        return kernels.block(self.function, self.rows.take(positions), pool)
+    def part(self, positions: Indices) -> "Computed":
+        return Computed(self.function, self.rows.take(positions))
+
+    def whole(self, pool: ThreadPool) -> Floats:
+        return kernels.block(self.function, self.rows, pool)
 
     def times(
         self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
     ) -> Floats:
-        order = scrambled(len(sources))
+        order = source_order(self.rows, sources)
         taken = self.rows.take(sources[order])
         return kernels.times_vector(self.function, self.rows, targets, taken, weights[order], pool)
 
@@ -51,12 +62,16 @@ class Stored:
     """A precomputed matrix, of which the lines at `positions` take part."""
 
     cost = 30.0  # a gathered entry takes about as long as a product of this length
+    dtype = np.dtype(np.float64)
 
     def __init__(self, matrix: Floats, positions: Indices) -> None:
         self.matrix, self.positions = matrix, positions
 
-    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
-        return submatrix(self.matrix, self.positions[positions])
+    def part(self, positions: Indices) -> "Stored":
+        return Stored(self.matrix, self.positions[positions])
+
+    def whole(self, pool: ThreadPool) -> Floats:
+        return as_lines(self.matrix[np.ix_(self.positions, self.positions)])
 
     def times(
         self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
@@ -70,38 +85,36 @@ class Stored:
         return np.concatenate([np.empty(0), *parts])
 
 
-class SharedRows:
-    """A matrix for problems in which adjacent variables share a row, which is computed once."""
+def as_lines(matrix: Floats) -> Floats:
+    """A square matrix, laid out as by `kernels.new_lines`."""
+    n = len(matrix)
+    out = new_lines(n, n, matrix.dtype)[:n]
+    out[:, :n], out[:, n:] = matrix, 0
+    return out
 
-    def __init__(self, gram: Gram) -> None:
-        self.gram, self.cost = gram, gram.cost
 
-    def block(self, positions: Indices, pool: ThreadPool) -> Floats:
-        return self.gram.block(positions, pool)
+def times_shared(
+    gram: Gram, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+) -> Floats:
+    """`gram.times`, where a row that is repeated next to itself is computed once."""
+    new_target, new_source = (np.diff(rows, prepend=-1) != 0 for rows in (targets, sources))
+    net = np.bincount(np.cumsum(new_source) - 1, weights)
+    sums = gram.times(targets[new_target], sources[new_source][net != 0], net[net != 0], pool)
+    return sums[np.cumsum(new_target) - 1]
 
-    def times(
-        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
-    ) -> Floats:
-        new_target, new_source = (np.diff(rows, prepend=-1) != 0 for rows in (targets, sources))
-        net = np.bincount(np.cumsum(new_source) - 1, weights)
-        sums = self.gram.times(
-            targets[new_target], sources[new_source][net != 0], net[net != 0], pool
-        )
-        return sums[np.cumsum(new_target) - 1]
+
+def source_order(rows: Rows, positions: Indices) -> Indices:
+    """The order in which to sum over these rows: `scrambled`, and sparse ones by their length.
+
+    Equal lengths in a row let the processor predict where each ends.
+    """
+    order = scrambled(len(positions))
+    if not rows.is_sparse:
+        return order
+    lengths = np.minimum(rows.lengths(positions[order]), 255).astype(np.uint8)  # a radix sort
+    return order[np.argsort(lengths, kind="stable")]
 
 
 def scrambled(n: int) -> Indices:
     """A fixed permutation. It mixes the classes' signs, so that float32 partial sums stay small."""
     return np.arange(n) * 2_654_435_761 % max(n, 1)
-
-
-@kernel
-def submatrix(matrix: Floats, positions: Indices) -> Floats:
-    """`matrix[positions][:, positions]`, padded as `kernels.block` pads."""
-    n = len(positions)
-    out = np.zeros((n, n + -n % PADDING), matrix.dtype)
-    for i in range(np.uint64(n)):
-        line = np.uint64(positions[i])
-        for j in range(np.uint64(n)):
-            out[i, j] = matrix[line, np.uint64(positions[j])]
-    return out

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewfit.common.arrays import Floats
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import leaf
 from fewfit.svm.problems import Problem
 
 BETA, GRADIENT, LOWER, UPPER, GROUP = range(5)
@@ -62,7 +62,7 @@ def slack(state: Floats, status: Status) -> Floats:
     return np.minimum(to_rise, np.where(state[BETA] > state[LOWER], excess, np.inf))
 
 
-@kernel
+@leaf
 def measure(state: Floats, start: int, stop: int) -> tuple[float, float, float, int, int, int]:
     """The numbers of a `Status`, for the variables from `start` to `stop`."""
     violation, first, second = -np.inf, 0.0, 0.0

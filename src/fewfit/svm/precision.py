@@ -4,14 +4,17 @@ There are three, each slower and surer than the last: tiled products in float32,
 float64, and for the RBF kernel `Differences`.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import safe_sparse_dot
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.kernels import LINEAR, POLY, RBF, Kernel
-from fewfit.compute.rows import RowFormat
+from fewfit.compute.kernels import LINEAR, POLY, RBF, SIGMOID, Kernel
+from fewfit.compute.rows import RowFormat, Rows
 from fewfit.compute.threads import ThreadPool
 from fewfit.svm.differences import Differences
 from fewfit.svm.gram import EPSILON, Computed, Gram, Stored
@@ -21,8 +24,8 @@ from fewfit.svm.problems import Problem
 FLOAT64_ERROR = 8 * float(np.finfo(np.float64).eps) / 2
 NEAR_ORIGIN = 100.0  # an RBF magnitude up to which differences would be little better
 FEW_ROWS = 600  # float64 costs nothing worth saving, and repeats are not worth finding
+_SATURATING = 1e6  # a sigmoid's magnitude from which its flat ends are worth a pass over all pairs
 _LARGEST_VALUE = 1e150  # its square is still a float64
-_SATURATED = 1e3  # tanh is flat so far out, and passes no error on
 
 
 class Reference(NamedTuple):
@@ -32,7 +35,7 @@ class Reference(NamedTuple):
     of_target: Floats
     of_source: Floats
 
-    def whole(self) -> Gram:
+    def gram(self) -> Gram:
         """All of the matrix."""
         return self.part(np.arange(len(self.of_target)))
 
@@ -43,18 +46,16 @@ class Reference(NamedTuple):
         lines, n = np.arange(len(sources) + len(targets)), len(sources)
         return self.part(np.append(sources, targets)).times(lines[n:], lines[:n], weights, pool)
 
-    def errors(self, problem: Problem, beta: Floats, edges: Indices) -> Floats:
-        """A bound on each gradient's rounding error, for problems that lie between `edges`.
+    def errors(self, problem: Problem, beta: Floats) -> Floats:
+        """A bound on the rounding error of each gradient that is computed from this matrix.
 
         The terms' errors add like a random walk, and so do those of the partial sums, which grow
         to Σβ where that is not zero.
         """
-        owners = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
-        terms = beta * self.of_source[problem.positions]
         with np.errstate(over="ignore"):
-            walks = np.sqrt(np.bincount(owners, terms**2)) + np.abs(np.bincount(owners, beta))
-            sizes = self.of_target[problem.positions] * walks[owners] + np.abs(problem.linear)
-        return FLOAT64_ERROR * sizes
+            walk = np.sqrt(np.square(beta * self.of_source[problem.positions]).sum())
+            sizes = self.of_target[problem.positions] * (walk + abs(beta.sum()))
+        return FLOAT64_ERROR * (sizes + np.abs(problem.linear))
 
 
 def stored_matrix(matrix: Floats, rows: Indices) -> tuple[Gram, Reference]:
@@ -64,7 +65,7 @@ def stored_matrix(matrix: Floats, rows: Indices) -> tuple[Gram, Reference]:
     reference = Reference(
         lambda positions: Stored(matrix, rows[positions]), largest + 1e-300, np.ones(len(rows))
     )
-    return reference.whole(), reference
+    return reference.gram(), reference
 
 
 def computed_matrix(
@@ -86,9 +87,11 @@ def computed_matrix(
 
         if function.kind != RBF or not _needs_differences(of_target, bounds, tol):
             _refuse_overflow(of_target * of_source)
+            if function.kind == SIGMOID and of_target.max() > _SATURATING:
+                of_target = _sigmoid_magnitudes(function, fast)
             return Computed(function, fast), Reference(tiled, of_target, of_source)
     reference = Reference(direct, of_source, of_source)
-    return reference.whole(), reference
+    return reference.gram(), reference
 
 
 def fits_float32(gamma: float) -> bool:
@@ -107,8 +110,19 @@ def _magnitudes(function: Kernel, squared_norms: Floats) -> tuple[Floats, Floats
         own = squared_norms if kind == LINEAR else (gamma * squared_norms + abs(coef0)) ** degree
         root = np.sqrt(own * (1 if kind == LINEAR else max(degree, 1))) + 1e-150
         return root, root
-    exponents = 1 + gamma * squared_norms
-    return exponents if kind == RBF else np.minimum(exponents, _SATURATED), np.ones(len(exponents))
+    return 1 + gamma * squared_norms, np.ones(len(squared_norms))
+
+
+def _sigmoid_magnitudes(function: Kernel, rows: Rows) -> Floats:
+    """For each row, the largest magnitude that it meets times the slope of tanh there."""
+    X, norms = rows.matrix(), np.sqrt(function.gamma * rows.squared_norms())
+    largest = []
+    for chunk in gen_batches(rows.n, 1 + (1 << 20) // rows.n):  # 8 MB at a time
+        sizes = np.outer(norms[chunk], norms) + abs(function.coef0)
+        products = safe_sparse_dot(X[chunk], X.T, dense_output=True)
+        least = np.abs(function.gamma * products + function.coef0) - 1e-12 * sizes
+        largest.append((sizes / np.cosh(least.clip(0, 300)) ** 2).max(axis=1))
+    return 1 + np.concatenate(largest)
 
 
 def _repairable(of_target: Floats, of_source: Floats, bounds: Floats, tol: float) -> bool:
@@ -123,7 +137,7 @@ def _repairable(of_target: Floats, of_source: Floats, bounds: Floats, tol: float
 def _needs_differences(magnitudes: Floats, bounds: Floats, tol: float) -> bool:
     """Whether float64 products could err by a noticeable share of `tol`, and differences not."""
     largest = magnitudes.max()
-    error = FLOAT64_ERROR * largest * max(float(np.linalg.norm(bounds)), 1e4 * tol)
+    error = FLOAT64_ERROR * largest * max(math.sqrt(np.square(bounds).sum()), 1e4 * tol)
     return not (largest <= NEAR_ORIGIN or error <= tol / 50)
 
 

@@ -63,6 +63,11 @@ class Problems(ABC):
     def n_rows(self) -> int:
         """How many rows of the kernel matrix take part in any of them."""
 
+    @property
+    def runs(self) -> list[Indices]:
+        """If these are all pairs of classes that lie on consecutive rows, each class's rows."""
+        return []
+
     @abstractmethod
     def joined(self, indices: Indices) -> Problem:
         """The variables of these problems, end to end."""
@@ -109,6 +114,11 @@ class _ClassPairs(Problems):
     @property
     def n_rows(self) -> int:
         return len(self.positions)
+
+    @property
+    def runs(self) -> list[Indices]:
+        consecutive = self.counts.all() and (np.diff(self.positions) == 1).all()
+        return np.split(self.positions, self.stops[:-1]) if consecutive else []
 
     def joined(self, indices: Indices) -> Problem:
         classes = self.pairs[indices].ravel()

@@ -1,14 +1,15 @@
-"""Sequential minimal optimisation on a kernel block that fits in cache.
+"""Sequential minimal optimisation on stored lines of the kernel matrix.
 
 See `problems` and `kkt` for the notation. Pairs are chosen by the second-order rule of Fan,
 Chen and Lin (2005). Both scans of an iteration are branch-free: a variable that cannot move in a
-direction, or is not in the group whose turn it is, carries an infinite penalty.
+direction, has no line yet, or is not in the group whose turn it is, carries
+an infinite penalty.
 """
 
 import numpy as np
 
-from fewfit.common.arrays import Floats
-from fewfit.compute.jit import kernel
+from fewfit.common.arrays import Floats, Indices
+from fewfit.compute.jit import helper, leaf
 from fewfit.compute.simd import (
     Vector,
     fma,
@@ -17,94 +18,124 @@ from fewfit.compute.simd import (
     largest,
     load,
     maximum,
+    minimum,
+    prefetch,
+    repeat,
     splat,
     store,
     where_greater,
 )
 from fewfit.svm.kkt import BETA, GRADIENT, GROUP, LOWER, UPPER
 
-_REGISTERS = 2
-_LEAST_CURVATURE = 1e-12  # stands in where a pair's curvature is zero or negative
+# The lines of the scratch space. The penalties have one for each group.
+_GRADIENT, _DIAGONAL, _NO_RISE, _NO_FALL, SCRATCH_LINES = 0, 1, 2, 4, 6
+_REGISTERS = 2  # two independent chains of comparisons keep the vector units busy
+_OVERSHOOT = (
+    1.4  # over-relaxation: any factor below 2 gains, and this one saves a fifth of the steps
+)
+_AHEAD = 256  # elements: lines come from the last-level cache, too briefly for its prefetcher
+_LEAST_CURVATURE = 1e-12  # stands in where a pair's curvature is zero or negative, as in LIBSVM
 
 
-@kernel
-def _first_of_largest(values: Vector, positions: Vector) -> tuple[float, int]:
-    """The largest of `values`, and the position that goes with it."""
-    best = largest(values)
+@helper
+def _first_of_largest(values: Vector, positions: Vector) -> int:
+    """The position that goes with the largest of `values`."""
     # Positions are negated, so that ties go to the first at any vector width.
-    never = splat(-np.inf, values)
-    return best, int(-largest(where_greater(splat(best, values), values, never, positions)))
+    best, never = splat(largest(values), values), splat(-np.inf, values)
+    return np.int64(-largest(where_greater(best, values, never, positions)))  # type: ignore[return-value]
 
 
-@kernel
-def smo(block: Floats, state: Floats, tol: float, max_steps: int) -> int:
-    """Improve `state` in place until no pair violates optimality by `tol`; count the steps."""
-    beta, lower, upper = state[BETA], state[LOWER], state[UPPER]
-    n, stride = len(beta), block.shape[1]
-    scratch, centres = np.zeros((6, stride), block.dtype), np.zeros(2)
-    gradient, diagonal, no_rise, no_fall = scratch[0], scratch[1], scratch[2:4], scratch[4:]
-    n_groups = 1
-    for k in range(stride):
-        no_rise[0, k] = no_rise[1, k] = no_fall[0, k] = no_fall[1, k] = np.inf
-    for k in range(n):
-        group = int(state[GROUP, k])
-        n_groups = max(n_groups, group + 1)
-        no_rise[group, k] = 0 if beta[k] < upper[k] else np.inf
-        no_fall[group, k] = 0 if beta[k] > lower[k] else np.inf
-        # Only differences within a group matter, and they are most precise around zero.
-        if lower[k] < beta[k] < upper[k]:
-            centres[group] = state[GRADIENT, k]
-    for k in range(n):
-        gradient[k], diagonal[k] = state[GRADIENT, k] - centres[int(state[GROUP, k])], block[k, k]
+@leaf
+def smo(
+    lines: Floats,
+    slots: Indices,
+    state: Floats,
+    first: int,
+    scratch: Floats,
+    tol: float,
+    max_steps: int,
+) -> int:
+    """Step until no two variables that have lines violate optimality by `tol`; count the steps.
 
-    width = lanes(block, _REGISTERS)
-    zero = splat(0, load(gradient, 0, _REGISTERS))
+    Variable k is `state[:, first + k]`, and has line `slots[k]`, or none if that is negative.
+    `scratch` has `SCRATCH_LINES` lines like those of `lines`. All the gradients are kept up.
+    """
+    n, stride, width = len(slots), lines.shape[1], lanes(lines, _REGISTERS)
+    zero = splat(0, load(scratch, 0, _REGISTERS))
+    for line in range(SCRATCH_LINES):
+        for k in range(0, n, width):
+            store(scratch, line * stride + k, splat(np.inf if line >= _NO_RISE else 0, zero))
+    # Only differences within a group matter, and they are most precise around zero.
+    centre = second_centre = 0.0
+    last_group = 0
+    for k in range(np.uint64(n)):
+        at = np.uint64(first) + k
+        rises, falls = state[BETA, at] < state[UPPER, at], state[BETA, at] > state[LOWER, at]
+        group = np.int64(state[GROUP, at])
+        last_group |= group
+        if slots[k] >= 0:
+            scratch[_DIAGONAL, k] = lines[slots[k], k]
+            scratch[_NO_RISE + group, k] = 0 if rises else np.inf
+            scratch[_NO_FALL + group, k] = 0 if falls else np.inf
+        if rises & falls:
+            centre, second_centre = (
+                (centre, state[GRADIENT, at]) if group else (state[GRADIENT, at], second_centre)
+            )
+    for k in range(np.uint64(n)):
+        at = np.uint64(first) + k
+        scratch[_GRADIENT, k] = state[GRADIENT, at] - (
+            second_centre if state[GROUP, at] else centre
+        )
+
     advance, least = splat(width, zero), splat(_LEAST_CURVATURE, zero)
-    i = j = steps = group = n_settled = 0
+    line_i = line_j = steps = group = n_settled = 0
     step = 0.0
-    while True:
-        group = n_groups - 1 - group
+    while n_settled <= last_group:
+        group = last_group - group
         # Apply the last step, and find the variable that gains most by rising.
         best, here = splat(-np.inf, zero), zero - lane_numbers(zero)
         best_at, factor = here, splat(step, zero)
         for k in range(0, n, width):
-            change = load(block, j * stride + k, _REGISTERS) - load(
-                block, i * stride + k, _REGISTERS
-            )
-            slope = fma(factor, change, load(gradient, k, _REGISTERS))
-            store(gradient, k, slope)
-            slope = slope - load(no_rise, group * stride + k, _REGISTERS)
+            change = load(lines, line_j + k, _REGISTERS) - load(lines, line_i + k, _REGISTERS)
+            slope = fma(factor, change, load(scratch, k, _REGISTERS))
+            store(scratch, k, slope)
+            prefetch(lines, line_j + k + _AHEAD)
+            slope = slope - load(scratch, (_NO_RISE + group) * stride + k, _REGISTERS)
             best_at, best = where_greater(slope, best, here, best_at), maximum(slope, best)
             here = here - advance
-        top, i = _first_of_largest(best, best_at)
+        top, i, step = largest(best), _first_of_largest(best, best_at), 0.0
+        line_i = maximum(slots[i], 0) * stride
 
         # Its partner is the one whose fall gains most: difference² / curvature.
         best, gap, here = zero, zero, zero - lane_numbers(zero)
-        tops, own, minus_two = splat(top, zero), splat(diagonal[i], zero), splat(-2, zero)
+        tops, own = splat(top, zero), repeat(scratch, _DIAGONAL * stride + i, zero)
         for k in range(0, n, width):
-            slope = load(gradient, k, _REGISTERS) + load(no_fall, group * stride + k, _REGISTERS)
-            difference = maximum(tops - slope, zero)
-            curvature = own + load(diagonal, k, _REGISTERS)
-            curvature = fma(minus_two, load(block, i * stride + k, _REGISTERS), curvature)
+            slope = load(scratch, (_NO_FALL + group) * stride + k, _REGISTERS)
+            difference = maximum(tops - (slope + load(scratch, k, _REGISTERS)), zero)
+            curvature = own + load(scratch, _DIAGONAL * stride + k, _REGISTERS)
+            curvature = fma(splat(-2, zero), load(lines, line_i + k, _REGISTERS), curvature)
+            prefetch(lines, line_i + k + _AHEAD)
             gain = difference * difference / maximum(curvature, least)
             best_at, best = where_greater(gain, best, here, best_at), maximum(gain, best)
             gap, here = maximum(difference, gap), here - advance
-        n_settled, step = 0 if largest(gap) > tol and largest(best) > 0 else n_settled + 1, 0.0
-        if n_settled == n_groups or steps >= max_steps:
-            break
-        if n_settled:
-            continue
-        j = _first_of_largest(best, best_at)[1]
-
-        bend = max(diagonal[i] + diagonal[j] - 2 * block[i, j], _LEAST_CURVATURE)
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = min((top - gradient[j]) / bend, room_i, room_j)
-        beta[i] = upper[i] if step == room_i else min(beta[i] + step, upper[i])
-        beta[j] = lower[j] if step == room_j else max(beta[j] - step, lower[j])
-        for k in (i, j):
-            no_rise[group, k] = 0 if beta[k] < upper[k] else np.inf
-            no_fall[group, k] = 0 if beta[k] > lower[k] else np.inf
-        steps += 1
-    for k in range(n):
-        state[GRADIENT, k] = gradient[k] + centres[int(state[GROUP, k])]
+        n_settled += 1
+        if (largest(gap) > tol) & (largest(best) > 0) & (steps < max_steps):
+            j = _first_of_largest(best, best_at)
+            line_j, n_settled, steps = slots[j] * stride, 0, steps + 1
+            bend = scratch[_DIAGONAL, i] + scratch[_DIAGONAL, j] - 2 * lines[slots[i], j]
+            step = _OVERSHOOT * (top - scratch[_GRADIENT, j]) / maximum(bend, _LEAST_CURVATURE)
+            rise = state[UPPER, first + i] - state[BETA, first + i]
+            fall = state[BETA, first + j] - state[LOWER, first + j]
+            step = minimum(step, minimum(rise, fall))
+            for k, move, room, bound in ((i, step, rise, UPPER), (j, -step, fall, LOWER)):
+                lower, upper = state[LOWER, first + k], state[UPPER, first + k]
+                beta = state[bound, first + k] if step == room else state[BETA, first + k] + move
+                state[BETA, first + k] = beta = minimum(maximum(beta, lower), upper)
+                scratch[_NO_RISE + group, k] = 0 if beta < upper else np.inf
+                scratch[_NO_FALL + group, k] = 0 if beta > lower else np.inf
+    for k in range(np.uint64(n)):
+        at = np.uint64(first) + k
+        state[GRADIENT, at] = scratch[_GRADIENT, k] + (
+            second_centre if state[GROUP, at] else centre
+        )
     return steps

@@ -7,9 +7,10 @@ import numpy as np
 
 from fewfit.common.arrays import Floats
 from fewfit.compute.threads import ThreadPool
+from fewfit.svm.budget import Budget
 from fewfit.svm.certificate import SOLVED_SHARE, certify
 from fewfit.svm.decomposition import Decomposition
-from fewfit.svm.gram import Gram, SharedRows
+from fewfit.svm.gram import Gram
 from fewfit.svm.kkt import BETA, GRADIENT, initial_state, status_of
 from fewfit.svm.precision import Reference
 from fewfit.svm.problems import Problem
@@ -55,11 +56,9 @@ def solve(
 ) -> Solution:
     """Solve `problem`. With a `reference`, the violation allows for the rounding of `gram`."""
     positions, state = problem.positions, initial_state(problem)
-    if (positions[1:] == positions[:-1]).any():
-        gram = SharedRows(gram)
-    run = Decomposition(
-        gram, pool, limits.tol, limits.steps_for(len(positions)), limits.work, limits.deadline
-    )
+    budget = Budget(limits.steps_for(len(positions)), limits.work, limits.deadline)
+    shares_rows = bool((positions[1:] == positions[:-1]).any())
+    run = Decomposition(gram, budget, pool, limits.tol, shares_rows)
     if len(support := np.flatnonzero(state[BETA])):
         state[GRADIENT] -= run.times(positions, positions[support], state[BETA, support])
 
@@ -67,12 +66,13 @@ def solve(
     while True:
         run.tol = share * tol
         run.optimise(positions, state)
-        violation = None if reference is None else certify(run, problem, state, reference, tol)
         status = status_of(state)
-        violation = status.violation if violation is None else violation
+        violation = status.violation
+        if reference is not None:
+            violation, status = certify(run, problem, state, status, reference, tol)
         allowed = float(limits.tol_at(status.margin))
-        if violation <= allowed or violation > tol or run.exhausted:
+        if violation <= allowed or violation > tol or budget.exhausted:
             break
         tol = allowed
     beta = state[BETA].copy()
-    return Solution(beta, status.intercept, status.margin, violation, run.steps, run.work)
+    return Solution(beta, status.intercept, status.margin, violation, budget.steps, budget.work)

@@ -3,24 +3,30 @@
 import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import leaf
 
 
-@kernel
 def _tally(decisions: Floats, n_classes: int) -> tuple[Floats, Floats]:
     """For each row and class: the pairs it won, and the sum of its decision values."""
     votes, sums = np.zeros((len(decisions), n_classes)), np.zeros((len(decisions), n_classes))
-    for row in range(len(decisions)):
-        pair = 0
-        for first in range(n_classes):
-            for second in range(first + 1, n_classes):
-                value = decisions[row, pair]
-                votes[row, first] += value > 0
-                votes[row, second] += value <= 0
-                sums[row, first] += value
-                sums[row, second] -= value
-                pair += 1
+    _add_votes(np.ascontiguousarray(decisions), votes, sums)
     return votes, sums
+
+
+@leaf
+def _add_votes(decisions: Floats, votes: Floats, sums: Floats) -> None:
+    n_classes, one = np.uint64(votes.shape[1]), np.uint64(1)
+    for row in range(np.uint64(len(decisions))):
+        pair = np.uint64(0)
+        for first in range(n_classes):
+            won = total = 0.0
+            for second in range(first + one, n_classes):
+                value = decisions[row, pair]
+                won, total, pair = won + (value > 0), total + value, pair + one
+                votes[row, second] += value <= 0
+                sums[row, second] -= value
+            votes[row, first] += won
+            sums[row, first] += total
 
 
 def winners(decisions: Floats, n_classes: int) -> Indices:
