@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.cli.options import Seed
-from fewfit.cli.reports import print_levels
+from fewfit.cli.reports import print_importances, print_levels
 from fewfit.cli.terminal import print_table, working
 from fewfit.common.progress import report
 
@@ -11,70 +11,88 @@ LETTER = Path(__file__).parent / "data" / "letter.parquet"
 _CREDIT = "Letter Recognition, by David Slate; UCI Machine Learning Repository, CC BY 4.0."
 _TRAINING_ROWS = 16_000  # the data set's customary split
 _WARM_UP_ROWS = 2_000  # a first fit, so that the timed one does not include compiling
+_SOUGHT = "H"  # one of the hardest letters to tell from the others
 _BATCH = 25
 _BUDGETS = (100, 200, 400)
+_SHOWN_COLUMNS = 5
 
 
 def demo(seed: Seed = 0) -> None:
     """Try the whole job on bundled data.
 
-    Picks rows to label, then tunes an SVM. Needs no network, and writes no file.
+    Picks a few rows to label and fits a model to them, then tunes an SVM on all rows. Needs no
+    network, and writes no file.
     """
-    from fewfit.datasets import Dataset
-    from fewfit.features import Transform
-    from fewfit.tables import open_table
+    from fewfit.tables import read_table
 
-    dataset = Dataset.of(open_table(LETTER))
-    X, y = dataset.pool(Transform()), dataset.labels.codes
+    table = read_table(LETTER)
+    X, y = table.drop(columns="label"), table["label"].to_numpy(str)
     split = X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], X[_TRAINING_ROWS:], y[_TRAINING_ROWS:]
     print(f"Data: {_CREDIT}")
     print(
-        f"{len(X):,} images of the {len(dataset.labels.classes)} capital letters, {X.shape[1]} "
-        f"numbers each. Accuracy is measured on the last {len(X) - _TRAINING_ROWS:,}.\n"
+        f"{len(X):,} images of the {len(set(y))} capital letters, {X.shape[1]} numbers each. "
+        f"Scores are measured on the last {len(X) - _TRAINING_ROWS:,}.\n"
     )
-    _show_picking(split, seed)
+    _show_few_labels(split, seed)
     _show_tuning(split, seed)
     print("Next, on your own table: fewfit pick data.csv -n 25 -o batch1.csv")
 
 
-def _show_picking(split: tuple[Any, ...], seed: int) -> None:
-    print(f"1. Hide the labels, and ask for {_BATCH} at a time.\n", flush=True)
+def _show_few_labels(split: tuple[Any, ...], seed: int) -> None:
+    from sklearn.metrics import average_precision_score
+
+    X, y, X_test, y_test = split
+    print(
+        f"1. Which rows are an {_SOUGHT}? {(y == _SOUGHT).mean():.0%} are. Hide the labels, ask for "
+        f"{_BATCH} at a time, and fit the automatic model.\n",
+        flush=True,
+    )
     with working():
-        curves = [_learning_curve(split, strategy, seed) for strategy in ("coverage", "random")]
+        models = [_models(X, y == _SOUGHT, strategy, seed) for strategy in ("auto", "random")]
+        curves = [
+            [average_precision_score(y_test == _SOUGHT, m.predict_proba(X_test)[:, 1]) for m in own]
+            for own in models
+        ]
+        last = models[0][-1]
+        importances = dict(zip(last.columns_, last.feature_importances_, strict=True))
     lines = [
         (budget, f"{picked:.3f}", f"{random:.3f}")
         for budget, picked, random in zip(_BUDGETS, *curves, strict=True)
     ]
-    print_table(["labels", "accuracy with fewfit's picks", "with random picks"], lines, left=0)
+    header = ["labels", "average precision with fewfit's picks", "with random picks"]
+    print_table(header, lines, left=0)
+    print_importances(importances, _SHOWN_COLUMNS)
 
 
-def _learning_curve(split: tuple[Any, ...], strategy: str, seed: int) -> list[float]:
-    """The accuracy of the nearest labelled row, at each budget."""
+def _models(X: Any, y: Any, strategy: str, seed: int) -> list[Any]:
+    """The model at each budget. Labelling starts from one known row of each class."""
+    import numpy as np
+
     from fewfit.active import ActiveLearner
-    from fewfit.neighbors import KNNClassifier
+    from fewfit.models import AutoClassifier
 
-    X, y, X_test, y_test = split
-    learner = ActiveLearner(X, strategy=strategy, random_state=seed)
-    labelled: list[int] = []
-    curve = []
-    while len(labelled) < _BUDGETS[-1]:
-        report(f"Picking ({strategy})", len(labelled), _BUDGETS[-1] - _BATCH)
-        rows = learner.query(_BATCH)
+    learner = ActiveLearner(X, strategy, random_state=seed)
+    labels, rows, models = np.full(len(y), None), np.array([y.argmax(), y.argmin()]), []
+    done = 0
+    while done < _BUDGETS[-1]:
         learner.teach(rows, y[rows])
-        labelled.extend(rows)
-        if len(labelled) in _BUDGETS:
-            classifier = KNNClassifier(n_neighbors=1).fit(X[labelled], y[labelled])
-            curve.append(classifier.score(X_test, y_test))
-    return curve
+        labels[rows], done = y[rows], done + len(rows)
+        report(f"Picking ({strategy})", done, _BUDGETS[-1])
+        if done in _BUDGETS:
+            models.append(AutoClassifier(random_state=seed).fit(X, labels))
+        rows = learner.query(_BATCH - done % _BATCH)
+    return models
 
 
 def _show_tuning(split: tuple[Any, ...], seed: int) -> None:
     from fewfit.multilevel import MultilevelSVC
 
     X, y, X_test, y_test = split
-    print(f"2. Reveal all {len(X):,} labels, and tune an SVM, coarse to fine.\n", flush=True)
+    print(f"2. Reveal all {len(X):,} letters, and tune an SVM, coarse to fine.\n", flush=True)
+    X, X_test = X.to_numpy("float32"), X_test.to_numpy("float32")
     with working():
-        MultilevelSVC(random_state=seed).fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS] % 3)
+        three_classes = [ord(letter) % 3 for letter in y[:_WARM_UP_ROWS]]
+        MultilevelSVC(random_state=seed).fit(X[:_WARM_UP_ROWS], three_classes)
         start = time.perf_counter()
         model = MultilevelSVC(scoring="accuracy", random_state=seed).fit(X, y)
         seconds = time.perf_counter() - start

@@ -21,7 +21,7 @@ def print_fit(report: dict[str, Any], scoring: str) -> None:
     if report["columns"]:
         _print_columns(report["columns"])
     if "score" in report:
-        _print_importances(report["columns"])
+        print_importances({column["name"]: column["importance"] for column in report["columns"]})
         _print_held_out(report["score"], scoring)
     elif report["levels"]:
         print_levels(report["levels"], scoring)
@@ -81,15 +81,13 @@ def _print_held_out(score: dict[str, Any] | None, scoring: str) -> None:
     _print_score_table(score, names, f"on {score['rows']:,} held-out rows")
 
 
-def _print_importances(columns: list[dict[str, Any]]) -> None:
-    ranked = sorted(columns, key=lambda column: -column["importance"])[:_MOST_IMPORTANT]
-    ranked = [column for column in ranked if column["importance"] >= 0.005]
-    if len(columns) > 1 and ranked:
-        unit = ranked[0]["importance"] / _BAR
-        lines = [
-            [c["name"][:40], "█" * round(c["importance"] / unit), f"{c['importance']:.0%}"]
-            for c in ranked
-        ]
+def print_importances(importances: dict[str, float], most: int = _MOST_IMPORTANT) -> None:
+    """A bar for each of the leading columns, if there is more than one column."""
+    ranked = sorted(importances.items(), key=lambda pair: -pair[1])[:most]
+    ranked = [(name, value) for name, value in ranked if value >= 0.005]
+    if len(importances) > 1 and ranked:
+        unit = ranked[0][1] / _BAR
+        lines = [[name[:40], "█" * round(value / unit), f"{value:.0%}"] for name, value in ranked]
         print_table(["columns that mattered", "", "share"], lines, left=2)
 
 
