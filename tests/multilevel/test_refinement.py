@@ -52,7 +52,10 @@ def test_readmit_brings_back_what_violates_the_margin_and_starts_warm(coarse_and
     added = marked(problems, fine) & ~marked(fine.problems[0], fine)
     assert np.array_equal(added, returning & (margins(trial, fine) < 1 + refinement.SLACK / 2))
     beta = trial.machines.weights.toarray()[problems[0].positions, 0]
-    assert np.array_equal(problems[0].start, beta)
+    start, bounds = problems[0].start, problems[0].scaled(trial.C)
+    assert np.array_equal(start, np.clip(start, bounds.lower, bounds.upper))
+    assert start.sum() == pytest.approx(0, abs=1e-9)
+    assert np.abs(start - beta).sum() < 0.25 * np.abs(beta).sum()
 
 
 def test_children_of_support_are_exactly_those(disc_levels):

@@ -18,7 +18,7 @@ def search_of(merit, error=0.01, deadline=math.inf, n_support=lambda gamma: 10):
         value = merit(math.log2(C), math.log2(gamma))
         machines = SimpleNamespace(support=range(n_support(gamma)))
         validation = Validation(value, value, error, 1.0, None, value)
-        return Trial(None, C, gamma, machines, validation, 1.0, True)
+        return Trial(None, C, gamma, machines, validation, 1.0, 0.1, True)
 
     level = SimpleNamespace(typical_mass=1.0, attempt=attempt)
     return Search(level, (0.0, 0.0), Limits(), deadline, ThreadPool(1))

@@ -11,13 +11,13 @@ from fewfit.common.progress import listening
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import refinement
 from fewfit.multilevel.budget import BASE_BUDGET
-from fewfit.multilevel.level import TRIAL_TOL, Level, Levels, Trial
+from fewfit.multilevel.level import Level, Levels, Trial
 from fewfit.svm.gram import Computed
 from fewfit.svm.pairs import Machines
 from fewfit.svm.problems import Problems
 from fewfit.svm.solver import Limits
 
-_FINAL_TOL = 0.03  # tighter than a trial's, which a warm start makes cheap
+_TIGHTER = 0.3  # times the trial's tolerance, which a warm start makes cheap
 _OVERRUN = 10  # times the trial's work, at which the training is given up
 _STANDARD_ERRORS = 3  # by which the final model may trail its validation, by chance
 
@@ -40,9 +40,11 @@ def train_final(
     if level is None:
         return as_it_is
     returning = _returning_nodes(level, levels.depths[index], readmits)
-    masses = level.whole_masses_on(returning | (level.folds != 0))
+    masses = level.masses_on(returning | (level.folds != 0))
     problems = _final_problems(level, trial, masses, returning, pool)
-    limits = Limits(_FINAL_TOL, work=_OVERRUN * trial.work + BASE_BUDGET, deadline=deadline)
+    limits = Limits(
+        _TIGHTER * trial.tol, work=_OVERRUN * trial.work + BASE_BUDGET, deadline=deadline
+    )
     gram = level.gram(trial.gamma)
     with listening(None):
         machines = level.train(trial.C, gram, masses, problems, limits, pool)
@@ -69,7 +71,7 @@ def _final_problems(
 
 
 def _converged_as_far(machines: Machines, trial: Trial) -> bool:
-    return bool(machines.violations.max() <= max(trial.machines.violations.max(), TRIAL_TOL))
+    return bool(machines.violations.max() <= max(trial.machines.violations.max(), trial.tol))
 
 
 def _scores_as_validated(

@@ -21,10 +21,9 @@ from fewfit.svm.problems import Problems, pair_problems
 from fewfit.svm.solver import Limits
 
 NEVER_HELD = -1  # the fold of a node that always trains
-TRIAL_TOL = 0.1  # a KKT violation: scores settle long before the coefficients do
 
 _ROUNDING = 1e-9  # relative, of a sum of bounds
-_EXPONENT_ERROR = 1e-3  # that float32 may cause in a kernel value: a hundredth of `TRIAL_TOL`
+_EXPONENT_ERROR = 1e-3  # that float32 may cause in a kernel value: far below a trial's tolerance
 _OUTLYING_SHARE = 0.01  # of the nodes, whose error may be larger
 
 
@@ -37,6 +36,7 @@ class Trial(NamedTuple):
     machines: Machines
     validation: Validation
     work: float
+    tol: float  # the KKT violation that was asked for
     converged: bool
 
 
@@ -92,9 +92,7 @@ class Level:
     @property
     def typical_mass(self) -> float:
         """A typical node's bound at C = 1."""
-        unsent = (
-            self._unsent_weights * self.scorer.training_weight * self._levelling(self.folds != 0)
-        )
+        unsent = self._unsent_weights * self.scorer.training_weight / self._shares(self.folds != 0)
         return typical_mass(self.codes, self.masses_without(0), self._unsent_counts, unsent)
 
     def pair_problems(self, masses: Floats) -> Problems:
@@ -103,20 +101,14 @@ class Level:
         return pair_problems([nodes[masses[nodes] > 0] for nodes in members], masses)
 
     def masses_without(self, fold: int) -> Floats:
-        """Every class loses the same share of its mass, so that the balance stays as it will be."""
-        used = self.folds != fold
-        return self.masses * used * self._levelling(used)[self.codes]
+        return self.masses_on(self.folds != fold)
 
-    def whole_masses_on(self, used: NDArray[np.bool_]) -> Floats:
-        """The `used` nodes of each class carry all its mass, so the balance is as it was tried."""
+    def masses_on(self, used: NDArray[np.bool_]) -> Floats:
+        """The `used` nodes of a class carry its whole mass, so all trainings balance alike."""
         return self.masses * used / self._shares(used)[self.codes]
 
-    def _levelling(self, used: NDArray[np.bool_]) -> Floats:
-        """For each class, the factor after which its `used` share is the least of any class."""
-        shares = self._shares(used)
-        return shares.min() / shares
-
     def _shares(self, used: NDArray[np.bool_]) -> Floats:
+        """Of each class's weight, that the `used` nodes and the unsent rows have."""
         totals = np.bincount(self.codes, self.weights * used, len(self._totals))
         totals += self._unsent_weights
         return np.divide(totals, self._totals, out=np.ones(len(totals)), where=totals > 0)
@@ -157,7 +149,7 @@ class Level:
         validation = self.scorer(held, self.held_weights(nodes))
         work = sum(machines.work for machines in models) + sum(fold.work for fold in held)
         converged = all(machines.violations.max() <= limits.tol for machines in models)
-        return Trial(self, C, gamma, models[0], validation, work, converged)
+        return Trial(self, C, gamma, models[0], validation, work, limits.tol, converged)
 
     def decisions(
         self, gram: Computed, machines: Machines, nodes: Indices, pool: ThreadPool

@@ -58,7 +58,7 @@ def readmit(
 ) -> Problems:
     """The trial's problems with new `masses`, and the `returning` nodes inside its margin.
 
-    No mass may be less than it was, so that large problems can start from the trial's solution.
+    Unless all are small, they start from the trial's solution.
     """
     level, problems = trial.level, []
     wider = level.pair_problems(masses)
@@ -74,9 +74,19 @@ def readmit(
             problem = problem.take(kept)
         start = np.zeros(len(problem.positions))
         start[np.searchsorted(problem.positions, support)] = beta
-        start = np.clip(start, trial.C * problem.lower, trial.C * problem.upper)  # for rounding
-        problems.append(problem._replace(start=start))
+        problems.append(problem._replace(start=_feasible(start, problem.scaled(trial.C))))
     return Problems.of(problems)
+
+
+def _feasible(beta: Floats, problem: Problem) -> Floats:
+    """β cut to the bounds, with Σβ = 0 restored from the smallest values of the heavier sign."""
+    beta = np.clip(beta, problem.lower, problem.upper)
+    excess = beta.sum()
+    heavier = np.flatnonzero(beta * excess > 0)
+    heavier = heavier[np.argsort(np.abs(beta[heavier]), kind="stable")]
+    sizes = np.abs(beta[heavier])
+    beta[heavier] = np.sign(excess) * np.clip(np.cumsum(sizes) - abs(excess), 0, sizes)
+    return beta
 
 
 def _margins(

@@ -15,7 +15,7 @@ from fewfit.compute.kernels import RBF, Kernel
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import budget, refinement
 from fewfit.multilevel.final import train_final
-from fewfit.multilevel.level import TRIAL_TOL, Level, Levels, Trial, typical_mass
+from fewfit.multilevel.level import Level, Levels, Trial, typical_mass
 from fewfit.multilevel.search import LogPoint, Search, first_guess, net_merit
 from fewfit.multilevel.sizes import FOLDS
 from fewfit.svm.pairs import Machines
@@ -78,7 +78,9 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, pool: ThreadPool) 
     index = _chosen_level(_bests(searches))
     records[index]["chosen"] = True
     best, readmits = searches[index].best, options.refinement == "margin"
-    level, machines = train_final(levels, index, best, readmits, options.deadline, pool)
+    level, machines = best.level, best.machines
+    if budget.is_worth_retraining(best, work):
+        level, machines = train_final(levels, index, best, readmits, options.deadline, pool)
     report("Tuning", n_levels, n_levels)
     machines = machines._replace(intercepts=machines.intercepts + best.validation.shifts)
     mass, slope = best.level.typical_mass, best.validation.slope
@@ -131,7 +133,7 @@ def _sweep_coarsest(
     if len(levels.depths) == 1 and n_variables <= _MOST_CROSS_VALIDATED:
         level.cross_validate()
     expected = first_guess(levels.squared_distance, is_validated=not level.folds.all())
-    limits = Limits(TRIAL_TOL, work=_TRIAL_SHARE * work)
+    limits = Limits(budget.trial_tol(0, work), work=_TRIAL_SHARE * work)
     search = Search(level, expected, limits, options.deadline, pool)
     if n_variables <= _MOST_SWEPT:
         search.sweep()
@@ -163,7 +165,7 @@ def _continue_search(
         level.problems[0] = refinement.near_margin(level, coarse, pool)
     most = max(_TRIAL_OVERRUN * trial_work, _TRIAL_SHARE * work)
     points = _first_points(coarser, only_one=trial_work > _ONE_TRIAL_SHARE * work)
-    limits = Limits(TRIAL_TOL, work=most, deadline=options.deadline)
+    limits = Limits(budget.trial_tol(trial_work, work), work=most, deadline=options.deadline)
     search = Search(level, points[0], limits, options.deadline, pool)
     search.run(points, trial_work)
     return search
