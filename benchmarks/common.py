@@ -1,7 +1,11 @@
 """What the benchmarks share: arguments, data, timing, memory and Markdown tables."""
 
 import argparse
+import multiprocessing
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +14,14 @@ import pandas as pd
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 
-def arguments(description):
+def arguments(description, with_release=False):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="folder of Parquet files with a `label` column")
     parser.add_argument("--quick", action="store_true", help="a smaller run, for a first look")
+    if with_release:
+        parser.add_argument(
+            "--release", type=Path, help="a checkout of an earlier fewfit, as a peer"
+        )
     return parser
 
 
@@ -28,6 +36,20 @@ def timed(function, *args, **kwargs):
     """The function's result, and the seconds it took."""
     start = time.perf_counter()
     return function(*args, **kwargs), time.perf_counter() - start
+
+
+def in_release(checkout, warm_up, function, *args):
+    """`function(*args)`, in a process that imports fewfit from another checkout."""
+    return _release_process(checkout, warm_up).submit(function, *args).result()
+
+
+@cache
+def _release_process(checkout, warm_up):
+    sys.path.insert(0, str(checkout / "src"))  # a new process starts with this one's path
+    process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    process.submit(warm_up).result()
+    del sys.path[0]
+    return process
 
 
 def peak_memory():

@@ -1,106 +1,189 @@
-"""SVC beside scikit-learn's and scikit-learn-intelex's, at the same parameters."""
+"""The five exact machines beside scikit-learn's, scikit-learn-intelex's and an earlier release's."""
 
+import warnings
+from importlib import import_module
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn import svm
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import IMAGES, geometric_mean, header, load, row, run_tables, timed
-from fewfit import SVC
+from benchmarks.common import (
+    IMAGES,
+    arguments,
+    geometric_mean,
+    header,
+    in_release,
+    load,
+    row,
+    run_tables,
+    timed,
+)
 
-# File, positive classes, C, γ times the number of features, and training rows.
-PROBLEMS = [
-    ("letter", list("ABCDEFGHIJKLM"), 10, 2, 0.8),
-    ("cod-rna", ["1"], 10, 1, 0.8),
-    ("usps", ["3"], 10, 1, 0.8),
-    ("skin", ["1"], 10, 3, 0.8),
-    ("eeg-eye-state", ["1"], 100, 14, 0.8),
-    ("protein", ["1"], 1, 1, 0.8),
-    ("adult", [">50K"], 1, 1, 0.8),
-    ("covertype", ["2"], 10, 4, 50_000),
+TEST_ROWS, MOST_ROWS = 10_000, 20_000
+MODULES = {"fewfit": "fewfit", "scikit-learn": "sklearn.svm", "intelex": "sklearnex.svm"}
+
+
+class Problem(NamedTuple):
+    file: str
+    positives: str | list | None  # None keeps all classes, or the amounts
+    C: float = 1
+    gamma_d: float = 1  # γ times the number of features
+    rows: float = 0.8
+
+    def data(self, folder):
+        """Standardised X, y, and X to test on."""
+        X, y = load(folder, self.file)
+        if self.file.startswith("tables/regression"):
+            y, strata = StandardScaler().fit_transform(y.astype(float)[:, None])[:, 0], None
+        else:
+            y = strata = y if self.positives is None else np.isin(y, list(self.positives))
+        size = self.rows if self.rows < 0.8 * len(y) else 0.8
+        X, X_test, y, _ = train_test_split(X, y, train_size=size, stratify=strata, random_state=0)
+        scaler = StandardScaler().fit(X)
+        return scaler.transform(X), y, scaler.transform(X_test[:TEST_ROWS])
+
+
+TWO_CLASSES = [
+    Problem("letter", "ABCDEFGHIJKLM", 10, 2),
+    Problem("cod-rna", "1", 10, 1),
+    Problem("usps", "3", 10, 1),
+    Problem("skin", "1", 10, 3),
+    Problem("eeg-eye-state", "1", 100, 14),
+    Problem("protein", "1", 1, 1),
+    Problem("adult", [">50K"], 1, 1),
+    Problem("covertype", "2", 10, 4, 50_000),
 ]
-TEST_ROWS = 10_000
+ALL_CLASSES = [Problem(name, None, 10) for name in ("letter", "usps", "isolet")]
+AMOUNTS = [
+    Problem(f"tables/regression/{name}", None, rows=MOST_ROWS)
+    for name in ("casp", "diamonds", "compactiv")
+]
+FOR_NU = [each._replace(rows=MOST_ROWS) for each in TWO_CLASSES[:2] + TWO_CLASSES[6:7]]
 
 
-def solvers():
-    found = {"fewfit": SVC, "scikit-learn": svm.SVC}
-    if find_spec("sklearnex"):
-        from sklearnex.svm import SVC as IntelSVC
+def run(library, machine, settings, X, y, X_test):
+    """The fitted model, its test predictions, and the seconds of `fit` and of `predict`."""
+    model = getattr(import_module(MODULES[library]), machine)(cache_size=2000, **settings)
+    fit = typical(model.fit, X, y)[1]
+    predictions, predict = typical(model.predict, X_test)
+    return model, predictions, fit, predict
 
-        found["intelex"] = IntelSVC
-    return found
 
-
-def warm_up():
-    X = np.random.default_rng(0).normal(size=(6000, 8))
-    for solver in solvers().values():
-        solver().fit(X, X[:, 0] > 0).predict(X)
+def fit_seconds(*task):
+    return run("fewfit", *task)[2]
 
 
 def typical(function, *args):
-    """The result and the seconds: the median of three runs if they are short."""
+    """The result and the seconds: the median of as many runs as fit in two seconds, up to seven."""
     result, seconds = timed(function, *args)
-    more = [timed(function, *args)[1] for _ in range(2 if seconds < 2 else 0)]
+    more = [timed(function, *args)[1] for _ in range(min(6, 2 * int(1.5 / seconds)))]
     return result, float(np.median([seconds, *more]))
 
 
-def dual_objective(model, gamma):
+def peers(machine):
+    has_intelex = find_spec("sklearnex") and hasattr(import_module("sklearnex.svm"), machine)
+    return ["scikit-learn", "intelex"] if has_intelex else ["scikit-learn"]
+
+
+def warm_up(libraries=("fewfit",)):
+    X = np.random.default_rng(0).normal(size=(6000, 8))
+    for library in libraries:
+        for rows, y in (X, X[:, 0] > 0), (X * (X > 1), np.digitize(X[:, 0], [-1, 0, 1])):
+            import_module(MODULES[library]).SVC().fit(rows, y).predict(rows)
+
+
+def dual_objective(model, gamma, y):
+    """Of a single machine, up to its sign."""
     beta, vectors = model.dual_coef_[0], model.support_vectors_
     pieces = np.array_split(np.arange(len(beta)), 20)
-    quadratic = sum(beta[at] @ rbf_kernel(vectors[at], vectors, gamma) @ beta for at in pieces)
-    return np.abs(beta).sum() - quadratic / 2
+    quadratic = sum(beta[at] @ rbf_kernel(vectors[at], vectors, gamma) @ beta for at in pieces) / 2
+    size, name = np.abs(beta).sum(), type(model).__name__
+    if name.endswith("SVR"):
+        return y[model.support_] @ beta - (model.epsilon * size if name == "SVR" else 0) - quadratic
+    return size - quadratic if name == "SVC" else quadratic / size**2
 
 
-def exact_solver(options):
-    peers = list(solvers())[1:]
-    header(
-        "problem",
-        "rows × features",
-        "fit",
-        *(f"× {peer}" for peer in peers),
-        *(f"predict, × {peer}" for peer in peers),
-        "objective, relative to LIBSVM's",
-        "same predictions",
-    )
+def agreement(ours, theirs):
+    """The share of equal classes, or of amounts within a hundredth of the target's spread."""
+    return np.mean(np.abs(ours - theirs) < 0.01 if ours.dtype == float else ours == theirs)
+
+
+def compare(options, machine, problems, **more):
+    """Print a line for each problem, and return the speed-ups of `fit` over the peers."""
+    others, has_release = peers(machine), options.release and machine == "SVC"
+    fitted = [*others, "the release"] if has_release else others
+    names = [f"× {name}" for name in fitted] + ["predict, × scikit-learn"]
+    header(f"`{machine}`", "rows × features", "fit", *names, "objective", "same predictions")
     ratios = []
-    for name, positives, C, gamma_d, size in PROBLEMS[: 2 if options.quick else None]:
-        X, labels = load(options.data, name)
-        y = np.isin(labels, positives)
-        X, X_test, y, _ = train_test_split(X, y, train_size=size, stratify=y, random_state=0)
-        scaler, gamma = StandardScaler().fit(X), gamma_d / X.shape[1]
-        X, X_test = scaler.transform(X), scaler.transform(X_test[:TEST_ROWS])
-        models = [solver(C=C, gamma=gamma, cache_size=2000) for solver in solvers().values()]
-        fits = np.array([typical(model.fit, X, y)[1] for model in models])
-        predictions, waits = zip(*(typical(model.predict, X_test) for model in models), strict=True)
-        ratios.append([*(fits[1:] / fits[0]), *(np.array(waits[1:]) / waits[0])])
-        ours, theirs = (dual_objective(model, gamma) for model in models[:2])
+    for problem in problems[: 2 if options.quick else None]:
+        X, y, _ = data = problem.data(options.data)
+        settings = {"gamma": problem.gamma_d / X.shape[1], **more}
+        settings |= {} if machine in ("NuSVC", "OneClassSVM") else {"C": problem.C}
+        runs = [run(library, machine, settings, *data) for library in ("fewfit", *others)]
+        models, predictions, fits, waits = zip(*runs, strict=True)
+        if has_release:
+            fits += (in_release(options.release, warm_up, fit_seconds, machine, settings, *data),)
+        ratios.append([*(np.array(fits[1:]) / fits[0]), waits[1] / waits[0]])
+        difference = ""
+        if len(models[0].intercept_) == 1:
+            ours, theirs = (dual_objective(model, settings["gamma"], y) for model in models[:2])
+            difference = f"{ours / theirs - 1:+.0e}"
         row(
-            name,
+            problem.file.split("/")[-1],
             f"{len(X):,} × {X.shape[1]}",
             f"{fits[0]:.2f} s",
-            *(f"{ratio:.1f}" for ratio in ratios[-1]),
-            f"{ours / theirs - 1:+.0e}",
-            f"{np.mean(predictions[0] == predictions[1]):.2%}",
+            *(f"{ratio:.3g}" for ratio in ratios[-1]),
+            difference,
+            f"{agreement(*predictions[:2]):.2%}",
         )
-    means = (f"{geometric_mean(column):.1f}" for column in np.transpose(ratios))
+    means = (f"{geometric_mean(column):.3g}" for column in np.transpose(ratios))
     row("geometric mean", "", "", *means, "", "")
+    print()
+    return dict(zip(others, np.transpose(ratios), strict=False))
+
+
+def two_classes(options):
+    ratios = compare(options, "SVC", TWO_CLASSES)
     if not options.quick:
-        draw(peers, np.array(ratios))
+        draw(ratios)
 
 
-def draw(peers, ratios):
+def all_classes(options):
+    compare(options, "SVC", ALL_CLASSES)
+
+
+def other_machines(options):
+    compare(options, "SVR", AMOUNTS)
+    compare(options, "NuSVR", AMOUNTS)
+    compare(options, "NuSVC", FOR_NU, nu=0.3)
+    compare(options, "OneClassSVM", FOR_NU, nu=0.3)
+
+
+def release_only(options):
+    """`SVC.fit` beside the release alone, which takes a minute"""
+    header("problem", "fit", "× the release")
+    for problems in (TWO_CLASSES, ALL_CLASSES) if options.release else ():
+        ratios = []
+        for problem in problems:
+            data = problem.data(options.data)
+            task = "SVC", {"C": problem.C, "gamma": problem.gamma_d / data[0].shape[1]}, *data
+            ours = fit_seconds(*task)
+            ratios.append(in_release(options.release, warm_up, fit_seconds, *task) / ours)
+            row(problem.file, f"{ours:.3f} s", f"{ratios[-1]:.2f}")
+        row("geometric mean", "", f"{geometric_mean(ratios):.2f}")
+
+
+def draw(ratios):
     figure = Figure(figsize=(8, 4), layout="constrained")
-    axes, order = figure.subplots(), np.argsort(ratios[:, 0])
-    for at, peer in enumerate(peers):
-        bars = axes.barh(
-            np.arange(len(order)) - 0.4 * at + 0.2, ratios[order, at], 0.38, label=peer
-        )
+    axes, order = figure.subplots(), np.argsort(ratios["scikit-learn"])
+    for at, (peer, own) in enumerate(ratios.items()):
+        bars = axes.barh(np.arange(len(order)) - 0.4 * at + 0.2, own[order], 0.38, label=peer)
         axes.bar_label(bars, fmt="%.0f×", padding=3)
-    axes.set_yticks(range(len(order)), [PROBLEMS[at][0] for at in order])
+    axes.set_yticks(range(len(order)), [TWO_CLASSES[at].file for at in order])
     axes.set(title="How many times faster fewfit.SVC fits the same model", xticks=[])
     axes.spines[["top", "right", "bottom"]].set_visible(False)
     axes.legend(title="than", frameon=False, loc="lower right")
@@ -108,4 +191,7 @@ def draw(peers, ratios):
 
 
 if __name__ == "__main__":
-    run_tables(__doc__, [exact_solver], warm_up)
+    warnings.simplefilter("ignore", FutureWarning)
+    tables = [two_classes, all_classes, other_machines, release_only]
+    parser = arguments(__doc__, with_release=True)
+    run_tables(__doc__, tables, lambda: warm_up(["fewfit", *peers("SVC")]), parser)

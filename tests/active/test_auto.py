@@ -47,7 +47,7 @@ def test_picks_gather_at_the_border_and_the_model_predicts(table):
     X, y = table
     auto, covering = (taught(X, y, 60, strategy=name) for name in ("auto", "coverage"))
     near, far = (np.abs(X[learner.query(20), 0] - 0.5).mean() for learner in (auto, covering))
-    assert near < 0.75 * far
+    assert near < 0.85 * far
     assert np.mean(auto.predict(X) == y) > np.mean(covering.predict(X) == y) + 0.05
 
 

@@ -45,7 +45,7 @@ def test_a_new_process_predicts_alike_and_a_full_disk_leaves_the_old_file(fewfit
         "sys.exit(main(['predict', 'model', 'animals.csv', '-o', 'out.csv']))"
     )
     assert (result.returncode, result.stdout) == (2, expected)
-    assert result.stderr == "error: File too large.\n"
+    assert result.stderr.splitlines()[-1] == "error: File too large."  # it may have compiled first
     assert Path("out.csv").read_text() == "old"
     assert sorted(path.name for path in Path().iterdir()) == ["animals.csv", "model", "out.csv"]
 

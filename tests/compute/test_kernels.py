@@ -17,7 +17,8 @@ from fewfit.compute.threads import ThreadPool, workers
 @pytest.mark.parametrize("dtype", [pytest.param(np.float32, marks=pytest.mark.kernels), np.float64])
 @pytest.mark.parametrize("kind", range(4), ids=KINDS)
 @pytest.mark.parametrize("seed", range(6))
-def test_products_match_scikit_learn(dtype, kind, seed):
+def test_products_match_scikit_learn(dtype, kind, seed, monkeypatch):
+    monkeypatch.setattr("fewfit.compute.rows._FEW_VALUES", 0)
     rng = np.random.default_rng(seed)
     n, d = rng.integers(1, 700), rng.integers(1, 70)
     X = rng.normal(size=(n, d)) * (rng.random((n, d)) < (1, 0.15, 0.7)[seed % 3])

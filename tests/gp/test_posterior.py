@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, softmax
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
@@ -29,7 +30,7 @@ def test_two_classes():
     Z, Q = in_its_space(model)
     theirs = GaussianProcessClassifier(kernel_of(model), optimizer=None).fit(Z, y)
     mean, variance = theirs.latent_mean_and_variance(Q)
-    np.testing.assert_allclose(model.latent(QUERIES)[:, 0], mean, atol=0.02)
+    np.testing.assert_allclose(model.latent(QUERIES)[:, 0], mean, rtol=0.01, atol=0.01)
     np.testing.assert_allclose(model.latent_covariance(QUERIES).diagonal(), variance, rtol=0.02)
 
 
@@ -45,12 +46,19 @@ def test_amounts_with_weights():
 
 
 def test_many_classes_are_at_the_mode():
-    """There, the latent function is its prior mean plus K times the labels' residuals."""
     y = np.digitize(AMOUNTS, [-1, 0, 1.5])
     model = GPClassifier(random_state=0).fit(X, y)
-    (Z, _), f = in_its_space(model), model.latent(X)
-    mode = np.log(np.bincount(y)) + kernel_of(model)(Z) @ (np.eye(4)[y] - softmax(f, axis=1))
-    np.testing.assert_allclose(model.predict_proba(X), softmax(mode, axis=1), atol=0.02)
+    (Z, _), truth, mean = in_its_space(model), np.eye(4)[y], np.log(np.bincount(y))
+    root = np.linalg.cholesky(kernel_of(model)(Z) + 1e-8 * np.eye(len(Z)))
+
+    def objective(beta):
+        f = mean + root @ beta.reshape(-1, 4)
+        slope = root.T @ (softmax(f, axis=1) - truth)
+        return beta @ beta / 2 - np.sum(truth * log_softmax(f, axis=1)), slope.ravel() + beta
+
+    beta = minimize(objective, np.zeros(truth.size), jac=True, method="L-BFGS-B", tol=1e-12).x
+    mode = softmax(mean + root @ beta.reshape(-1, 4), axis=1)
+    np.testing.assert_allclose(model.predict_proba(X), mode, atol=0.005)
 
 
 def test_rows_beyond_the_sample_count_too(monkeypatch):

@@ -221,7 +221,7 @@ def test_what_was_typed_in_full_is_saved_and_a_completion_is_announced(pets, ser
     names = ["A+", "AA", "wrong_exchange_rate", "female", *others, "A", "exchange_rate", "male"]
     expected = {type_class(page, name): name for name in names}
     expected[type_class(page, "wrong ex")] = "wrong_exchange_rate"
-    expect(page.locator("#toast")).to_have_text("Took “wrong ex” for “wrong_exchange_rate”.")
+    expect(page.locator("#toast")).to_contain_text("Saved “wrong_exchange_rate” for “wrong ex”.")
     assert stored(page, pets.path) == expected
 
 

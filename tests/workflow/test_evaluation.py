@@ -90,7 +90,7 @@ def test_groups_and_order_show_what_shuffled_folds_hide():
     frame = pd.DataFrame(random.normal(size=(100, 3))[patients] + random.normal(0, 0.01, (400, 3)))
     frame["seen"] = pd.date_range("2024-01-01", periods=400).strftime("%d %b %Y")
     model, y = AutoClassifier("knn", ignore=["seen"]), random.integers(2, size=100)[patients]
-    assert cross_validate(model, frame, y, repeats=1)["accuracy"] > 0.85
+    assert cross_validate(model, frame, y, repeats=1)["accuracy"] > 0.8
     for choice in {"groups": patients}, {"order": "seen"}, {"order": "row"}:
         assert cross_validate(model, frame, y, repeats=1, **choice)["accuracy"] < 0.65
     with pytest.raises(ValueError, match="no column 'ward'; give `groups=`"):

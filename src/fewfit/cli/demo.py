@@ -43,8 +43,8 @@ def _show_few_labels(split: tuple[Any, ...], seed: int) -> None:
 
     X, y, X_test, y_test = split
     print(
-        f"1. Which rows are an {_SOUGHT}? {(y == _SOUGHT).mean():.0%} are. Hide the labels, ask for "
-        f"{_BATCH} at a time, and fit the automatic model.\n",
+        f"1. Which rows are an {_SOUGHT}? {(y == _SOUGHT).mean():.0%} are. Hide the labels, "
+        f"ask for {_BATCH} at a time, and fit the automatic model.\n",
         flush=True,
     )
     with working():

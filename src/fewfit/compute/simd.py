@@ -169,11 +169,12 @@ def transpose(
     vector = Vector(source.dtype, size)
 
     def code(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        def line(array: Any, data: Any, start: Any, step: Any, k: int) -> Any:
+        def line(array: Any, place: Any, k: int) -> Any:
+            data, start, step = place
             at = builder.add(start, builder.mul(step, step.type(k)))
             return _address(context, builder, array, (data, at), vector)
 
-        lines = [builder.load(line(source, *args[:3], k), align=4) for k in range(size)]
+        lines = [builder.load(line(source, args[:3], k), align=4) for k in range(size)]
         # Swap the off-diagonal quarters, then the quarters of those, and so on.
         for half in (size >> level for level in range(1, size.bit_length())):
             kept = [size + lane - half if lane & half else lane for lane in range(size)]
@@ -183,7 +184,7 @@ def transpose(
                     for shift in (0, half)
                 )
         for k in range(size):
-            builder.store(lines[k], line(target, *args[3:], k), align=4)
+            builder.store(lines[k], line(target, args[3:], k), align=4)
 
     whole = types.int64
     return types.void(source, whole, whole, target, whole, whole), code

@@ -8,7 +8,7 @@ import numpy as np
 from fewfit.common.arrays import Floats
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
-from fewfit.gp.batches import EvidenceBatch, RowDrawer, LearningTask
+from fewfit.gp.batches import EvidenceBatch, LearningTask, RowDrawer
 from fewfit.gp.coordinates import Coordinates
 from fewfit.gp.evidence import gradient
 from fewfit.gp.prior import Hyperparameters, Parametrisation

@@ -23,8 +23,8 @@ _SEARCH_SHARE_OF_GAIN = 0.1  # of what a level's gain is worth, spent on its sea
 # From one level to the next, the nodes about triple, and so a trial's work grows about fivefold.
 _LEVEL_SIZE_GROWTH, _LEVEL_WORK_GROWTH = 3, 5
 _WORK_EXPONENT = 1.3  # of a trial's work in its nodes, of which only those near the margin count
-# KKT violations at which a trial stops, for scores settle long before the coefficients do. On 40,000
-# rows of covertype, 0.3 and 0.6 saved 29% and 48% of the work at 0.1, and cost 0 and 0.001.
+# KKT violations at which a trial stops, for scores settle long before the coefficients do. On
+# 40,000 rows of covertype, 0.3 and 0.6 saved 29% and 48% of the work at 0.1, and cost 0 and 0.001.
 _TRIAL_TOL, _DEAR_TRIAL_TOL = 0.1, 0.5
 _DEAR_TRIAL = 4  # budgets
 _DEAREST_RETRAINED = 20  # budgets; training again gains about 0.002, for half of a trial's work

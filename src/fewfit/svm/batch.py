@@ -75,7 +75,7 @@ def solve_small(batch: Batch, pool: ThreadPool) -> tuple[Floats, Floats]:
 def solve_class_pairs(
     batch: Batch, gram: Computed, matrices: dict[int, Floats], pool: ThreadPool
 ) -> tuple[Floats, Floats]:
-    """As `solve_small`, for pairs of whole classes whose `matrices` are known by their first rows."""
+    """As `solve_small`, for pairs of whole classes, whose `matrices` go by their first rows."""
     joined, edges = batch.joined, batch.edges
     lines, panel = Lines.of(np.diff(edges).max(), gram), new_panel(gram.rows, joined.positions)
     state, outcomes = initial_state(joined), np.zeros((len(edges) - 1, 5))

@@ -81,11 +81,8 @@ def solve_block(
     source = Source(
         gram.function, gram.rows, new_panel(gram.rows, positions), positions, unknown, unknown
     )
-    most_inline, n_lines, last_step = (
-        int(_PARALLEL_WORK / n / gram.cost),
-        0,
-        budget.steps + max_steps,
-    )
+    most_inline = int(_PARALLEL_WORK / n / gram.cost)
+    n_lines, last_step = 0, budget.steps + max_steps
     while True:
         pool.check()
         allowed = min(_STEPS_A_CALL, last_step - budget.steps)

@@ -69,7 +69,7 @@ def _newton(
         # The gradient is (u, v) and the Hessian [[a, b], [b, c]].
         u = _SLOPE_PRIOR * (slope - USUAL_SLOPE) + (errors * margins).sum()
         v = _SHIFT_PRIOR * offset + (errors * leanings).sum()
-        a, b, c = np.einsum("ki,i->k", products, bends) + [_SLOPE_PRIOR, 0, _SHIFT_PRIOR]
+        a, b, c = np.einsum("ki,i->k", products, bends) + np.array([_SLOPE_PRIOR, 0, _SHIFT_PRIOR])
         along, across = (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
         length = max(abs(along), abs(across))
         damping = max(1.0, length / (2 + abs(slope)))

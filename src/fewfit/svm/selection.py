@@ -100,8 +100,8 @@ def _rank(
         rank = _BINS // 2 + level if (excess < 0) == falls else _BINS // 2 - 1 - level
         rank = _BINS - 1 if kept[k] else rank * (may_rise | may_fall)
         bins[k] = rank + (2 * in_second + falls) * _BINS
-    for at in range(_SIDES * _BINS):
-        table[_COUNTS, at] = 0
+    for column in range(_SIDES * _BINS):
+        table[_COUNTS, column] = 0
     for k in range(np.uint64(len(kept))):
         table[_COUNTS, bins[k]] += 1
 

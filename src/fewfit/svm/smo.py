@@ -2,8 +2,7 @@
 
 See `problems` and `kkt` for the notation. Pairs are chosen by the second-order rule of Fan,
 Chen and Lin (2005). Both scans of an iteration are branch-free: a variable that cannot move in a
-direction, has no line yet, or is not in the group whose turn it is, carries
-an infinite penalty.
+direction, has no line yet, or is not in the group whose turn it is, carries an infinite penalty.
 """
 
 import numpy as np
@@ -30,9 +29,7 @@ from fewfit.svm.kkt import BETA, GRADIENT, GROUP, LOWER, UPPER
 # The lines of the scratch space. The penalties have one for each group.
 _GRADIENT, _DIAGONAL, _NO_RISE, _NO_FALL, SCRATCH_LINES = 0, 1, 2, 4, 6
 _REGISTERS = 2  # two independent chains of comparisons keep the vector units busy
-_OVERSHOOT = (
-    1.4  # over-relaxation: any factor below 2 gains, and this one saves a fifth of the steps
-)
+_OVERSHOOT = 1.4  # over-relaxation: any factor below 2 gains; this saves a fifth of the steps
 _AHEAD = 256  # elements: lines come from the last-level cache, too briefly for its prefetcher
 _LEAST_CURVATURE = 1e-12  # stands in where a pair's curvature is zero or negative, as in LIBSVM
 
@@ -67,11 +64,11 @@ def smo(
             store(scratch, line * stride + k, splat(np.inf if line >= _NO_RISE else 0, zero))
     # Only differences within a group matter, and they are most precise around zero.
     centre = second_centre = 0.0
-    last_group = 0
+    last_group = group = 0
     for k in range(np.uint64(n)):
         at = np.uint64(first) + k
         rises, falls = state[BETA, at] < state[UPPER, at], state[BETA, at] > state[LOWER, at]
-        group = np.int64(state[GROUP, at])
+        group = int(state[GROUP, at])
         last_group |= group
         if slots[k] >= 0:
             scratch[_DIAGONAL, k] = lines[slots[k], k]
