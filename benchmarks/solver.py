@@ -1,4 +1,4 @@
-"""The five exact machines beside scikit-learn's, scikit-learn-intelex's and an earlier release's."""
+"""The five exact machines beside scikit-learn, scikit-learn-intelex and an earlier release."""
 
 import warnings
 from importlib import import_module

@@ -129,3 +129,8 @@ def test_ctrl_c_while_calibrating_leaves_the_model_as_it_was():
     with pytest.raises(KeyboardInterrupt):
         model.set_params(random_state=Interrupting()).fit(X[:200, :3], y[:200] == 0)
     assert_array_equal(model.predict_proba(X), before)
+
+
+def test_a_textbook_problem_has_its_exact_answer():
+    model = SVC(kernel="linear").fit([[-2, -1], [-1, -1], [1, 1], [2, 1]], [0, 0, 1, 1])
+    assert (model.dual_coef_.tolist(), model.intercept_.tolist()) == ([[-0.25, 0.25]], [0])

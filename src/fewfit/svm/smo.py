@@ -30,6 +30,7 @@ from fewfit.svm.kkt import BETA, GRADIENT, GROUP, LOWER, UPPER
 _GRADIENT, _DIAGONAL, _NO_RISE, _NO_FALL, SCRATCH_LINES = 0, 1, 2, 4, 6
 _REGISTERS = 2  # two independent chains of comparisons keep the vector units busy
 _OVERSHOOT = 1.4  # over-relaxation: any factor below 2 gains; this saves a fifth of the steps
+_FEWEST_OVERSHOT = 64  # variables: a textbook problem keeps the exact answer of its exact steps
 _AHEAD = 256  # elements: lines come from the last-level cache, too briefly for its prefetcher
 _LEAST_CURVATURE = 1e-12  # stands in where a pair's curvature is zero or negative, as in LIBSVM
 
@@ -86,7 +87,7 @@ def smo(
 
     advance, least = splat(width, zero), splat(_LEAST_CURVATURE, zero)
     line_i = line_j = steps = group = n_settled = 0
-    step = 0.0
+    step, overshoot = 0.0, _OVERSHOOT if n >= _FEWEST_OVERSHOT else 1.0
     while n_settled <= last_group:
         group = last_group - group
         # Apply the last step, and find the variable that gains most by rising.
@@ -120,7 +121,7 @@ def smo(
             j = _first_of_largest(best, best_at)
             line_j, n_settled, steps = slots[j] * stride, 0, steps + 1
             bend = scratch[_DIAGONAL, i] + scratch[_DIAGONAL, j] - 2 * lines[slots[i], j]
-            step = _OVERSHOOT * (top - scratch[_GRADIENT, j]) / maximum(bend, _LEAST_CURVATURE)
+            step = overshoot * (top - scratch[_GRADIENT, j]) / maximum(bend, _LEAST_CURVATURE)
             rise = state[UPPER, first + i] - state[BETA, first + i]
             fall = state[BETA, first + j] - state[LOWER, first + j]
             step = minimum(step, minimum(rise, fall))

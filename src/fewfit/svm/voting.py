@@ -69,9 +69,9 @@ class VotingMachine(ClassifierMixin, KernelMachine):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that wins the most pairs."""
-        X = self._check_features(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        X = self._check_features(X)
         return self.classes_[self._decide_pairs(X, self._winners, signs_only=not self.break_ties)]
 
     @available_if(_gives_probabilities)
