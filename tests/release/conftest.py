@@ -12,6 +12,7 @@ V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     """Runs a command line in a copy of the first release's files, and returns what it printed."""
+    shutil.copytree(V1.with_name("v2"), tmp_path / "v2")
     monkeypatch.chdir(shutil.copytree(V1, tmp_path / "v1"))
 
     def run(line):
