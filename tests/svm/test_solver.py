@@ -96,12 +96,12 @@ def test_the_pairs_problems_are_those_of_their_classes():
     assert_array_equal(problems[1].lower + problems[1].upper, [2, 4, -6, -10, -12])
 
 
-@pytest.mark.parametrize(("n_groups", "among"), [(1, 0), (2, 0), (2, 3000)])
-def test_a_working_set_holds_the_most_violating_pair_of_each_group(n_groups, among):
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_a_working_set_holds_the_most_violating_pair_of_each_group(n_groups):
     problem = random_problem(np.arange(5000), np.random.default_rng(0), n_groups)
     state = initial_state(problem)
     status = status_of(state)
-    chosen, rest = working_set(state, status, 200, np.zeros(5000, bool), among)
+    chosen, rest = working_set(state, status, 200, np.zeros(5000, bool))
     assert len(chosen) == 200
     assert_array_equal(np.sort(np.append(chosen, rest)), np.arange(5000))
     assert_allclose(status_of(state.take(chosen, axis=1)).violation, status.violation)

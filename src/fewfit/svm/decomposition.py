@@ -117,7 +117,7 @@ class Decomposition:
             kept = np.zeros(len(positions), bool)
             kept[moved_most] = True
         size, n_moving = min(size, _LARGEST_BLOCK), status.n_free + status.n_violating
-        chosen, rest = working_set(state, status, size, kept, among=n_moving)
+        chosen, rest = working_set(state, status, size, kept)
         inner = state.take(chosen, axis=1)
         settled = n_moving + status.n_violating < size  # it holds all, with room for partners
         goal = status.violation * (_SETTLED_REDUCTION if settled else _BLOCK_REDUCTION)

@@ -97,10 +97,12 @@ def times_shared(
     gram: Gram, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
 ) -> Floats:
     """`gram.times`, where a row that is repeated next to itself is computed once."""
-    new_target, new_source = (np.diff(rows, prepend=-1) != 0 for rows in (targets, sources))
-    net = np.bincount(np.cumsum(new_source) - 1, weights)
-    sums = gram.times(targets[new_target], sources[new_source][net != 0], net[net != 0], pool)
-    return sums[np.cumsum(new_target) - 1]
+    rows, places = np.unique(sources, return_inverse=True)
+    net = np.bincount(places, weights)
+    distinct = np.append(targets[:1], targets[1:].compress(targets[1:] != targets[:-1]))
+    by_row = np.empty(distinct.max(initial=0) + 1)
+    by_row[distinct] = gram.times(distinct, rows[net != 0], net[net != 0], pool)
+    return by_row.take(targets)
 
 
 def source_order(rows: Rows, positions: Indices) -> Indices:

@@ -18,7 +18,8 @@ from fewfit.svm.kkt import BETA, GRADIENT, GROUP, LOWER, UPPER, Status
 _BINS = 512  # for each side. The upper half would gain by moving; the top one is for those kept
 _SIDES = 4
 _COUNTS, _WANTED, _CREDIT, _DEPTHS, _TAKEN = range(5)
-_WORST_SHARE = 0.25  # of a diluted working set's newcomers are still the very worst
+_WORST_SHARE, _SMOOTH_WORST_SHARE = 0.25, 0.05  # of sampled newcomers are still the very worst
+_SMOOTH_RATIO = 20  # violators for each free variable
 
 
 class Ranking(NamedTuple):
@@ -36,19 +37,23 @@ class Ranking(NamedTuple):
 
 
 def working_set(
-    state: Floats, status: Status, size: int, kept: NDArray[np.bool_], among: int = 0
+    state: Floats, status: Status, size: int, kept: NDArray[np.bool_]
 ) -> tuple[Indices, Indices]:
     """The positions of about `size` variables to optimise, and of the rest, both in order.
 
     They are those `kept`, and those that would gain most. The very worst violators tend to lie
-    together, where a few of them cure the rest; so with `among` above `size`, most newcomers are
-    an even sample of so many.
+    together, where a few of them cure the rest; so most newcomers are an even sample of all the
+    violators. Where those far outnumber the free variables, the kernel is so smooth that a newcomer
+    moves only beside a counterweight, and the sample takes in as many near-violators.
     """
+    is_smooth = status.n_violating > _SMOOTH_RATIO * status.n_free
+    among = status.n_free + status.n_violating * (2 if is_smooth else 1)
+    worst_share = _SMOOTH_WORST_SHARE if is_smooth else _WORST_SHARE
     ranking, n_kept = Ranking.of(len(kept)), int(np.count_nonzero(kept))
     counts, wanted = ranking.table[_COUNTS], ranking.table[_WANTED]
     _rank(state, 0, *status.multipliers, kept, ranking)
     n_new = max(size - n_kept, 0)
-    n_worst = _fill_quota(ranking.table, int(n_new * (_WORST_SHARE if among > size else 1)), _BINS)
+    n_worst = _fill_quota(ranking.table, int(n_new * (worst_share if among > size else 1)), _BINS)
     if among > size:
         worst = wanted.copy()
         _fill_quota(ranking.table, among - n_kept, _BINS)
