@@ -69,11 +69,14 @@ def search_share(bests: Sequence[Trial], is_last: bool, budget: float) -> float:
 def is_worth_refining(bests: Sequence[Trial], budget: float) -> bool:
     """Whether the next level's expected gain covers the price of its work.
 
-    It is expected to gain half of what the last one did, or a gain too small for validation to
-    show. Past one budget the price rises only as the square root of the work.
+    Gains about halve from level to level, and are noisy, so the last two each have a say. A gain
+    may also be too small for validation to show. Past one budget the price rises only as the square
+    root of the work.
     """
     best = bests[-1]
-    expected = max(last_gain(bests) / 2, best.validation.standard_error / 4)
+    latest = last_gain(bests) / 2
+    smoothed = (latest + last_gain(bests[:-1] or bests) / 4) / 2
+    expected = max(latest, smoothed, best.validation.standard_error / 4)
     # The next level also scans its nodes twice: to thin them, and to readmit.
     scan = best.level.size * len(best.machines.support) * value_cost(best.level.rows)
     cost = (_LEVEL_WORK_GROWTH * best.work + 2 * _LEVEL_SIZE_GROWTH * scan) / budget

@@ -44,17 +44,19 @@ def working_set(
     They are those `kept`, and those that would gain most. The very worst violators tend to lie
     together, where a few of them cure the rest; so most newcomers are an even sample of all the
     violators. Where those far outnumber the free variables, the kernel is so smooth that a newcomer
-    moves only beside a counterweight, and the sample takes in as many near-violators.
+    moves only beside a counterweight, and the sample takes in as many near-violators. Where the
+    free variables alone overflow the set, it is so sharp that none cures another: the worst come.
     """
     is_smooth = status.n_violating > _SMOOTH_RATIO * status.n_free
     among = status.n_free + status.n_violating * (2 if is_smooth else 1)
     worst_share = _SMOOTH_WORST_SHARE if is_smooth else _WORST_SHARE
+    is_sampled = status.n_free < size < among
     ranking, n_kept = Ranking.of(len(kept)), int(np.count_nonzero(kept))
     counts, wanted = ranking.table[_COUNTS], ranking.table[_WANTED]
     _rank(state, 0, *status.multipliers, kept, ranking)
     n_new = max(size - n_kept, 0)
-    n_worst = _fill_quota(ranking.table, int(n_new * (worst_share if among > size else 1)), _BINS)
-    if among > size:
+    n_worst = _fill_quota(ranking.table, int(n_new * (worst_share if is_sampled else 1)), _BINS)
+    if is_sampled:
         worst = wanted.copy()
         _fill_quota(ranking.table, among - n_kept, _BINS)
         others = np.cumsum(np.maximum(wanted - worst, 0))
