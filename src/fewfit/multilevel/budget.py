@@ -27,7 +27,6 @@ _WORK_EXPONENT = 1.3  # of a trial's work in its nodes, of which only those near
 # 40,000 rows of covertype, 0.3 and 0.6 saved 29% and 48% of the work at 0.1, and cost 0 and 0.001.
 _TRIAL_TOL, _DEAR_TRIAL_TOL = 0.1, 0.5
 _DEAR_TRIAL = 4  # budgets
-_DEAREST_RETRAINED = 20  # budgets; training again gains about 0.002, for half of a trial's work
 
 
 def level_budget(n_rows: int, n_classes: int) -> float:
@@ -43,11 +42,6 @@ def expected_work(coarse: Trial, size: int) -> float:
 def trial_tol(work: float, budget: float) -> float:
     """The tolerance for trials that are expected to take `work`."""
     return _DEAR_TRIAL_TOL if work > _DEAR_TRIAL * budget else _TRIAL_TOL
-
-
-def is_worth_retraining(trial: Trial, budget: float) -> bool:
-    """Whether the nodes that the chosen trial left out are worth another training."""
-    return trial.level.is_cross_validated or trial.work < _DEAREST_RETRAINED * budget
 
 
 def last_gain(bests: Sequence[Trial]) -> float:

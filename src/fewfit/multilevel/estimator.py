@@ -35,6 +35,7 @@ from fewfit.svm.svc import SVC, adopt
 
 # The power of the balanced weights that trains for a scoring such as accuracy. On eight uneven
 # tables, 0, 0.5 and 1 gave AUCs of 0.85, 0.88 and 0.89, and 1 alone cost accuracy: half a point.
+_FEW_ROWS = 300  # of a class
 _REBALANCING = 0.75
 
 
@@ -230,5 +231,9 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
             return Scorer(self.scoring, classes, balanced, may_shift)
         aim = compute_class_weight(None if rule == "auto" else rule, classes=classes, y=classes)
         # Unweighted, the hinge loss gives a rare class up, and with it the order of its rows.
-        training = balanced**_REBALANCING if rule == "auto" and may_shift else aim
+        # Among many well-filled classes, moving every intercept back costs more than that.
+        rebalances = (
+            rule == "auto" and may_shift and (len(classes) == 2 or totals.min() < _FEW_ROWS)
+        )
+        training = balanced**_REBALANCING if rebalances else aim
         return Scorer(self.scoring, classes, aim, may_shift, training)

@@ -78,9 +78,7 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, pool: ThreadPool) 
     index = _chosen_level(_bests(searches))
     records[index]["chosen"] = True
     best, readmits = searches[index].best, options.refinement == "margin"
-    level, machines = best.level, best.machines
-    if budget.is_worth_retraining(best, work):
-        level, machines = train_final(levels, index, best, readmits, options.deadline, pool)
+    level, machines = train_final(levels, index, best, readmits, options.deadline, pool)
     report("Tuning", n_levels, n_levels)
     machines = machines._replace(intercepts=machines.intercepts + best.validation.shifts)
     mass, slope = best.level.typical_mass, best.validation.slope
