@@ -45,6 +45,8 @@ class Replay(NamedTuple):
 
     def auc(self, rows):
         """The mean over each class against the rest; a class never seen counts as chance."""
+        if len(set(self.y[rows])) < 2:
+            return 0.5
         model = self.fitted(AutoClassifier, rows)
         p = pd.DataFrame(model.predict_proba(self.test_X), columns=model.classes_)
         y = self.test_y

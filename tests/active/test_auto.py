@@ -130,3 +130,13 @@ def test_amounts_may_come_one_at_a_time_and_with_sparse_rows(table, strategy):
 def test_labels_of_the_wrong_kind_are_named(settings, labels, message):
     with pytest.raises(ValueError, match=message):
         ActiveLearner(np.eye(3), **settings).teach([0, 1], labels)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_with_one_class_known_the_picks_leave_the_typical_rows(table, convert):
+    X, y = table[0], np.zeros(600, int)
+    auto, covering = (
+        taught(convert(X), y, strategy=name).query(30) for name in ("auto", "coverage")
+    )
+    assert len(set(auto) - set(range(40))) == 30
+    assert np.linalg.norm(X[auto], axis=1).mean() > 1.1 * np.linalg.norm(X[covering], axis=1).mean()

@@ -32,6 +32,15 @@ def test_the_advice_compares_with_half_the_labels(accuracies, checks, trend):
     assert advise(curve, checks, 0.4, Outlook(0.9, 0.4, 0.0)).trend == trend
 
 
+@pytest.mark.parametrize(
+    ("baseline", "shift", "trend"),
+    [(0.86, 0.08, "unclear"), (0.86, 0.03, "level"), (0.4, 0.08, "level")],
+)
+def test_a_flat_score_near_the_baseline_needs_settled_probabilities(baseline, shift, trend):
+    curve = [Point(size, 0.9, 0, 1) for size in (80, 160)]
+    assert advise(curve, 40, baseline, Outlook(0.9, baseline, 0.0, shift)).trend == trend
+
+
 def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 2))

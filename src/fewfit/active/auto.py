@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from fewfit.active import coverage
 from fewfit.active.ridge import OneHotRidge
 from fewfit.active.state import PoolState
-from fewfit.active.surrogate import FEW_CLASSES, Surrogate, surrogate
+from fewfit.active.surrogate import FEW_CLASSES, FEWEST_LABELS, Surrogate, surrogate
 from fewfit.active.uncertainty import by_rank, top_two_gaps
 from fewfit.active.variance import lowering_variance
-from fewfit.common.arrays import Floats, Indices
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import GPClassifier, GPRegressor
@@ -34,9 +34,11 @@ def auto(state: PoolState, count: int, random: Generator, threads: ThreadPool) -
     """Rows that lower the surrogate's posterior variance, for amounts or a few classes.
 
     For many classes, pixels or embeddings it is `coverage` weighted by the surrogate's margins,
-    which taught more there. Without a surrogate it is plain `coverage`.
+    which taught more there. With few labels, or sparse rows, it is plain `coverage`.
     """
     model = surrogate(state)
+    if model is None and len(state.labelled()) >= FEWEST_LABELS and not state.has_two_classes():
+        return _seeking_a_second_class(state, count, random, threads)
     if model is None:
         return coverage.coverage(state, count, random, threads)
     if isinstance(model, OneHotRidge) or len(getattr(model, "classes_", ())) > FEW_CLASSES:
@@ -45,6 +47,22 @@ def auto(state: PoolState, count: int, random: Generator, threads: ThreadPool) -
     n_far = min(count, int(count * _exploring_share(state) + random.random()))
     picks = _informative(state, model, min(count - n_far, _MOST_MODEL_PICKS), random, threads)
     return coverage.exploring(state, picks, n_far, count, random, threads)
+
+
+def _seeking_a_second_class(
+    state: PoolState, count: int, random: Generator, threads: ThreadPool
+) -> Indices:
+    """Coverage picks typical rows, which a rare class seldom is: so random rows, and far ones."""
+    rows = _uncovered(state, threads)
+    rows = random.choice(rows, min(count // 2, len(rows)), replace=False)
+    picks = rows[_is_first_of_its_kind(state.features(rows))] if len(rows) else rows
+    return coverage.exploring(state, picks, count - len(picks), count, random, threads)
+
+
+def _uncovered(state: PoolState, threads: ThreadPool) -> Indices:
+    """Some open rows, of which none is a copy of a covered one."""
+    rows = state.subsample(_SCORED_ROWS)
+    return rows[state.nearest_covered.update(rows, state.covered, threads).squared[:, 0] > 0]
 
 
 def _by_margin(state: PoolState, model: Surrogate, rows: Indices) -> Floats:
@@ -68,8 +86,7 @@ def _informative(
     threads: ThreadPool,
 ) -> Indices:
     """Up to `count` distinct points that lower the variance most where it matters."""
-    rows = state.subsample(_SCORED_ROWS)
-    rows = rows[state.nearest_covered.update(rows, state.covered, threads).squared[:, 0] > 0]
+    rows = _uncovered(state, threads)
     if not count or not len(rows):
         return rows[:0]
     curvatures = _curvatures(state, model, rows)
@@ -113,5 +130,5 @@ def _pending(state: PoolState, model: GPClassifier | GPRegressor) -> tuple[Indic
     return rows[kept], curvatures[kept]
 
 
-def _is_first_of_its_kind(X: Floats) -> NDArray[np.bool_]:
-    return np.isin(np.arange(len(X)), distinct_rows(X, np.zeros(len(X), np.int64))[0])
+def _is_first_of_its_kind(X: Matrix) -> NDArray[np.bool_]:
+    return np.isin(np.arange(X.shape[0]), distinct_rows(X, np.zeros(X.shape[0], np.int64))[0])

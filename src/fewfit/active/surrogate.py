@@ -18,7 +18,7 @@ Surrogate = GPClassifier | GPRegressor | OneHotRidge
 Process = TypeVar("Process", GPClassifier, GPRegressor)
 
 FEW_CLASSES = 5  # one covariance can stand for so many classes; for more, it fits none
-_FEWEST_LABELS = 20  # with fewer, a model's uncertainty says no more than distance does
+FEWEST_LABELS = 20  # with fewer, a model's uncertainty says no more than distance does
 _RAMP_ROWS = 4096  # of the pool, for the ramps' quantiles
 
 
@@ -28,7 +28,7 @@ def surrogate(state: PoolState) -> Surrogate | None:
     It is a Gaussian process, or for classes of pixels or embeddings a kernel ridge model. There is
     none for few labels, equal labels or sparse rows.
     """
-    is_ready = len(state.labelled()) >= _FEWEST_LABELS and state.has_two_classes()
+    is_ready = len(state.labelled()) >= FEWEST_LABELS and state.has_two_classes()
     if not is_ready or sparse.issparse(state.X):
         return None
     return state.until_labels_change("surrogate", lambda: _fit(state))

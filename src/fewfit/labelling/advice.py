@@ -57,4 +57,13 @@ def advise(curve: Sequence[Point], checks: int, baseline: float, expected: Outlo
         return Advice("falling", gain, before.labels)
     if gain > _WORTHWHILE_GAIN or expected.gain > _WORTHWHILE_GAIN:
         return Advice("rising", gain, before.labels)
-    return Advice("level", gain, before.labels)
+    return Advice("unclear" if _may_take_off(expected) else "level", gain, before.labels)
+
+
+def _may_take_off(expected: Outlook) -> bool:
+    """Near the baseline, probabilities move for a while before any answer changes.
+
+    So there a flat accuracy counts only once they move by less than half of the error that is left.
+    """
+    error = 1 - expected.accuracy
+    return expected.accuracy - expected.baseline < error and expected.shift > error / 2

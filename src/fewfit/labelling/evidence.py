@@ -24,6 +24,8 @@ class Outlook(NamedTuple):
     """Of always giving the commonest class."""
     gain: float | None
     """Over the model of half the labels, if there is one."""
+    shift: float = 0.0
+    """The share of the probability that has moved between classes since that model."""
 
 
 class Rate(NamedTuple):
@@ -45,11 +47,14 @@ class RareClass(NamedTuple):
 def outlook(latest: Checkpoint, earlier: Checkpoint | None, is_open: NDArray[np.bool_]) -> Outlook:
     """From the rows of the sample where `is_open`, which are those that were not trained on."""
     probabilities = latest.sample_probabilities[is_open]
-    accuracy, gain = float(probabilities.max(axis=1).mean()), None
+    accuracy, gain, shift = float(probabilities.max(axis=1).mean()), None, 0.0
     if earlier is not None:
         is_earlier_answer = earlier.sample_classes[is_open, None] == latest.model.classes_
         gain = accuracy - float(probabilities[is_earlier_answer].sum()) / len(probabilities)
-    return Outlook(accuracy, float(probabilities.mean(axis=0).max()), gain)
+        is_same_class = earlier.model.classes_[:, None] == latest.model.classes_
+        before = earlier.sample_probabilities[is_open] @ is_same_class
+        shift = 1 - float(np.minimum(probabilities, before).sum(axis=1).mean())
+    return Outlook(accuracy, float(probabilities.mean(axis=0).max()), gain, shift)
 
 
 def commonest(checks: Mapping[int, str]) -> tuple[str | None, float]:

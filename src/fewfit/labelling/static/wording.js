@@ -18,7 +18,7 @@ export function advice(trend, { checks, checks_needed: needed, curve, commonest,
     case "rising":
       return ["Still improving", `${step} added ${points(verdict.gain)} on the spot checks, and ${points(outlook.gain)} by the model’s own probabilities. More are likely to help.`];
     case "unclear":
-      return ["Not settled yet", "The spot checks and the model’s own probabilities do not both show that it has levelled off. Keep labelling."];
+      return ["Not settled yet", "The score is flat, but it is near that of guessing and the model’s probabilities are still moving. It may rise again: keep labelling."];
     case "level":
       return ["Levelling off", `Twice the labels would probably add under 2 points. Stop if ${percent(now.low)} is good enough.`];
     default:
