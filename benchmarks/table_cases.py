@@ -1,11 +1,10 @@
 """AutoClassifier beyond everyday tables: pixels, embeddings, many rows, dates and picked labels.
 
---vectors is an .npz file of banking77's embeddings, with the arrays X, y, X_test and y_test.
+Needs the `embed` extra.
 """
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from benchmarks.common import arguments, header, load, peak_memory, row, run_tables, timed
-from fewfit import ActiveLearner, AutoClassifier, MultilevelSVC
+from benchmarks.common import header, load, peak_memory, row, run_tables, timed
+from benchmarks.embeddings import BANKING_POOL
+from fewfit import ActiveLearner, AutoClassifier, MultilevelSVC, embed
 
 
 def held_out(X, y):
@@ -29,10 +29,10 @@ def table(path):
 
 
 def banking77(options):
-    with np.load(options.vectors, allow_pickle=True) as arrays:
-        X, y, X_test, y_test = (arrays[name] for name in ("X", "y", "X_test", "y_test"))
-    order = np.random.default_rng(0).permutation(len(y))
-    return X[order], y[order], X_test, y_test
+    frame = pd.read_parquet(options.data / "banking77.parquet")
+    X, y = embed(frame["text"]), frame["label"].to_numpy(str)
+    order = np.random.default_rng(0).permutation(BANKING_POOL)
+    return X[order], y[order], X[BANKING_POOL:], y[BANKING_POOL:]
 
 
 def auc(model, X, y):
@@ -164,7 +164,5 @@ def warm_up():
 
 
 if __name__ == "__main__":
-    parser = arguments(__doc__)
-    parser.add_argument("--vectors", type=Path, required=True, help="banking77's embeddings")
     tables = [vectors, covertype, census, features, extra_column, steadiness]
-    run_tables(__doc__, tables, warm_up, parser)
+    run_tables(__doc__, tables, warm_up)

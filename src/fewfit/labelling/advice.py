@@ -11,6 +11,7 @@ from fewfit.labelling.scoring import LearningCurve, Point
 
 FEWEST_CHECKS = 20  # with fewer, the interval is over 30 points wide
 _WORTHWHILE_GAIN = 0.02
+_WORTHWHILE_EXPECTED = 0.015  # less, since people stop at the first dip of a noisy estimate
 
 Trend = Literal["early", "baseline", "falling", "rising", "unclear", "level", "done"]
 
@@ -55,7 +56,7 @@ def advise(curve: Sequence[Point], checks: int, baseline: float, expected: Outlo
         return Advice("baseline", gain, before.labels)
     if gain < -_WORTHWHILE_GAIN:
         return Advice("falling", gain, before.labels)
-    if gain > _WORTHWHILE_GAIN or expected.gain > _WORTHWHILE_GAIN:
+    if gain > _WORTHWHILE_GAIN or expected.gain > _WORTHWHILE_EXPECTED:
         return Advice("rising", gain, before.labels)
     return Advice("unclear" if _may_take_off(expected) else "level", gain, before.labels)
 

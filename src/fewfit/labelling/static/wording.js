@@ -29,7 +29,7 @@ export function advice(trend, { checks, checks_needed: needed, curve, commonest,
 export function findingAdvice({ left_to_find: left }) {
   if (left === null) return ["Finding", "The rows likeliest to be of this class come first. It is too early to say how many are left."];
   const about = left < 0.5 ? "none" : `about ${number(Number(Math.round(left).toPrecision(2)))}`;
-  return [`${about[0].toUpperCase()}${about.slice(1)} left`, `The model expects ${about} among the unlabelled rows. That can be out by a factor of two, and leaves out rows that are unlike all those found so far.`];
+  return [`${about[0].toUpperCase()}${about.slice(1)} left`, `The model expects ${about} among the unlabelled rows. That can be out by a factor of two or more, and leaves out rows that are unlike all those found so far.`];
 }
 
 /** The lines of a small table, its heading first. */
