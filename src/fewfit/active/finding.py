@@ -23,9 +23,9 @@ from fewfit.gp import GPClassifier
 
 Finder: TypeAlias = GPClassifier | LogisticRegression
 
-_PRESUMED_ROWS = 300
+_PRESUMED_ROWS = 100  # 300 find a little more of a rare class, and hide a commoner one
 _MOST_PRESUMED_SHARE = 0.1  # of the unlabelled rows, so that a small pool is not written off
-_PROBING_SHARE = 0.05
+_PROBING_SHARE = 0.1
 _SPARSE_C = 10.0
 _COUNTED_ROWS = 32_768  # a larger pool's count is scaled up from so many random rows
 _FEWEST_OTHERS = 10  # labels of other classes, without which nothing shows where the class ends

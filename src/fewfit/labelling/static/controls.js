@@ -75,6 +75,7 @@ export function listen(chooser, actions) {
     (digit || other)();
   });
 
+  $("search").addEventListener("focus", ({ target }) => target.value || digits.expire());
   $("search").addEventListener("input", ({ target }) => {
     if (digits.beganName(target.value, chooser.classes)) retype(target.value);
     if (!target.value) target.blur();

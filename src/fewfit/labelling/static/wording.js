@@ -20,7 +20,7 @@ export function advice(trend, { checks, checks_needed: needed, curve, commonest,
     case "unclear":
       return ["Not settled yet", "The score is flat, but it is near that of guessing and the model’s probabilities are still moving. It may rise again: keep labelling."];
     case "level":
-      return ["Levelling off", `Twice the labels would probably add under 2 points. Stop if ${percent(now.low)} is good enough.`];
+      return ["Levelling off", `Twice the labels would probably add under 2 points. ${now.low > baseline ? `Stop if ${percent(now.low)} is good enough.` : `But it takes more spot checks to be sure that it beats always answering “${commonest}”.`}`];
     default:
       return ["Too early to tell", `Keep labelling. ${checks < needed ? `A trend needs ${needed} spot checks, and you have ${checks}.` : "A trend needs more labels, in two classes at least."}`];
   }
