@@ -63,6 +63,18 @@ def memory(scratch, sample, quick):
         row(f"{body.count(10) * copies:,}", path.stat().st_size >> 20, megabytes)
 
 
+def first_use(scratch, sample, release):
+    """Seconds with nothing compiled yet, beside those of another checkout."""
+    header("first use", "seconds", "the release, seconds")
+    for number, command in enumerate([["train", sample, "-o", scratch / "model"], ["demo"]]):
+        sources = [{}, {"PYTHONPATH": str(release / "src")}] if release else [{}]
+        seconds = [
+            timed(run, *FEWFIT, *command, NUMBA_CACHE_DIR=f"{scratch}/{number}-{at}", **source)[1]
+            for at, source in enumerate(sources)
+        ]
+        row(f"`fewfit {command[0]}`", *(f"{each:.1f}" for each in seconds))
+
+
 def start_up(scratch, sample, quick):
     header("command", "seconds", "ratio to the import")
     train = [*FEWFIT, "train", sample, "-o", scratch / "model"]
@@ -73,17 +85,13 @@ def start_up(scratch, sample, quick):
     }
     runs = [lambda command=command: run(*command) for command in commands.values()]
     seconds = dict(zip(commands, median_seconds(runs, 1 if quick else 3), strict=True))
-    if not quick:
-        _, seconds["the same on first use, compiling"] = timed(
-            run, *train, NUMBA_CACHE_DIR=str(scratch / "empty cache")
-        )
     baseline = next(iter(seconds.values()))
     for name, value in seconds.items():
         row(name, f"{value:.2f}", f"{value / baseline:.2f}")
 
 
 def main():
-    options = arguments(__doc__).parse_args()
+    options = arguments(__doc__, with_release=True).parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -95,6 +103,8 @@ def main():
         memory(scratch, sample, options.quick)
         print()
         start_up(scratch, sample, options.quick)
+        print()
+        first_use(scratch, sample, options.release)
 
 
 if __name__ == "__main__":

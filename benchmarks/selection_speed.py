@@ -51,6 +51,7 @@ def million(options):
     """1,000,000 × 128 float32, beside one NumPy product `X @ v` a pick."""
     n = 100_000 if options.quick else 1_000_000
     tasks = [
+        ("auto", 1000, 100),
         ("coverage", 1000, 100),
         ("farthest_first", 1000, 1000),
         ("farthest_first", 0, 1000),

@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import geometric_mean, header, peak_memory, row, run_tables
+import fewfit
+from benchmarks.common import geometric_mean, header, peak_memory, row, run_tables, timed
 from benchmarks.svm_tasks import cell, folds, measure, warm_up
 from fewfit import MultilevelSVC
 
@@ -73,6 +74,24 @@ def cheap_rivals(options):
         row(name, cell(*ours), cell(*sample), cell(*measure(linear, X, y, *test)))
 
 
+def many_classes(options):
+    """10 rows of 10 columns in each of 1,000 classes"""
+    header("model", "seconds", "peak memory")
+    for name in "SVC", "MultilevelSVC":
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            seconds, peak = process.submit(
+                fit_classes, name, 200 if options.quick else 1000
+            ).result()
+        row(f"`{name}`", f"{seconds:.1f}", f"{peak / 1e6:.0f} MB")
+
+
+def fit_classes(name, n_classes):
+    rng, y = np.random.default_rng(0), np.arange(n_classes).repeat(10)
+    X = 2 * rng.normal(size=(n_classes, 10))[y] + rng.normal(size=(len(y), 10))
+    model = getattr(fewfit, name)(random_state=0).fit(X[:500], y[:500])
+    return timed(model.fit, X, y)[1], peak_memory()
+
+
 def gaussians(n, seed):
     """Two unit Gaussians in 20 dimensions, their means 2 apart."""
     rng = np.random.default_rng(seed)
@@ -109,4 +128,4 @@ def growth(options):
 
 
 if __name__ == "__main__":
-    run_tables(__doc__, [grid_search, boosting, cheap_rivals, growth], warm_up)
+    run_tables(__doc__, [grid_search, boosting, cheap_rivals, growth, many_classes], warm_up)
