@@ -204,7 +204,7 @@ def spread(X, n_parts=8):
 
 
 def taught(X, y, seed):
-    learner = ActiveLearner(X, random_state=seed)
+    learner = ActiveLearner(X, "coverage", random_state=seed)
     for _ in range(6):
         rows = learner.query(100)
         learner.teach(rows, y[rows])

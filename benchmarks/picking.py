@@ -62,7 +62,7 @@ class Replay(NamedTuple):
 
 
 def seeds(options, count=5):
-    return range(2 if options.quick else count)
+    return range(options.seeds or (2 if options.quick else count))
 
 
 @cache
@@ -182,4 +182,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # notices about the tables' columns
     parser = arguments(__doc__)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save and reuse the scores")
+    parser.add_argument("--seeds", type=int, help="so many, in place of each table's own number")
     run_tables(__doc__, [classes, amounts, many_classes, probabilities, find], parser=parser)
