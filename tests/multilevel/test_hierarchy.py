@@ -4,8 +4,10 @@ from numpy.testing import assert_allclose
 from sklearn.neighbors import kneighbors_graph
 
 from fewfit.compute.threads import ThreadPool
-from fewfit.multilevel.coarsening import COARSENINGS
+from fewfit.multilevel.coarsening import COARSENINGS, label_propagation
 from fewfit.multilevel.hierarchy import Hierarchy
+from fewfit.multilevel.local import LocalLevels, WeightedRows
+from fewfit.multilevel.scoring import Scorer
 from fewfit.neighbors.graph import neighbor_graph
 
 X = np.random.default_rng(0).normal(size=(3000, 4))
@@ -54,3 +56,13 @@ def test_every_depth_has_the_classs_whole_weight(name, points):
     for depth in range(len(hierarchy.sizes)):
         assert hierarchy.nodes(depth).weights.sum() == pytest.approx(weights.sum())
         assert np.isfinite(hierarchy.nodes(depth).X).all()
+
+
+@pytest.mark.parametrize(("n", "skips"), [(300, False), (3000, True)])
+def test_zeros_are_skipped_by_the_size_of_the_data_and_not_of_a_probe(n, skips):
+    rng = np.random.default_rng(0)
+    X = np.eye(40)[rng.integers(40, size=n)] * rng.uniform(1, 2, (n, 1))
+    data = WeightedRows(X.__getitem__, np.arange(n) % 2, np.ones(n))
+    scorer = Scorer("accuracy", np.arange(2), np.ones(2), may_shift=False)
+    levels = LocalLevels(data, scorer, label_propagation, True, rng, ThreadPool(1))
+    assert levels.level(0).rows.is_sparse == skips

@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewfit import KNNClassifier
+from fewfit.neighbors import tuning
 
 
 @pytest.mark.parametrize("index", ["auto", "lsh"])
@@ -75,6 +76,11 @@ def test_auto_hashes_only_large_data_with_structure():
     assert KNNClassifier().fit(clusters, y).index_ == "lsh"
     assert KNNClassifier().fit(clusters[:2000], y[:2000]).index_ == "exact"
     assert KNNClassifier().fit(noise, y).index_ == "exact"
+
+
+def test_auto_knows_that_exact_search_skips_zeros():
+    X = np.eye(100, dtype=np.float32)[np.random.default_rng(0).integers(100, size=(4000, 5))].sum(1)
+    assert tuning._columns(X) < 20
 
 
 @pytest.mark.parametrize("index", ["exact", "lsh"])

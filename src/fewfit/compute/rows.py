@@ -82,8 +82,9 @@ class RowFormat(NamedTuple):
     distances: bool
 
     @classmethod
-    def of(cls, X: Matrix, distances: bool = True) -> "RowFormat":
-        """The layout for `X`, for products that are -½‖x - z‖², or else x·z.
+    def of(cls, X: Matrix, distances: bool = True, n_rows: int | None = None) -> "RowFormat":
+        """The layout for `X`, or for the `n_rows` of which it is a sample. Its products are
+        -½‖x - z‖², or else x·z.
 
         Distances are measured from the column medians. That keeps ‖x‖² from swamping them,
         and turns the commonest value of a 0/1 or mostly-zero column into a zero to be skipped.
@@ -92,7 +93,8 @@ class RowFormat(NamedTuple):
         origin = _medians(sample) if distances else np.zeros(X.shape[1])
         if sparse.issparse(X):
             return cls(origin, True, distances)
-        skips = X.size > _FEW_VALUES and np.mean(sample != origin) < _SPARSE_BELOW_DENSITY
+        n_values = (n_rows or len(X)) * X.shape[1]
+        skips = n_values > _FEW_VALUES and np.mean(sample != origin) < _SPARSE_BELOW_DENSITY
         return cls(origin, bool(skips), distances)
 
     def rows(self, X: Matrix, dtype: DTypeLike, positions: Indices | None = None) -> Rows:

@@ -69,7 +69,8 @@ class DistributedLevels:
             self._held.append(held_out)
             probes.append(some.X)
         X = rng.permutation(np.vstack(probes))[:PROBE_ROWS]
-        self._format, self.squared_distance = RowFormat.of(X), typical_squared_distance(X)
+        self._format = RowFormat.of(X, n_rows=sum(totals))
+        self.squared_distance = typical_squared_distance(X)
         self.hierarchies: list[Hierarchy] = []  # they stay with the partitions
         # A class that nothing was merged in is at depth 0 from the start.
         depths = zip(self._coarsest, self._sizes, strict=True)

@@ -62,7 +62,8 @@ class LocalLevels:
         self.depths = sizes.level_depths([hierarchy.sizes for hierarchy in self.hierarchies])
         probed = np.concatenate([rows[:_PROBED_ROWS_A_CLASS] for rows in members])
         probe = data.features(rng.choice(probed, PROBE_ROWS))
-        self._format, self.squared_distance = RowFormat.of(probe), typical_squared_distance(probe)
+        self._format = RowFormat.of(probe, n_rows=n_rows)
+        self.squared_distance = typical_squared_distance(probe)
 
     def level(self, index: int, model: Trial | None = None) -> Level:
         """A whole level. Its fold 0 is the validation rows; only the finest has more folds."""

@@ -88,13 +88,13 @@ def tuned_tables(X: Matrix, recall: float, seed: int, pool: ThreadPool) -> HashT
 def _columns(X: Matrix) -> float:
     """The multiply-adds in a tile's dot product with an average row."""
     sample = X[:: max(1, X.shape[0] // _PROBES)]
-    return RowFormat.of(sample).rows(sample, np.float32).cost
+    return RowFormat.of(X).rows(sample, np.float32).cost
 
 
 def _projected_share(X: Matrix) -> float:
     """The share of its work that is left to the exact search by projecting the rows."""
     sample = X[:: max(1, X.shape[0] // (4 * _PROBES))]
-    rows = RowFormat.of(sample).rows(sample, np.float32)
+    rows = RowFormat.of(X).rows(sample, np.float32)
     return 1.0 if Projection.of(rows) is None else _PROJECTED_SHARE
 
 
