@@ -22,15 +22,7 @@ from fewfit.compute.simd import (
     transpose,
 )
 from fewfit.compute.threads import ThreadPool
-from fewfit.compute.tiles import (
-    NARROW,
-    Panel,
-    multiply_dense,
-    multiply_sparse,
-    new_panel,
-    pack_dense,
-    pack_sparse,
-)
+from fewfit.compute.tiles import NARROW, Panel, layout_of, multiply, new_panel, pack
 
 KINDS = ("rbf", "linear", "poly", "sigmoid")
 RBF, LINEAR, POLY, SIGMOID = range(4)
@@ -156,31 +148,12 @@ def _step(n: int, sources: Rows, pool: ThreadPool) -> int:
     return pool.step(n, max(sources.n, 16) * value_cost(sources), PADDING)
 
 
-def layout_of(rows: Rows) -> bool | None:
-    """True for sparse rows. For dense ones None, which Numba sees, and skips the sparse code."""
-    return rows.is_sparse or None
-
-
-@helper
-def _pack(panel: Panel, rows: Rows, positions: Indices, first: int, layout: bool | None) -> int:
-    """Pack the rows at the positions from `first` on, as many as fit, and count them."""
-    count = minimum(panel.width, len(positions) - first)
-    if layout is None:
-        pack_dense(panel, rows, positions, first, count)
-    else:
-        pack_sparse(panel, rows, positions, first, count)
-    return count
-
-
 @helper
 def _fill_tile(
     function: Kernel, panel: Panel, sources: Rows, start: int, stop: int, layout: bool | None
 ) -> None:
     """Kernel values of the panel's rows with sources `start` to `stop`."""
-    if layout is None:
-        multiply_dense(panel, sources, start, stop)
-    else:
-        multiply_sparse(panel, sources, start, stop)
+    multiply(panel, sources, start, stop, layout)
     tile, size = panel.tile, (stop - start) * panel.width
     like = load(tile, 0, 4)  # four registers at a time hide the latency of a polynomial
     if function.kind == RBF:
@@ -219,7 +192,7 @@ def write_lines(
     """
     tile, width, side, stride = panel.tile, panel.width, lanes(panel.tile, 1), out.shape[1]
     for first in range(0, len(positions), width):
-        count = _pack(panel, rows, positions, first, layout)
+        count = pack(panel, rows, positions, first, layout)
         line = first + first_column * mirror
         for start in range(line if mirror else first_column, last_column, panel.height):
             stop = minimum(start + panel.height, last_column)
@@ -247,7 +220,7 @@ def _times_vector(
 ) -> None:
     tile, width = panel.tile, panel.width
     for first in range(0, len(positions), width):
-        count = _pack(panel, rows, positions, first, layout)
+        count = pack(panel, rows, positions, first, layout)
         for start in range(0, len(weights), panel.height):
             stop = minimum(start + panel.height, len(weights))
             _fill_tile(function, panel, sources, start, stop, layout)
@@ -277,7 +250,7 @@ def _times_matrix(
     weights, outputs, starts = csr
     tile, width, n = panel.tile, panel.width, len(sources.offsets)
     for first in range(0, len(positions), width):
-        count = _pack(panel, rows, positions, first, layout)
+        count = pack(panel, rows, positions, first, layout)
         for start in range(0, n, panel.height):
             stop = minimum(start + panel.height, n)
             _fill_tile(function, panel, sources, start, stop, layout)

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import kernel, leaf
 from fewfit.compute.projection import Projection
 from fewfit.compute.rows import RowFormat, Rows, as_rows
 from fewfit.compute.screening import Found, SearchJob, screen, squared_distance
 from fewfit.compute.simd import lanes, load, store
 from fewfit.compute.threads import ThreadPool
-from fewfit.compute.tiles import NARROW, multiply, new_panel, pack
+from fewfit.compute.tiles import NARROW, Panel, layout_of, multiply, new_panel, pack
 
 __all__ = ["NO_GROUPS", "Found", "Sources", "stored_like", "task_rows"]
 
@@ -89,9 +89,14 @@ class Sources:
         """The distance of each source (a line) to each query (a column), to about four digits."""
         queries, n_queries = self._queries(Q), Q.shape[0]
         out = np.empty((self.n, n_queries), np.float32)
+        positions, layout = np.arange(n_queries), layout_of(queries.rough)
 
         def span(start: int, stop: int) -> None:
-            _distances(queries, self._points, start, stop, self._slack, out)
+            panel = new_panel(queries.rough, positions)
+            _fill_tiles(
+                panel, queries.rough, positions, self._points.rough, start, stop, out, layout
+            )
+            _to_distances(queries, self._points, start, stop, self._slack, out)
 
         pool.spans(span, self.n, pool.step(self.n, n_queries * self.cost, 512, _TASKS_A_THREAD))
         return out
@@ -139,19 +144,23 @@ def task_rows(n: int, like: Matrix, cost: float, pool: ThreadPool) -> int:
     return min(pool.step(n, cost, _WIDEST_PANEL, _TASKS_A_THREAD), most)
 
 
-@kernel
-def _distances(
-    queries: Points, sources: Points, first: int, last: int, slack: float, out: Floats
+@leaf
+def _fill_tiles(
+    panel: Panel,
+    queries: Rows,
+    positions: Indices,
+    sources: Rows,
+    first: int,
+    last: int,
+    out: Floats,
+    layout: bool | None,
 ) -> None:
-    norms = queries.rough.offsets
-    positions = np.arange(len(norms))
-    panel = new_panel(queries.rough, positions)
     tile, width = panel.tile, panel.width
     for base in range(0, len(positions), width):
-        pack(panel, queries.rough, positions[base : base + width])
+        pack(panel, queries, positions, base, layout)
         for start in range(first, last, panel.height):
             stop = min(start + panel.height, last)
-            multiply(panel, sources.rough, start, stop)
+            multiply(panel, sources, start, stop, layout)
             for source in range(start, stop):
                 if base + width > len(positions):
                     for lane in range(len(positions) - base):
@@ -160,6 +169,14 @@ def _distances(
                 for lane in range(0, width, lanes(tile, NARROW)):
                     values = load(tile, (source - start) * width + lane, NARROW)
                     store(out, source * out.shape[1] + base + lane, values)
+
+
+@leaf
+def _to_distances(
+    queries: Points, sources: Points, first: int, last: int, slack: float, out: Floats
+) -> None:
+    """From tile values, in place. Close pairs, whose values have cancelled, are measured again."""
+    norms = queries.rough.offsets
     tighten, close = np.float32(slack / (1 - slack)), np.float32(-1 / 128)
     for source in range(first, last):
         line, norm = out[source], sources.rough.offsets[source]

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from fewfit.common.arrays import Floats
-from fewfit.compute.jit import kernel
+from fewfit.common.arrays import Floats, Indices
+from fewfit.compute.jit import leaf
 from fewfit.compute.rows import Rows, as_rows
-from fewfit.compute.tiles import multiply, new_panel, pack
+from fewfit.compute.tiles import Panel, multiply, new_panel, pack
 
 _LEAST_FEATURES = 128
 _KEPT_SHARE, _MOST_AXES = 0.25, 128
@@ -60,20 +60,23 @@ class Projection:
 def _products(A: Floats, B: Floats) -> Floats:
     """A · Bᵀ on this thread. A BLAS would wake its own, which then spin beside the search."""
     out = np.empty((len(A), len(B)), np.float32)
-    _fill_products(*(as_rows(rows, np.float32, distances=False) for rows in (A, B)), out)
+    rows, others = (as_rows(each, np.float32, distances=False) for each in (A, B))
+    _fill_products(rows, others, out)
     return out
 
 
-@kernel
 def _fill_products(rows: Rows, others: Rows, out: Floats) -> None:
-    positions = np.arange(len(others.offsets))
-    panel = new_panel(others, positions)
+    positions = np.arange(others.n)
+    _fill_tiles(new_panel(others, positions), rows, others, positions, out)
+
+
+@leaf
+def _fill_tiles(panel: Panel, rows: Rows, others: Rows, positions: Indices, out: Floats) -> None:
     for base in range(0, len(positions), panel.width):
-        packed = positions[base : base + panel.width]
-        pack(panel, others, packed)
+        count = pack(panel, others, positions, base, None)
         for start in range(0, len(out), panel.height):
             stop = min(start + panel.height, len(out))
-            multiply(panel, rows, start, stop)
+            multiply(panel, rows, start, stop, None)
             for row in range(start, stop):
-                for lane in range(len(packed)):
+                for lane in range(count):
                     out[row, base + lane] = panel.tile[(row - start) * panel.width + lane]

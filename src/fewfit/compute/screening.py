@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import inner, kernel
+from fewfit.compute.jit import inner, leaf
 from fewfit.compute.rows import Rows
 from fewfit.compute.simd import (
     fma,
@@ -24,7 +24,7 @@ from fewfit.compute.simd import (
     total,
     where_greater,
 )
-from fewfit.compute.tiles import NARROW, Panel, multiply, new_panel, pack
+from fewfit.compute.tiles import NARROW, Panel, layout_of, multiply, new_panel, pack
 
 _SCREENED_TOGETHER = 8  # lines of a tile, between two branches
 _TALL_TILES = 20  # make one tile of projected rows, which still fits the L2 cache
@@ -54,6 +54,17 @@ class SearchJob(NamedTuple):
     ids: Indices
     groups: Indices
     found: Found
+
+
+class _Tiles(NamedTuple):
+    """The rough queries at `positions`, against the rough sources from `first` to `last`."""
+
+    panel: Panel
+    queries: Rows
+    positions: Indices
+    sources: Rows
+    first: int
+    last: int
 
 
 @inner
@@ -161,7 +172,7 @@ def _absorb(
         for left in range(0, n_lanes, lanes(bars, NARROW)):
             if not _flag(panel, top, bottom, left, bars, flags):
                 continue
-            for lane in range(left, min(left + len(flags), n_lanes)):
+            for lane in range(left, min(left + lanes(bars, NARROW), n_lanes)):
                 for line in range(top, bottom if flags[lane - left] else top):
                     if not bars[lane] > panel.tile[line * panel.width + lane]:
                         query, source = base + lane, start + line
@@ -198,7 +209,6 @@ def _measure_winners(
             panel.tile[source * width + lane] = -np.inf
 
 
-@kernel
 def screen(
     job: SearchJob,
     queries: Rows,
@@ -214,24 +224,40 @@ def screen(
     Returns the number of pairs that survived.
     """
     positions = np.arange(len(job.found.ids))
-    panel = new_panel(queries, positions)
+    panel, winners = new_panel(queries, positions), None
     if is_projected:
-        lines, offsets, slots, used, _, width, height = panel
-        tile = np.empty(_TALL_TILES * height * width, np.float32)
-        panel = Panel(lines, offsets, slots, used, tile, width, _TALL_TILES * height)
-    bars, flags = np.empty(panel.width, np.float32), np.empty(lanes(panel.tile, NARROW), np.float32)
+        height = _TALL_TILES * panel.height
+        panel = panel._replace(tile=np.empty(height * panel.width, np.float32), height=height)
+        winners = np.empty(panel.width, np.float32)
+    bars, flags = np.empty((2, panel.width), np.float32)
+    tiles = _Tiles(panel, queries, positions, sources, first, last)
+    return _screen(job, tiles, slack, bars, flags, winners, layout_of(queries))
+
+
+@leaf
+def _screen(
+    job: SearchJob,
+    tiles: _Tiles,
+    slack: float,
+    bars: Floats,
+    flags: Floats,
+    winners: Floats | None,
+    layout: bool | None,
+) -> int:
+    """Rows that are not projected have no `winners`, and then that code is not compiled."""
+    panel, queries, positions, sources, first, last = tiles
     n_survivors = 0
     for base in range(0, len(positions), panel.width):
-        packed = positions[base : base + panel.width]
-        pack(panel, queries, packed)
+        count = pack(panel, queries, positions, base, layout)
         for lane in range(panel.width):
-            bars[lane] = _bar(job.found, base + lane) if lane < len(packed) else np.inf
+            bars[lane] = _bar(job.found, base + lane) if lane < count else np.inf
         for start in range(first, last, panel.height):
-            stop = min(start + panel.height, last)
-            multiply(panel, sources, start, stop)
-            if start == 0 and is_projected:
-                _measure_winners(job, panel, base, stop, bars, flags)
-            elif start == 0 and not len(job.groups):
-                _raise_bars(panel, sources.offsets[:stop], job.found.ids.shape[1], slack, bars)
+            stop = minimum(start + panel.height, last)
+            multiply(panel, sources, start, stop, layout)
+            if winners is None:
+                if start == 0 and not len(job.groups):
+                    _raise_bars(panel, sources.offsets[:stop], job.found.ids.shape[1], slack, bars)
+            elif start == 0:
+                _measure_winners(job, panel, base, stop, bars, winners)
             n_survivors += _absorb(job, panel, base, start, stop, bars, flags)
     return n_survivors

@@ -9,7 +9,6 @@ Eight registers of sums just hide the latency of two FMA units; the dense tile h
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
@@ -46,9 +45,8 @@ class Panel(NamedTuple):
     height: int
 
 
-@register_jitable
 def new_panel(rows: Rows, positions: Indices) -> Panel:
-    """A panel with room for any of the rows at `positions`. From Python, it compiles nothing."""
+    """A panel with room for any of the rows at `positions`."""
     dtype, itemsize = rows.values.dtype, rows.values.itemsize
     width, n_lines, n_slots = NARROW * REGISTER_BYTES // itemsize, rows.n_features, 0
     if rows.is_sparse:
@@ -67,30 +65,37 @@ def new_panel(rows: Rows, positions: Indices) -> Panel:
     return Panel(lines, offsets, np.zeros(n_slots, np.uint32), used, tile, width, height)
 
 
+def layout_of(rows: Rows) -> bool | None:
+    """True for sparse rows. For dense ones None, which Numba sees, and skips the sparse code."""
+    return rows.is_sparse or None
+
+
 @helper
-def pack(panel: Panel, rows: Rows, positions: Indices) -> None:
-    """Put the rows at up to `panel.width` positions into the panel's first lanes."""
-    if rows.is_sparse:
-        pack_sparse(panel, rows, positions, 0, len(positions))
+def pack(panel: Panel, rows: Rows, positions: Indices, first: int, layout: bool | None) -> int:
+    """Put the rows at the positions from `first` on into the panel, as many as fit; count them."""
+    count = minimum(panel.width, len(positions) - first)
+    if layout is None:
+        _pack_dense(panel, rows, positions, first, count)
     else:
-        pack_dense(panel, rows, positions, 0, len(positions))
+        _pack_sparse(panel, rows, positions, first, count)
+    return count
 
 
 @helper
-def multiply(panel: Panel, rows: Rows, start: int, stop: int) -> None:
+def multiply(panel: Panel, rows: Rows, start: int, stop: int, layout: bool | None) -> None:
     """Fill the tile for up to `panel.height` rows.
 
     `tile[(row - start) * width + lane]` becomes the dot product of that row and that lane, plus
     both their offsets. Lanes that were not packed hold finite values of no meaning.
     """
-    if rows.is_sparse:
-        multiply_sparse(panel, rows, start, stop)
+    if layout is None:
+        _multiply_dense(panel, rows, start, stop)
     else:
-        multiply_dense(panel, rows, start, stop)
+        _multiply_sparse(panel, rows, start, stop)
 
 
 @helper
-def pack_dense(panel: Panel, rows: Rows, positions: Indices, first: int, count: int) -> None:
+def _pack_dense(panel: Panel, rows: Rows, positions: Indices, first: int, count: int) -> None:
     """`pack`, for `count` positions from `first` on."""
     lines, values, width = panel.lines, rows.values, np.uint64(panel.width)
     for lane in range(np.uint64(count)):
@@ -101,8 +106,8 @@ def pack_dense(panel: Panel, rows: Rows, positions: Indices, first: int, count: 
 
 
 @helper
-def pack_sparse(panel: Panel, rows: Rows, positions: Indices, first: int, count: int) -> None:
-    """As `pack_dense`. Only the columns that these rows use get a line."""
+def _pack_sparse(panel: Panel, rows: Rows, positions: Indices, first: int, count: int) -> None:
+    """As `_pack_dense`. Only the columns that these rows use get a line."""
     lines, slots, used, n_used = panel.lines, panel.slots, panel.used, 0
     while used[n_used] >= 0:
         store(lines, slots[used[n_used]], splat(0, load(lines, 0, _WIDE)))
@@ -123,7 +128,7 @@ def pack_sparse(panel: Panel, rows: Rows, positions: Indices, first: int, count:
 
 
 @helper
-def multiply_sparse(panel: Panel, rows: Rows, start: int, stop: int) -> None:
+def _multiply_sparse(panel: Panel, rows: Rows, start: int, stop: int) -> None:
     """`multiply`, one row at a time."""
     lines, slots, starts, columns = panel.lines, panel.slots, rows.starts, rows.columns
     for row in range(np.uint64(start), np.uint64(stop)):
@@ -136,7 +141,7 @@ def multiply_sparse(panel: Panel, rows: Rows, start: int, stop: int) -> None:
 
 
 @helper
-def multiply_dense(panel: Panel, rows: Rows, start: int, stop: int) -> None:
+def _multiply_dense(panel: Panel, rows: Rows, start: int, stop: int) -> None:
     """`multiply`, `_DEPTH` rows at a time."""
     lines, tile, values, offsets = panel.lines, panel.tile, rows.values, rows.offsets
     base, width, n_features = load(panel.offsets, 0, NARROW), lanes(values, NARROW), rows.n_features

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.jit import kernel
 from fewfit.compute.rows import RowFormat, Rows
-from fewfit.compute.tiles import Panel, multiply, new_panel
+from fewfit.compute.tiles import Panel, layout_of, multiply, new_panel
 
 Keys = NDArray[np.uint32]
 Sketches = NDArray[np.int8]
@@ -72,13 +72,20 @@ class Hasher:
             np.empty((rows.n, hashing.n_tables), np.uint32),
             np.empty((rows.n, hashing.sketch_length), np.int8),
         )
-        _hash(rows, self._panel, self._weights, self._shifts, hashing.key_length, out)
+        layout = layout_of(rows)
+        _hash(rows, self._panel, self._weights, self._shifts, hashing.key_length, out, layout)
         return out
 
 
 @kernel
 def _hash(
-    rows: Rows, like: Panel, weights: Floats, shifts: Floats, key_length: int, out: Hashed
+    rows: Rows,
+    like: Panel,
+    weights: Floats,
+    shifts: Floats,
+    key_length: int,
+    out: Hashed,
+    layout: bool | None,
 ) -> None:
     """The weights are the panels here, so that a lone query still fills every lane."""
     width, height, tile, (keys, sketches) = like.width, like.height, np.empty_like(like.tile), out
@@ -87,7 +94,7 @@ def _hash(
         count = min(height, len(keys) - start)
         for part in range(len(weights)):
             panel = Panel(weights[part], shifts[part], like.slots, like.used, tile, width, height)
-            multiply(panel, rows, start, start + count)
+            multiply(panel, rows, start, start + count, layout)
             for row in range(count):
                 for lane in range(np.uint64(width)):
                     value = tile[np.uint64(row * width) + lane]

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from fewfit.common.arrays import Floats, Indices
 from fewfit.compute import kernels
 from fewfit.compute.jit import helper, leaf
-from fewfit.compute.kernels import Kernel, layout_of, new_lines, write_lines
+from fewfit.compute.kernels import Kernel, new_lines, write_lines
 from fewfit.compute.rows import Rows
 from fewfit.compute.simd import maximum, minimum
 from fewfit.compute.threads import ThreadPool
-from fewfit.compute.tiles import Panel, new_panel
+from fewfit.compute.tiles import Panel, layout_of, new_panel
 from fewfit.svm.budget import ROUND_COST, STEP_COST, Budget
 from fewfit.svm.gram import Computed, Gram
 from fewfit.svm.kkt import measure
