@@ -74,6 +74,7 @@ def run(library, machine, settings, X, y, X_test):
 
 
 def fit_seconds(*task):
+    run("fewfit", *task)  # an earlier release may compile more than its warm-up reached
     return run("fewfit", *task)[2]
 
 
