@@ -13,12 +13,8 @@ from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import workers
 
 SIDE = 4096
-DENSE = (
-    "letter",
-    "usps",
-    "eeg-eye-state",
-    "protein",
-)  # zeros are skipped, and would flatter
+# Zeros are skipped, which would flatter the other problems.
+DENSE = "letter", "usps", "eeg-eye-state", "protein"
 
 
 @cache

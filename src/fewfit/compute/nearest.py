@@ -21,9 +21,8 @@ from fewfit.compute.jit import kernel, leaf
 from fewfit.compute.projection import Projection
 from fewfit.compute.rows import RowFormat, Rows, as_rows
 from fewfit.compute.screening import Found, SearchJob, screen, squared_distance
-from fewfit.compute.simd import lanes, load, store
 from fewfit.compute.threads import ThreadPool
-from fewfit.compute.tiles import NARROW, Panel, layout_of, multiply, new_panel, pack
+from fewfit.compute.tiles import fill_products
 
 __all__ = ["NO_GROUPS", "Found", "Sources", "stored_like", "task_rows"]
 
@@ -89,13 +88,9 @@ class Sources:
         """The distance of each source (a line) to each query (a column), to about four digits."""
         queries, n_queries = self._queries(Q), Q.shape[0]
         out = np.empty((self.n, n_queries), np.float32)
-        positions, layout = np.arange(n_queries), layout_of(queries.rough)
 
         def span(start: int, stop: int) -> None:
-            panel = new_panel(queries.rough, positions)
-            _fill_tiles(
-                panel, queries.rough, positions, self._points.rough, start, stop, out, layout
-            )
+            fill_products(self._points.rough, start, stop, queries.rough, out)
             _to_distances(queries, self._points, start, stop, self._slack, out)
 
         pool.spans(span, self.n, pool.step(self.n, n_queries * self.cost, 512, _TASKS_A_THREAD))
@@ -142,33 +137,6 @@ def task_rows(n: int, like: Matrix, cost: float, pool: ThreadPool) -> int:
     values = max(like.size / max(like.shape[0], 1), 1)
     most = math.ceil(_TASK_VALUES / values / _WIDEST_PANEL) * _WIDEST_PANEL
     return min(pool.step(n, cost, _WIDEST_PANEL, _TASKS_A_THREAD), most)
-
-
-@leaf
-def _fill_tiles(
-    panel: Panel,
-    queries: Rows,
-    positions: Indices,
-    sources: Rows,
-    first: int,
-    last: int,
-    out: Floats,
-    layout: bool | None,
-) -> None:
-    tile, width = panel.tile, panel.width
-    for base in range(0, len(positions), width):
-        pack(panel, queries, positions, base, layout)
-        for start in range(first, last, panel.height):
-            stop = min(start + panel.height, last)
-            multiply(panel, sources, start, stop, layout)
-            for source in range(start, stop):
-                if base + width > len(positions):
-                    for lane in range(len(positions) - base):
-                        out[source, base + lane] = tile[(source - start) * width + lane]
-                    continue
-                for lane in range(0, width, lanes(tile, NARROW)):
-                    values = load(tile, (source - start) * width + lane, NARROW)
-                    store(out, source * out.shape[1] + base + lane, values)
 
 
 @leaf

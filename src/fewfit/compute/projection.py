@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
-from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import leaf
+from fewfit.common.arrays import Floats
 from fewfit.compute.rows import Rows, as_rows
-from fewfit.compute.tiles import Panel, multiply, new_panel, pack
+from fewfit.compute.tiles import fill_products
 
 _LEAST_FEATURES = 128
 _KEPT_SHARE, _MOST_AXES = 0.25, 128
@@ -49,7 +48,8 @@ class Projection:
     def __call__(self, rows: Rows) -> Rows:
         """The short rows. They keep the offsets of `rows`, loosened by the rounding."""
         short = np.empty((rows.n, self._axes.n + 1), np.float32)
-        _fill_products(rows._replace(offsets=np.zeros_like(rows.offsets)), self._axes, short)
+        plain = rows._replace(offsets=np.zeros_like(rows.offsets))
+        fill_products(plain, 0, rows.n, self._axes, short)
         with np.errstate(over="ignore", invalid="ignore"):
             squared = -2 * rows.offsets * (1 + 8 * self._error)
             short[:, -1] = np.sqrt(squared - np.einsum("ij,ij->i", short[:, :-1], short[:, :-1]))
@@ -61,22 +61,5 @@ def _products(A: Floats, B: Floats) -> Floats:
     """A · Bᵀ on this thread. A BLAS would wake its own, which then spin beside the search."""
     out = np.empty((len(A), len(B)), np.float32)
     rows, others = (as_rows(each, np.float32, distances=False) for each in (A, B))
-    _fill_products(rows, others, out)
+    fill_products(rows, 0, rows.n, others, out)
     return out
-
-
-def _fill_products(rows: Rows, others: Rows, out: Floats) -> None:
-    positions = np.arange(others.n)
-    _fill_tiles(new_panel(others, positions), rows, others, positions, out)
-
-
-@leaf
-def _fill_tiles(panel: Panel, rows: Rows, others: Rows, positions: Indices, out: Floats) -> None:
-    for base in range(0, len(positions), panel.width):
-        count = pack(panel, others, positions, base, None)
-        for start in range(0, len(out), panel.height):
-            stop = min(start + panel.height, len(out))
-            multiply(panel, rows, start, stop, None)
-            for row in range(start, stop):
-                for lane in range(count):
-                    out[row, base + lane] = panel.tile[(row - start) * panel.width + lane]

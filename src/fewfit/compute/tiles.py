@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import helper
+from fewfit.compute.jit import helper, leaf
 from fewfit.compute.rows import Rows
 from fewfit.compute.simd import (
     REGISTER_BYTES,
@@ -169,3 +169,37 @@ def _multiply_dense(panel: Panel, rows: Rows, start: int, stop: int) -> None:
         store(tile, at + 3 * width, sum_d)
         store(tile, at + 4 * width, sum_e)
         store(tile, at + 5 * width, sum_f)
+
+
+def fill_products(rows: Rows, first: int, last: int, others: Rows, out: Floats) -> None:
+    """Put the tile value of each row from `first` to `last` and each other at `out[row, other]`."""
+    positions = np.arange(others.n)
+    panel = new_panel(others, positions)
+    _fill_products(panel, others, positions, rows, first, last, out, layout_of(others))
+
+
+@leaf
+def _fill_products(
+    panel: Panel,
+    others: Rows,
+    positions: Indices,
+    rows: Rows,
+    first: int,
+    last: int,
+    out: Floats,
+    layout: bool | None,
+) -> None:
+    tile, width = panel.tile, panel.width
+    for base in range(0, len(positions), width):
+        pack(panel, others, positions, base, layout)
+        for start in range(first, last, panel.height):
+            stop = min(start + panel.height, last)
+            multiply(panel, rows, start, stop, layout)
+            for row in range(start, stop):
+                if base + width > len(positions):
+                    for lane in range(len(positions) - base):
+                        out[row, base + lane] = tile[(row - start) * width + lane]
+                    continue
+                for lane in range(0, width, lanes(tile, NARROW)):
+                    values = load(tile, (row - start) * width + lane, NARROW)
+                    store(out, row * out.shape[1] + base + lane, values)
