@@ -13,7 +13,7 @@ from fewfit.active.inputs import PoolFeatures
 from fewfit.active.learner import ActiveLearner
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.checks import check_choice
-from fewfit.common.messages import collecting_notices, listing, parameter
+from fewfit.common.messages import InputError, collecting_notices, listing, parameter
 from fewfit.datasets import Dataset, Task
 from fewfit.features import Encoded, Transform
 from fewfit.models import AutoClassifier, AutoRegressor
@@ -29,7 +29,7 @@ def checked_scoring(
     scorings = _SCORINGS[task]
     scoring = scorings[0] if scoring is None else scoring
     if scoring not in scorings:
-        raise ValueError(
+        raise InputError(
             f"{'Amounts' if task == 'regression' else 'Classes'} cannot be scored by {scoring!r}; "
             f"give {parameter('scoring')} one of: {listing(scorings)}."
         )
@@ -138,6 +138,6 @@ def _mean_auc(model: Any, X: Any, y: NDArray[Any]) -> float:
     columns = (-scores, scores) if scores.ndim == 1 else scores.T
     by_class = dict(zip(model.classes_.tolist(), columns, strict=True))
     if len(classes := np.unique(y).tolist()) < 2:
-        raise ValueError("The held-out rows are all of one class, and AUC needs two; add rows.")
+        raise InputError("The held-out rows are all of one class, and AUC needs two; add rows.")
     areas = [roc_auc_score(y == c, by_class[c]) if c in by_class else 0.5 for c in classes]
     return float(np.mean(areas))

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.messages import InputError
 from fewfit.compute import partitions
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.scaling import Scale, Scaler
@@ -90,9 +91,9 @@ class PoolFeatures(NamedTuple):
     def _check_order(self, X: Any, matrix: Any) -> None:
         width, expected = np.shape(matrix)[1], len(self.names) or len(self.columns)
         if width != expected:
-            raise ValueError(f"X has {width} features, but the pool has {expected}.")
+            raise InputError(f"X has {width} features, but the pool has {expected}.")
         if self.names and tuple(getattr(X, "columns", self.names)) != self.names:
-            raise ValueError("The columns of X must be those of the pool, in the same order.")
+            raise InputError("The columns of X must be those of the pool, in the same order.")
 
     def _sample(self) -> Matrix:
         return self.X.scaling_sample() if isinstance(self.X, RowSource) else self.X

@@ -19,7 +19,7 @@ from fewfit.active.state import PoolSettings, PoolState
 from fewfit.active.strategies import NEED_CLASSES, STRATEGIES
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.common.progress import report
 from fewfit.compute import partitions
 from fewfit.compute.partitions import RowSource
@@ -205,7 +205,7 @@ class ActiveLearner:
         or else those of the nearest labelled rows."""
         state, is_distributed = self._state, isinstance(self._state, DistributedPool)
         if not len(state.labelled()):
-            raise ValueError("There are no labels to predict from; call teach first.")
+            raise InputError("There are no labels to predict from; call teach first.")
         local = state.covered_state() if isinstance(state, DistributedPool) else state
         predict = predictor(local, with_surrogate=self._strategy == "auto")
         if partitions.is_lazy(X) and is_distributed:

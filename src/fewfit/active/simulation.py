@@ -17,6 +17,7 @@ from fewfit.active.strategies import NEED_CLASSES, STRATEGIES
 from fewfit.active.validation import check_estimator, check_task
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
+from fewfit.common.messages import InputError
 from fewfit.common.progress import listening, report
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
@@ -203,7 +204,7 @@ def _split_sizes(n: int, pool_size: int | None, test_size: int | None) -> tuple[
     check_count("test_size", test_size)
     pool_size = max(1, n - test_size) if pool_size is None else pool_size
     if pool_size + test_size > n:
-        raise ValueError(
+        raise InputError(
             f"A pool of {pool_size:,} and a test set of {test_size:,} need more than the {n:,} "
             "labelled rows there are; make one smaller."
         )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.tables.amounts import are_amounts
 
 
@@ -18,7 +18,7 @@ def check_estimator(estimator: Any) -> None:
     scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
     is_instance = hasattr(estimator, "fit") and not isinstance(estimator, type)
     if estimator is not None and not (scores and is_instance):
-        raise ValueError(
+        raise InputError(
             "estimator must be a scikit-learn classifier with predict_proba or decision_function, "
             f"such as RandomForestClassifier(), got {estimator!r}."
         )
@@ -28,12 +28,12 @@ def checked_rows(rows: ArrayLike, n: int) -> Indices:
     """`rows` as positions in a pool of `n`."""
     positions = np.atleast_1d(np.asarray(rows))
     if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
-        raise ValueError(
+        raise InputError(
             f"rows must be a list of integer positions, got {positions.dtype} values of shape "
             f"{positions.shape}. For a mask, pass np.flatnonzero(mask)."
         )
     if len(outside := positions[(positions < 0) | (positions >= n)]):
-        raise ValueError(
+        raise InputError(
             f"There is no row {outside[0]}: rows are positions from 0 to {n - 1}, not index labels."
         )
     return positions.astype(np.int64)
@@ -43,33 +43,33 @@ def checked_labels(labels: ArrayLike, count: int, classes: list[Any]) -> list[An
     """The labels as Python values, which may join the known `classes`."""
     array = np.atleast_1d(np.asarray(labels, dtype=object))
     if array.shape not in ((count,), (count, 1)):
-        raise ValueError(f"Each row needs one label: got {count} rows and labels of {array.shape}.")
+        raise InputError(f"Each row needs one label: got {count} rows and labels of {array.shape}.")
     values = [value.item() if isinstance(value, np.generic) else value for value in array.flat]
     for value in values:
         is_gap = value == "" if isinstance(value, str) else not _is_finite_number(value)
         if is_gap:
-            raise ValueError(
+            raise InputError(
                 f"A label must be text, a number or a boolean, got {value!r}. "
                 "For a row without a label, call skip."
             )
     if len({isinstance(value, str) for value in [*classes[:1], *values]}) > 1:
-        raise ValueError("Labels mix text and numbers; give them all as one or the other.")
+        raise InputError("Labels mix text and numbers; give them all as one or the other.")
     return values
 
 
 def check_kind(labels: list[Any], task: str | None, needs_classes: bool) -> None:
     """Refuse text as amounts, fractions where classes are needed, and what could be either."""
     if task == "regression" and labels and isinstance(labels[0], str):
-        raise ValueError(f"Amounts must be numbers, got {labels[0]!r}.")
+        raise InputError(f"Amounts must be numbers, got {labels[0]!r}.")
     fractions = [label for label in labels if isinstance(label, float) and label % 1]
     if fractions and needs_classes:
-        raise ValueError(
+        raise InputError(
             f"Labels must be classes, but {fractions[0]!r} looks continuous; bin them, or use "
             f"{parameter('strategy', 'auto')} without an estimator."
         )
     has_integers = any(isinstance(label, int) for label in labels)
     if fractions and has_integers and task is None and not are_amounts(labels):
-        raise ValueError(
+        raise InputError(
             f"Among integers that could be classes, {fractions[0]!r} looks continuous; "
             f"for amounts, pass {parameter('task', 'regression')}."
         )
@@ -80,7 +80,7 @@ def check_task(task: Any, needs_classes: bool) -> None:
     if task is not None:
         check_choice("task", task, ("classification", "regression"))
     if task == "regression" and needs_classes:
-        raise ValueError(
+        raise InputError(
             f"That way of picking needs classes; for amounts, use {parameter('strategy', 'auto')}."
         )
 
@@ -90,20 +90,20 @@ def check_find(find: Any, strategy: str, task: str | None, labels: list[Any]) ->
     if find is None:
         return
     if not isinstance(find, str | np.bool_) and not _is_finite_number(find):
-        raise ValueError(f"{parameter('find')} must be one class, got {find!r}.")
+        raise InputError(f"{parameter('find')} must be one class, got {find!r}.")
     if strategy != "auto":
-        raise ValueError(
+        raise InputError(
             f"{parameter('find')} ranks rows by a model of its own, so it goes with no other "
             "strategy and no estimator; leave one out."
         )
     is_text = bool(labels) and isinstance(labels[0], str)
     if task == "regression" or (task is None and labels and not is_text and are_amounts(labels)):
-        raise ValueError(
+        raise InputError(
             f"{parameter('find')} looks for a class, and these labels are amounts; "
             f"leave it out, or pass {parameter('task', 'classification')}."
         )
     if labels and isinstance(find, str) != is_text:
-        raise ValueError(
+        raise InputError(
             f"No label can equal {find!r}; give {parameter('find')} a class such as {labels[0]!r}."
         )
 

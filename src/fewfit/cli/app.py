@@ -24,7 +24,7 @@ from fewfit.cli.predict import predict
 from fewfit.cli.simulate import simulate
 from fewfit.cli.terminal import WarningPrinter, say
 from fewfit.cli.train import train
-from fewfit.common.messages import with_flags
+from fewfit.common.messages import InputError, with_flags
 
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 1
 _COMMANDS = demo, label, pick, fit, train, predict, evaluate, cv, audit, simulate, embed, export
@@ -69,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `fewfit predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except (ValueError, OSError, MemoryError, typer.TyperException) as error:
+    except (InputError, OSError, MemoryError, typer.TyperException) as error:
         say("error: " + " ".join(with_flags(_explain(error)).split()))
         return MISTAKE
     return status if isinstance(status, int) else 0

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from fewfit.cli.options import ColumnOptions, FileOptions, data_options
 from fewfit.cli.terminal import say, working
+from fewfit.common.messages import InputError
 
 
 def embed(
@@ -30,9 +31,9 @@ def embed(
     from fewfit.workflow import check_output, open_source
 
     if output.suffix.lower() != ".npy":
-        raise ValueError(f"Vectors are written in NumPy's format; give -o {output.stem}.npy.")
+        raise InputError(f"Vectors are written in NumPy's format; give -o {output.stem}.npy.")
     if file.vectors or not (file.text or source.is_dir()):
-        raise ValueError("Give a folder of images, or a table and --text COL, and no --vectors.")
+        raise InputError("Give a folder of images, or a table and --text COL, and no --vectors.")
     check_output(output, [source])
     with working():
         opened = open_source(source, data_options(file, ColumnOptions(target="")))

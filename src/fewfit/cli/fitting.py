@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.cli.opening import Opened, opened
-from fewfit.common.messages import parameter, with_flags
+from fewfit.common.messages import InputError, parameter, with_flags
 from fewfit.datasets import LabelledData
 from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
 from fewfit.models.methods import check_classifier, check_distributable
@@ -31,7 +31,7 @@ def model_for(source: Opened, settings: dict[str, Any]) -> AutoModel:
     shared = AutoRegressor().get_params()
     for name in ("positive", "scoring", "C", "gamma", "kernel"):
         if settings.get(name) not in (None, "accuracy", "balanced_accuracy"):
-            raise ValueError(
+            raise InputError(
                 f"{parameter(name)} is for classes, and {source.data.target!r} is read as an "
                 "amount; leave it out, or pass --task classification."
             )

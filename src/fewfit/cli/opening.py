@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fewfit.common.messages import InputError
 from fewfit.datasets import LabelledData
 from fewfit.models import AutoModel
 from fewfit.tables import check_folder
@@ -44,13 +45,13 @@ def predict_parts(
 ) -> int:
     """Write a part of the output for each partition of DATA, and return how many predictions."""
     if output is None:
-        raise ValueError("On a cluster, each partition has its own output; give -o a new folder.")
+        raise InputError("On a cluster, each partition has its own output; give -o a new folder.")
     if wanted.top:
-        raise ValueError("--top works on one machine only; on a cluster, sort by --probabilities.")
+        raise InputError("--top works on one machine only; on a cluster, sort by --probabilities.")
     wanted.check(model)
     check_folder(output)
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise ValueError(f"{output} exists; on a cluster, give -o a new or empty folder.")
+        raise InputError(f"{output} exists; on a cluster, give -o a new or empty folder.")
     from fewfit import cluster
 
     folder = _open_folder(data, options)
@@ -62,7 +63,7 @@ def _open_folder(data: Path, options: DataOptions) -> Any:
     from fewfit.cluster import Folder
 
     if options.text or options.embedding or options.vectors or options.with_columns:
-        raise ValueError(
+        raise InputError(
             "--text, --embedding, --vectors and --with-columns work on one machine only; with "
             "--scheduler, put the vectors in a column of the Parquet files."
         )

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from fewfit.common.messages import InputError
+
 if TYPE_CHECKING:
     from fewfit import datasets
     from fewfit.workflow import DataOptions
@@ -184,7 +186,7 @@ class TrainOptions:
         if self.method in ("gp", "auto"):
             return self.task or ("classification" if self.positive else None)
         if self.task == "regression":
-            raise ValueError(f"--method {self.method} predicts classes; pass --method auto or gp.")
+            raise InputError(f"--method {self.method} predicts classes; pass --method auto or gp.")
         return "classification"
 
 
@@ -223,7 +225,7 @@ def data_options(
 def _name_and_kind(text: str) -> tuple[str, str]:
     name, _, kind = text.rpartition("=")
     if not name:
-        raise ValueError(f"--type takes COL=KIND, as in postcode=category, not {text!r}.")
+        raise InputError(f"--type takes COL=KIND, as in postcode=category, not {text!r}.")
     return name, kind.strip().lower()
 
 

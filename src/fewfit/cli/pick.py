@@ -15,6 +15,7 @@ from fewfit.cli.options import (
     data_options,
 )
 from fewfit.cli.terminal import say, working
+from fewfit.common.messages import InputError
 
 if TYPE_CHECKING:
     from fewfit.datasets import LabelledData
@@ -59,7 +60,7 @@ def pick(
     from fewfit.workflow import check_output
 
     if strategy not in STRATEGIES:
-        raise ValueError(f"There is no strategy {strategy!r}; choose from {', '.join(STRATEGIES)}.")
+        raise InputError(f"There is no strategy {strategy!r}; choose from {', '.join(STRATEGIES)}.")
     check_output(output, [data, *(labels or ()), file.vectors], columns.target)
     if task is None and strategy in NEED_CLASSES:
         task = "classification"
@@ -99,7 +100,7 @@ def _class_named(name: str, dataset: "LabelledData") -> str:
     if dataset.task == "regression" or not dataset.n_labelled:
         return name
     if (known := match_class(name, dataset.classes)) is None:
-        raise ValueError(
+        raise InputError(
             f"No row is labelled {name!r}; label one, or give --find one of: "
             f"{listing(dataset.classes)}."
         )

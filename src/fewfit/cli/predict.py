@@ -15,6 +15,7 @@ from fewfit.cli.options import (
     data_options,
 )
 from fewfit.cli.terminal import say, working
+from fewfit.common.messages import InputError
 
 
 def predict(
@@ -61,7 +62,7 @@ def predict(
         file.id, probabilities, threshold, positive, top, explain, novelty, {} if given else None
     )
     if labels and scheduler:
-        raise ValueError(
+        raise InputError(
             "On a cluster, predict shows only DATA's own labels; pass --given instead."
         )
     with working(bars=output is not None or not sys.stdout.isatty()):

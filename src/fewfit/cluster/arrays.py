@@ -16,6 +16,7 @@ from fewfit.cluster.source import DaskSource
 from fewfit.cluster.tasks import Graph, run
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.common.messages import InputError
 from fewfit.compute.partitions import Part
 
 
@@ -27,12 +28,12 @@ class DaskArray(DaskSource):
         try:
             client = get_client()
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 "A Dask array needs a cluster: create a dask.distributed.Client first."
             ) from None
         X = _with_known_chunks(X)
         if not X.size:
-            raise ValueError(f"X has shape {X.shape}, but needs at least one row and one column.")
+            raise InputError(f"X has shape {X.shape}, but needs at least one row and one column.")
         filled = np.flatnonzero(X.chunks[0])
         starts = np.cumsum([0, *np.array(X.chunks[0])[filled]])
         super().__init__(client, starts, X.shape[1], partial(_read, starts))
@@ -46,7 +47,7 @@ class DaskArray(DaskSource):
 
     def count_labels(self) -> list[tuple[NDArray[Any], Indices]]:
         if not self._y:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+            raise InputError("This estimator requires y to be passed, but the target y is None.")
         chunks = [(chunk,) for chunk in self._y]
         return list(run(self.client, _count, chunks, "Counting labels", self._labels))
 
@@ -72,7 +73,7 @@ def _chunks(array: Any, numbers: Indices) -> tuple[Graph, list[TaskRef]]:
 
 def _in_rows(X: Any) -> Any:
     if not isinstance(X, da.Array):
-        raise ValueError(
+        raise InputError(
             f"X must be a Dask array, got a {type(X).__name__}; "
             "convert a Dask DataFrame with to_dask_array(lengths=True)."
         )
@@ -81,7 +82,7 @@ def _in_rows(X: Any) -> Any:
         or X.dtype.kind not in "biuf"
         or not isinstance(da.utils.meta_from_array(X), np.ndarray)
     ):
-        raise ValueError(
+        raise InputError(
             f"A Dask array must be a dense 2-D array of numbers, got {X.ndim}-D of {X.dtype}."
         )
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
@@ -99,7 +100,7 @@ def _labels_like(y: Any, X: Any) -> Any:
         y = da.from_array(y, chunks=X.chunks[:1] if len(y) == len(X) else -1, name=False)
     y = _with_known_chunks(y)
     if y.shape != X.shape[:1]:
-        raise ValueError(f"y must have one label for each of {len(X):,} rows, got shape {y.shape}.")
+        raise InputError(f"y must have one label for each of {len(X):,} rows, got shape {y.shape}.")
     return y.rechunk(X.chunks[:1])
 
 
@@ -114,7 +115,7 @@ def _count(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
             check_array(y, ensure_2d=False, dtype=None, input_name="y"), return_counts=True
         )
     except TypeError:
-        raise ValueError("The labels mix text with numbers or missing values.") from None
+        raise InputError("The labels mix text with numbers or missing values.") from None
 
 
 def _apply(X: Matrix, function: Callable[[Matrix], NDArray[Any]], nothing: Any) -> NDArray[Any]:

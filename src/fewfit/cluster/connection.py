@@ -11,7 +11,7 @@ from typing import Any
 import distributed
 from distributed import Client, LocalCluster, Security, rpc
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import InputError, notify
 from fewfit.common.progress import report
 
 _PATIENCE = 3  # seconds
@@ -67,7 +67,7 @@ def _reach(address: str) -> Client:
             "from here, or give --scheduler local."
         ) from None
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"{address!r} is not a scheduler's address; give tcp://HOST:PORT, or local."
         ) from None
     return client
@@ -110,4 +110,4 @@ def _check_workers(client: Client, address: str) -> None:
         notify(f"The scheduler at {address} has no workers yet; the job waits for one.")
     for worker, version in versions.items():
         if version != (own := metadata.version("fewfit")):
-            raise ValueError(f"The worker at {worker} lacks fewfit {own}; install it there.")
+            raise InputError(f"The worker at {worker} lacks fewfit {own}; install it there.")

@@ -17,7 +17,7 @@ from fewfit.cluster.labeller import FoldSide, Labeller
 from fewfit.cluster.sampling import sample_with_witnesses, without_gaps
 from fewfit.cluster.table import FolderTable, check_listed
 from fewfit.common.arrays import Indices, Matrix
-from fewfit.common.messages import collecting_notices
+from fewfit.common.messages import InputError, collecting_notices
 from fewfit.compute import partitions
 from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import sampled_rows
@@ -186,7 +186,7 @@ class FolderDataset:
 
 def _batches(paths: Sequence[Path], dataset: Dataset) -> list[Batch]:
     if stores := [path for path in paths if is_store(path)]:
-        raise ValueError(
+        raise InputError(
             f"{stores[0].name} is the label store of one file; with --scheduler, give batches."
         )
     return [read_label_file(path, Source(dataset, dataset.table)) for path in paths]

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from fewfit.cluster.tasks import run
 from fewfit.common.arrays import Indices
-from fewfit.common.messages import listing
+from fewfit.common.messages import InputError, listing
 from fewfit.compute.partitions import Result
 from fewfit.tables import (
     ReadOptions,
@@ -72,7 +72,7 @@ class Folder:
                     pieces += _cut(file, keys, sizes)
                     values += sum(size for _, size in sizes)
         if not pieces:
-            raise ValueError(
+            raise InputError(
                 f"{path} has no Parquet files with rows; --scheduler needs a folder of them."
             )
         starts = np.cumsum([0, *(piece.n for piece in pieces)])
@@ -88,7 +88,7 @@ class Folder:
             as_named = columns is not None and set(stored) <= set(reader.schema_arrow.names)
             cells = reader.read_row_groups(groups, stored if as_named else None, use_threads=False)
         if cells.num_rows != n:
-            raise ValueError(f"{path.name} changed while it was being read; run the job again.")
+            raise InputError(f"{path.name} changed while it was being read; run the job again.")
         if keys or not cells.schema.equals(self.schema):
             cells = _tidied(cells, path, keys).select(names)
             if names:
@@ -116,7 +116,7 @@ def _opened(path: Path) -> parquet.ParquetFile:
     try:
         return open_parquet(path)
     except pa.ArrowInvalid as error:
-        raise ValueError(f"{path} is damaged, or not Parquet ({error}); export it again.") from None
+        raise InputError(f"{path} is damaged, or not Parquet ({error}); export it again.") from None
 
 
 def _natural_order(path: Path) -> list[Any]:
@@ -162,7 +162,7 @@ def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
             continue
         for has, lacks in ((first, name), (name, first)):
             if extra := [c for c in schemas[has].names if schemas[lacks].get_field_index(c) < 0]:
-                raise ValueError(
+                raise InputError(
                     f"The parts' columns differ: {has} has {listing(extra)} and {lacks} has not; "
                     "give all parts the same columns."
                 )
@@ -175,7 +175,7 @@ def _widest(known: pa.Field, field: pa.Field, file: str) -> pa.Field:
         pair = [pa.schema([known]), pa.schema([field])]
         return pa.unify_schemas(pair, promote_options="permissive").field(0)
     except pa.ArrowException:
-        raise ValueError(
+        raise InputError(
             f"The parts' columns differ: {field.name!r} is {field.type} in {file} but "
             f"{known.type} in the parts before it; give it one type in all."
         ) from None

@@ -12,6 +12,7 @@ from distributed import Client
 
 from fewfit.cluster.folder import Folder
 from fewfit.common.arrays import Indices
+from fewfit.common.messages import InputError
 from fewfit.compute import partitions
 from fewfit.tables import Table
 
@@ -46,7 +47,7 @@ class FolderTable(Table):
 
 def check_listed(n: int, folder: Folder) -> None:
     if n > (limit := partitions.gathering_limit(folder.width)):
-        raise ValueError(
+        raise InputError(
             f"On a cluster, batches may list up to {limit:,} rows of {folder.name}, not {n:,}; "
             "put so many labels in a column of the data."
         )

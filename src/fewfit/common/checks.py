@@ -11,18 +11,20 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from fewfit.common.messages import InputError
+
 FLOAT_MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 _CHECKED_ROWS = 1_000
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, got {value!r}.")
+        raise InputError(f"{name} must be a whole number, at least {least}, got {value!r}.")
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     except (ValueError, TypeError):
         if (column := _column_of_words(X)) is None:
             raise
-    raise ValueError(
+    raise InputError(
         f"{type(estimator).__name__} takes numbers, and column {column!r} holds text or dates; "
         "use fewfit.AutoClassifier or AutoRegressor, or put a TableEncoder before it in a pipeline."
     )

@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
 from fewfit.common.arrays import Floats, Indices
+from fewfit.common.messages import InputError
 
 UNLABELLED = -1  # the code of a row that has no label
 MAX_CLASSES = 1_000
@@ -22,17 +23,17 @@ def encode_labels(y: NDArray[Any], n_rows: int | None = None) -> tuple[NDArray[A
         try:
             classes = np.array(sorted(set(y.tolist())), dtype=y.dtype)
         except TypeError:
-            raise ValueError("The labels mix text with numbers or missing values.") from None
+            raise InputError("The labels mix text with numbers or missing values.") from None
     else:
         classes = np.unique(y)
         if y.dtype.kind == "f" and (classes % 1).any():
-            raise ValueError(
+            raise InputError(
                 "Unknown label type: continuous. Bin the values, or use AutoRegressor."
             )
     if len(classes) < 2:
-        raise ValueError(f"Training needs two classes or more, but got one class: {classes[0]}.")
+        raise InputError(f"Training needs two classes or more, but got one class: {classes[0]}.")
     if len(classes) >= _MANY_LABELS and len(classes) > _NEARLY_ALL_DISTINCT * n_rows:
-        raise ValueError(
+        raise InputError(
             f"The {n_rows} labels have {len(classes)} distinct values, "
             "so they look like IDs or measurements, not classes."
         )
@@ -47,20 +48,20 @@ def check_weights(sample_weight: Any, codes: Indices) -> Floats:
         sample_weight = np.full(len(codes), sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.shape != codes.shape:
-        raise ValueError(f"sample_weight has shape {weights.shape}, expected {codes.shape}.")
+        raise InputError(f"sample_weight has shape {weights.shape}, expected {codes.shape}.")
     if weights.min() < 0:
-        raise ValueError("sample_weight has negative values; weights must be zero or more.")
+        raise InputError("sample_weight has negative values; weights must be zero or more.")
     if not weights.any():
-        raise ValueError("Sample weights are all zero; give some rows a positive weight.")
+        raise InputError("Sample weights are all zero; give some rows a positive weight.")
     return weights
 
 
 def check_weighted_classes(weights: Floats, codes: Indices) -> None:
     """Refuse weights, classes' and rows' multiplied, that leave nothing to tell apart."""
     if not np.isfinite(weights).all() or weights.min() < 0:
-        raise ValueError("class_weight must be finite and not negative.")
+        raise InputError("class_weight must be finite and not negative.")
     if np.count_nonzero(np.bincount(codes, weights)) < 2:
-        raise ValueError("Training needs two classes or more, but at most one class has weight.")
+        raise InputError("Training needs two classes or more, but at most one class has weight.")
 
 
 def stratified_folds(codes: Indices, n_folds: int, rng: np.random.Generator) -> Indices:

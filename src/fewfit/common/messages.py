@@ -55,6 +55,10 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown) or "(none)"
 
 
+class InputError(ValueError):
+    """A mistake in the user's data or settings. Any other `ValueError` is a bug in fewfit."""
+
+
 class Notice(UserWarning):
     """A decision about the user's data that is probably right, but that they should know of."""
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.common.extras import require_extra
+from fewfit.common.messages import InputError
 
 _FORMATS = (".png", ".svg", ".pdf")
 
@@ -15,9 +16,9 @@ def check_drawable(path: str | PathLike[str] | None) -> None:
         return
     path = Path(path)
     if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"Cannot draw {path.name!r}; end the name in {', '.join(_FORMATS)}.")
+        raise InputError(f"Cannot draw {path.name!r}; end the name in {', '.join(_FORMATS)}.")
     if not path.parent.is_dir():
-        raise ValueError(
+        raise InputError(
             f"Cannot draw {path.name!r}: create the folder {str(path.parent)!r} first."
         )
     require_extra("plot", "Drawing")

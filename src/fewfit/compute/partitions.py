@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.messages import InputError
 from fewfit.compute.threads import ThreadPool
 
 Result = TypeVar("Result")
@@ -79,7 +80,7 @@ def lazily(function: Callable[[Matrix], NDArray[Any]], X: Any) -> Any:
 
 def refuse_lazy(X: Any, who: str) -> None:
     if is_lazy(X):
-        raise ValueError(
+        raise InputError(
             f"{who} would have to gather all of this Dask collection in one process. "
             "MultilevelSVC and ActiveLearner take Dask arrays; or pass X.compute(), if that fits."
         )
@@ -92,7 +93,7 @@ def gathering_limit(n_features: int) -> int:
 
 def check_covered(n: int, n_features: int) -> None:
     if n > (limit := gathering_limit(n_features)):
-        raise ValueError(
+        raise InputError(
             f"To pick, every worker needs all labelled and skipped rows, and takes up to "
             f"{limit:,} of this width, but there are {n:,}; give only a sample of the labels."
         )

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.common.messages import InputError
 from fewfit.compute.blocks import NO_BLOCK, find_blocks
 from fewfit.compute.shares import group_factors, labelled_sample
 from fewfit.compute.spreads import Spreads, dense_spreads, sparse_spreads
@@ -53,7 +54,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         `blocks` names known blocks, in the form of `blocks_`. More are looked for among the rest.
         """
         if not isinstance(self.scale, bool | np.bool_) and self.scale != "auto":
-            raise ValueError(f"scale must be 'auto', True or False, got {self.scale!r}.")
+            raise InputError(f"scale must be 'auto', True or False, got {self.scale!r}.")
         X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
         self.offset_, self.scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
         self.blocks_ = _named_blocks(blocks, X.shape[1])
@@ -126,7 +127,7 @@ def _named_blocks(blocks: Any, n_features: int) -> Indices:
         return np.full(n_features, NO_BLOCK)
     named = np.asarray(blocks)
     if named.shape != (n_features,) or named.dtype.kind not in "iu" or named.min() < NO_BLOCK:
-        raise ValueError(f"blocks must hold -1 or a block's number for all {n_features} features.")
+        raise InputError(f"blocks must hold -1 or a block's number for all {n_features} features.")
     return named.astype(np.int64)
 
 

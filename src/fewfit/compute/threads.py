@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 import joblib
 from joblib.parallel import get_active_backend
 
+from fewfit.common.messages import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -50,7 +52,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a non-zero integer or None, got {n_jobs!r}.")
+        raise InputError(f"n_jobs must be a non-zero integer or None, got {n_jobs!r}.")
     allowed = _allowed_cpus(os.getpid())
     # joblib tells its worker processes their share of the cores through this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")

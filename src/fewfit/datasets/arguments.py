@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
 from fewfit.common.labels import UNLABELLED, check_weights, encode_labels
+from fewfit.common.messages import InputError
 from fewfit.datasets.dataset import Dataset
 from fewfit.datasets.joining import amount_labels
 from fewfit.datasets.protocol import LabelledData, Task
@@ -24,15 +25,15 @@ def dataset_of(X: Any, y: Any, task: Task, sample_weight: Any = None) -> Labelle
     if isinstance(X, LabelledData):
         return X
     if y is None:
-        raise ValueError("This model requires y to be passed, but the target y is None.")
+        raise InputError("This model requires y to be passed, but the target y is None.")
     table, name = table_of(X), getattr(y, "name", None)
     target = name if isinstance(name, str) and name else "label"
     values = column_or_1d(_as_array(y), warn=True)
     if len(values) != len(table):
-        raise ValueError(f"X has {len(table):,} rows and y has {len(values):,}; they must agree.")
+        raise InputError(f"X has {len(table):,} rows and y has {len(values):,}; they must agree.")
     is_blank = pd.Series(values).isin([""]).to_numpy() if values.dtype.kind in "OU" else False
     if not len(rows := np.flatnonzero(~(pd.isna(values) | is_blank))):
-        raise ValueError("No row has a label: y holds only None and NaN.")
+        raise InputError("No row has a label: y holds only None and NaN.")
     amounts = classes = None
     if task == "regression":
         amounts = np.full(len(values), np.nan)
@@ -76,7 +77,7 @@ def _amounts(values: NDArray[Any]) -> NDArray[Any]:
     try:
         return check_array(values, ensure_2d=False, dtype=np.float64, input_name="y")
     except (ValueError, TypeError) as error:
-        raise ValueError(f"y must hold amounts; for classes, use AutoClassifier. {error}") from None
+        raise InputError(f"y must hold amounts; for classes, use AutoClassifier. {error}") from None
 
 
 def _classes(values: NDArray[Any]) -> tuple[NDArray[Any], Any]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.labels import UNLABELLED
-from fewfit.common.messages import listing, parameter
+from fewfit.common.messages import InputError, listing, parameter
 from fewfit.common.progress import report
 from fewfit.compute.scaling import sampled_rows
 from fewfit.datasets import joining
@@ -52,7 +52,7 @@ class Dataset:
     ) -> Self:
         """A file's rows, and the labels in its target column. With no `task`, they decide it."""
         if not len(table):
-            raise ValueError(f"{table.name} has no rows below its header; export it again.")
+            raise InputError(f"{table.name} has no rows below its header; export it again.")
         is_position = target.lstrip("-").isdecimal()
         column = table.require(target, "--target") if is_position else table.find(target)
         labels, amounts = joining.read_target(table, column, task)
@@ -148,11 +148,11 @@ class Dataset:
         if self.n_labelled:
             return self.labels
         if self.has_target or self.listed.any() or not self.table.columns:
-            raise ValueError(
+            raise InputError(
                 f"No row of {self.table.name} has a label; fill in column {self.target!r} of a "
                 "batch from `fewfit pick`, and give it after the data."
             )
-        raise ValueError(
+        raise InputError(
             f"{self.table.name} has no column {self.target!r}; give a filled-in batch, or give "
             f"--target one of: {listing(self.table.columns)}."
         )
@@ -161,17 +161,17 @@ class Dataset:
         labels = self.require_labels()
         if self.amounts is not None:
             if self.n_labelled == 1:
-                raise ValueError("A model of amounts needs more than one sample; label more rows.")
+                raise InputError("A model of amounts needs more than one sample; label more rows.")
             return self
         if np.ptp(codes := labels.codes[labels.rows]) == 0:
-            raise ValueError(
+            raise InputError(
                 f"Every labelled row is of one class, {labels.classes[codes[0]]!r}, and a "
                 "classifier needs two classes; label more rows."
             )
         if positive is None:
             return self
         if (name := match_class(str(positive), labels.classes)) is None:
-            raise ValueError(
+            raise InputError(
                 f"No row is labelled {positive!r}; give {parameter('positive')} one of: "
                 f"{listing(labels.classes)}."
             )
@@ -206,7 +206,7 @@ class Dataset:
             if not len(test := test[is_tested[test]]):
                 continue
             if self.amounts is None and np.ptp(codes[training]) == 0:
-                raise ValueError(
+                raise InputError(
                     f"A fold would train only on {self.classes[codes[training[0]]]!r}, since the "
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."

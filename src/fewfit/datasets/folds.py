@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Indices
-from fewfit.common.messages import listing, notify, parameter
+from fewfit.common.messages import InputError, listing, notify, parameter
 
 Split = tuple[Indices, Indices]
 
 _FEWEST_FAIR_ROWS = 30  # with fewer, a share is uncertain by about 20 points either way
 
 
-class TooFewRows(ValueError):
+class TooFewRows(InputError):
     """The labelled rows do not fill the folds."""
 
 
@@ -96,7 +96,7 @@ class Folds(NamedTuple):
     def _ranks(self, values: Indices, needed: int, option: str) -> Indices:
         distinct, ranks = np.unique(values, return_inverse=True)
         if len(distinct) < needed:
-            raise ValueError(
+            raise InputError(
                 f"The labelled rows have {len(distinct)} different values of {parameter(option)}, "
                 f"and {self.n_folds} folds need {needed}; lower {parameter('folds')}."
             )

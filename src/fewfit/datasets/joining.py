@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import UNLABELLED
-from fewfit.common.messages import notify
+from fewfit.common.messages import InputError, notify
 from fewfit.datasets.protocol import Task
 from fewfit.tables import (
     Batch,
@@ -141,8 +141,8 @@ def _column(known: Known, labels: Sequence[str], name: str | None = None) -> Tab
 
 def _disagreement(
     row: int, numbers: Indices | None, first: tuple[str, str], second: tuple[str, str]
-) -> ValueError:
-    return ValueError(
+) -> InputError:
+    return InputError(
         f"Row {row if numbers is None else numbers[row]} is {first[0]!r} in {first[1]} but "
         f"{second[0]!r} in {second[1]}; make them agree, or blank one."
     )

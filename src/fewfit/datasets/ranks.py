@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewfit.common.arrays import Indices
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.datasets.dataset import Dataset
 from fewfit.datasets.protocol import LabelledData
 from fewfit.features import table_of
@@ -20,7 +20,7 @@ def ranks_of(X: Any, data: LabelledData, given: Any, option: str) -> Indices | N
     if given is None:
         return None
     if not isinstance(data, Dataset):
-        raise ValueError(f"{parameter(option)} works on one machine only; leave out --scheduler.")
+        raise InputError(f"{parameter(option)} works on one machine only; leave out --scheduler.")
     n_rows = len(data.table)
     if isinstance(given, str):
         table = data.table if X is data else table_of(X)
@@ -30,12 +30,12 @@ def ranks_of(X: Any, data: LabelledData, given: Any, option: str) -> Indices | N
     else:
         table, name = table_of(pd.DataFrame({option: np.asarray(given)})), option
         if len(table) != n_rows:
-            raise ValueError(f"{parameter(option)} has {len(table):,} values for {n_rows:,} rows.")
+            raise InputError(f"{parameter(option)} has {len(table):,} values for {n_rows:,} rows.")
     rows = data.labels.rows
     values = _in_order(table, name, rows) if option == "order" else _groups(table, name)
     if (is_missing := np.isnan(values[rows])).any():
         kind = "number or date" if option == "order" else "value"
-        raise ValueError(
+        raise InputError(
             f"Row {rows[is_missing.argmax()]} has no {kind} in {name!r}, which "
             f"{parameter(option)} needs for each labelled row; fill it in."
         )

@@ -10,6 +10,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
+from fewfit.common.messages import InputError
 from fewfit.embedding.pretrained import Pretrained
 
 Encoder = Callable[[Sequence[Any]], NDArray[np.float32]]
@@ -28,7 +29,7 @@ def load_encoder(model: Pretrained) -> Encoder:
         return load(model.name, revision)
     except (OSError, ValueError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
-        raise ValueError(
+        raise InputError(
             f"Cannot load {model.name!r} as a model for {model.kind}s; name another. {cause}"
         ) from error
 
@@ -38,7 +39,7 @@ def _text_encoder(name: str, revision: str | None) -> Encoder:
 
     network = SentenceTransformer(name, revision=revision)
     if not network.supports("text"):
-        raise ValueError("It does not read text.")
+        raise InputError("It does not read text.")
 
     def encode(texts: Sequence[str]) -> NDArray[np.float32]:
         vectors = network.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
@@ -54,7 +55,7 @@ def _image_encoder(name: str, revision: str | None) -> Encoder:
     )
     # Weights that a checkpoint lacks would be drawn at random.
     if absent := [key for key in loading["missing_keys"] if not _HARMLESS_GAP.search(key)]:
-        raise ValueError(f"Its files lack weights that it needs, such as {min(absent)}.")
+        raise InputError(f"Its files lack weights that it needs, such as {min(absent)}.")
     if hasattr(network.config, "mask_ratio"):  # ViT-MAE would hide patches at random
         network.config.mask_ratio = 0.0
     network = getattr(network, "vision_model", network)  # CLIP and its kin have two towers.

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.common.extras import require_extra
+from fewfit.common.messages import InputError
 from fewfit.common.progress import report
 from fewfit.embedding.cache import content_key
 from fewfit.embedding.images import inside, list_images, open_image
@@ -19,7 +20,7 @@ _NAMED_SKIPS = 20
 class ImageFolder:
     def __init__(self, path: Path) -> None:
         if not (files := list_images(path)):
-            raise ValueError(f"{path} holds no images: name a folder of JPEG, PNG or WebP files.")
+            raise InputError(f"{path} holds no images: name a folder of JPEG, PNG or WebP files.")
         require_extra("embed", "A folder of images", "PIL")
         self.path = path
         self.keys: dict[str, bytes] = {}
@@ -61,4 +62,4 @@ class ImageFolder:
             warnings.warn(f"Skipped {len(skipped) - _NAMED_SKIPS:,} more images.", stacklevel=4)
         self.keys = {file: key for file, key in self.keys.items() if file not in failed}
         if not self.keys:
-            raise ValueError(f"No image in {self.path} is readable; convert them to JPEG or PNG.")
+            raise InputError(f"No image in {self.path} is readable; convert them to JPEG or PNG.")

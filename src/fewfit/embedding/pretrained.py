@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
 
 from fewfit.common.extras import require_extra
+from fewfit.common.messages import InputError
 
 Kind = Literal["text", "image"]
 
@@ -38,7 +39,7 @@ class Pretrained:
     def __post_init__(self) -> None:
         # These may come from a model file, and they go into the name of the cache's file.
         if self.kind not in DEFAULT_MODELS or not re.fullmatch("[0-9a-f]{40}", self.revision):
-            raise ValueError(f"{self.name!r} has no valid kind and revision.")
+            raise InputError(f"{self.name!r} has no valid kind and revision.")
 
     @property
     def is_folder(self) -> bool:
@@ -62,7 +63,7 @@ def find_again(model: Pretrained, moved_to: str | None = None) -> Pretrained:
     if moved_to is None and not model.is_folder:
         return model
     if moved_to is None and not Path(model.name).is_dir():
-        raise ValueError(
+        raise InputError(
             f"The model's embedding was in {model.name}, which is not there; "
             "give its new place with --embedding."
         )
@@ -72,7 +73,7 @@ def find_again(model: Pretrained, moved_to: str | None = None) -> Pretrained:
         found.is_folder and _folder_digest(Path(found.name), fold_case=True) == model.revision
     )
     if not is_same:
-        raise ValueError(
+        raise InputError(
             f"{found.name} is not the embedding that the model was trained with "
             f"({model.name} at {model.revision[:8]}); give that one, or train anew."
         )
@@ -82,7 +83,7 @@ def find_again(model: Pretrained, moved_to: str | None = None) -> Pretrained:
 def _folder_digest(folder: Path, fold_case: bool = False) -> str:
     """A digest of the files' contents, in the order of their paths."""
     if not any((folder / name).is_file() for name in _CONFIGS):
-        raise ValueError(
+        raise InputError(
             f"{folder} holds no config.json: name a folder that save_pretrained() wrote."
         )
     paths = [path.relative_to(folder).parts for path in folder.rglob("*") if path.is_file()]
@@ -118,8 +119,8 @@ def _hub_commit(name: str) -> str:
             with suppress(errors.RemoteEntryNotFoundError):
                 return Path(hf_hub_download(name, config)).parent.name
     except (OSError, ValueError) as error:
-        raise ValueError(f"{name!r} is no folder, and {_why_not_fetched(error)}.") from error
-    raise ValueError(
+        raise InputError(f"{name!r} is no folder, and {_why_not_fetched(error)}.") from error
+    raise InputError(
         f"{name!r} on Hugging Face has no config.json or modules.json; "
         "name a model of transformers or sentence-transformers."
     )

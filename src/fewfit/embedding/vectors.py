@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fewfit.common.messages import InputError
 from fewfit.common.progress import report
 from fewfit.embedding.cache import Vectors, content_key, open_cache
 from fewfit.embedding.folder import FILE, ImageFolder
@@ -37,11 +38,11 @@ def embed(
         an unreadable image is left out, with a warning.
     """
     if isinstance(source, pd.DataFrame):
-        raise ValueError("embed() takes one column of texts, such as frame['text'].")
+        raise InputError("embed() takes one column of texts, such as frame['text'].")
     if not isinstance(source, str | os.PathLike):
         return embed_texts(source, find_model("text", model))
     if not os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a long text)
-        raise ValueError(f"{str(source)[:80]!r} is not a folder; to embed one text, pass a list.")
+        raise InputError(f"{str(source)[:80]!r} is not a folder; to embed one text, pass a list.")
     pretrained = find_model("image", model)
     vectors = embed_images(images := ImageFolder(Path(source)), pretrained)
     return pd.DataFrame(vectors, index=pd.Index(list(images.keys), name=FILE))
@@ -50,7 +51,7 @@ def embed(
 def embed_texts(texts: Iterable[Any], model: Pretrained) -> NDArray[np.float32]:
     cleaned = [model.prefix + ("" if pd.isna(text) else str(text).strip()) for text in texts]
     if not cleaned:
-        raise ValueError("There are no texts to embed.")
+        raise InputError("There are no texts to embed.")
     keys = [content_key(text.encode()) for text in cleaned]
     text_of = dict(zip(keys, cleaned, strict=True))
     # Texts of like length share a batch, so that little of it is padding.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.export.portable import Portable, svm_terms
 from fewfit.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from fewfit.svm.base import KernelMachine
@@ -73,14 +73,14 @@ def _refuse_other_rules(model: Portable) -> None:
     svm, use_onnx = model.estimator, "export it with --format onnx"
     or_svm = f", or train with {parameter('method', 'svm')}" if model.labels else ""
     if not isinstance(svm, KernelMachine):
-        raise ValueError(f"LIBSVM cannot run a Gaussian process; {use_onnx}{or_svm}.")
+        raise InputError(f"LIBSVM cannot run a Gaussian process; {use_onnx}{or_svm}.")
     if len(model.labels) > 2 and model.decision_weights is not None:
-        raise ValueError(
+        raise InputError(
             f"This model weighs its probabilities for {parameter('scoring')}, and LIBSVM can only "
             f"count votes; {use_onnx}{or_svm}."
         )
     if len(model.labels) > 2 and svm.break_ties:
-        raise ValueError(
+        raise InputError(
             f"LIBSVM cannot break tied votes as this model does; {use_onnx}, "
             "or save it with break_ties=False."
         )

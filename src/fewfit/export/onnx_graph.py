@@ -6,6 +6,7 @@ import numpy as np
 
 from fewfit.common.arrays import Floats
 from fewfit.common.extras import require_extra
+from fewfit.common.messages import InputError
 
 FEATURES = "features"
 DOUBLE, INT32, STRING = 11, 6, 8  # of onnx.TensorProto
@@ -72,4 +73,4 @@ class Graph:
 def check_size(n_numbers: int, cure: str) -> None:
     """Refuse a graph that would hold this many float64 numbers, before it is built."""
     if 8 * n_numbers > _LARGEST_BYTES:
-        raise ValueError(f"The model is too large for ONNX's 2 GB; {cure}.")
+        raise InputError(f"The model is too large for ONNX's 2 GB; {cure}.")

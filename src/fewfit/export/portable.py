@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.compute.scaling import Scaler
 from fewfit.export.recipes import Recipes, recipes_of
 from fewfit.gp import GPClassifier, GPRegressor
@@ -45,7 +45,7 @@ def portable(model: Any) -> Portable:
     is_svm = isinstance(estimator, KernelMachine) and estimator.kernel != "precomputed"
     is_known = is_svm or isinstance(estimator, GPClassifier | GPRegressor)
     if not (is_known and hasattr(estimator, "n_features_in_")):
-        raise ValueError(
+        raise InputError(
             "Only a Gaussian process, or a trained SVM with a kernel of its own, can be exported; "
             f"train with {parameter('method', 'svm')}."
         )
@@ -119,7 +119,7 @@ def _first_index(encoders: list[Any], estimator: Any) -> int:
 
 
 def _refuse(step: Any) -> NoReturn:
-    raise ValueError(
+    raise InputError(
         f"An export cannot repeat the step {type(step).__name__} at its place in this model; "
         "export the estimator after it alone."
     )

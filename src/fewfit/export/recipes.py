@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewfit.common.arrays import Floats
+from fewfit.common.messages import InputError
 from fewfit.features import ArrayEncoder, EmbeddingEncoder
 from fewfit.tables import FEATURE_RULES, Column, MatrixEncoder, TableEncoder
 from fewfit.tables.spelling import MISSING, TRUTH
@@ -75,7 +76,7 @@ def _recipes(encoder: Any) -> list[Json]:
             return [source | {"position": at} for at in range(encoder.matrix_.n_features_in_)]
         case MatrixEncoder(n_features_in_=width) | ArrayEncoder(n_features=width):
             return [{"kind": "matrix", "position": at} for at in range(width)]
-    raise ValueError(f"An export cannot say how the step {type(encoder).__name__} encodes a row.")
+    raise InputError(f"An export cannot say how the step {type(encoder).__name__} encodes a row.")
 
 
 def _style(column: Column) -> Json:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.compute.scaling import sampled_rows
 from fewfit.features.inputs import ArrayTable
 from fewfit.tables import Table
@@ -41,7 +41,7 @@ class ArrayEncoder:
         elif sparse.issparse(matrix) and not isinstance(table, ArrayTable):
             matrix = self._from_libsvm(table)
         if matrix.shape[1] != self.n_features:
-            raise ValueError(
+            raise InputError(
                 f"{table.name} has {matrix.shape[1]} features, but fewfit is expecting "
                 f"{self.n_features} features as input."
             )
@@ -53,7 +53,7 @@ class ArrayEncoder:
             table = table.without([table.find("label")])
         names: list[Any] = list(map(table.find, self.names)) if self.names else table.columns
         if absent := [own for own, name in zip(self.names or (), names, strict=False) if not name]:
-            raise ValueError(
+            raise InputError(
                 f"The model needs {listing(absent)}, but {table.name} has no such column; "
                 f"its columns are {listing(table.columns)}."
             )
@@ -62,7 +62,7 @@ class ArrayEncoder:
 
     def _from_libsvm(self, table: Table) -> Matrix:
         if (table.matrix.indices == 0).any():
-            raise ValueError(
+            raise InputError(
                 f"{table.name} has the index 0, and a model from Python reads LIBSVM files from "
                 "index 1; write the file with zero_based=False."
             )
@@ -75,6 +75,6 @@ class ArrayEncoder:
             return matrix
         fault = f"Row {table.first_row + is_finite.all(axis=1).argmin()} of {table.name}"
         if self.fill is None:
-            raise ValueError(f"{fault} has a cell that is not a finite number; fill or remove it.")
+            raise InputError(f"{fault} has a cell that is not a finite number; fill or remove it.")
         notify(f"{fault} has a cell that is not a finite number; such cells count as missing.")
         return np.where(is_finite, matrix, self.fill.astype(matrix.dtype))

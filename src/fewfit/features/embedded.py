@@ -7,7 +7,7 @@ from typing import Self
 import pyarrow as pa
 
 from fewfit.common.arrays import Matrix
-from fewfit.common.messages import listing, parameter
+from fewfit.common.messages import InputError, listing, parameter
 from fewfit.embedding import ImageFolder, Kind, Pretrained, embed_images, embed_texts, find_again
 from fewfit.features.inputs import TEXT_COLUMN, TextList
 from fewfit.tables import MatrixEncoder, Table
@@ -59,10 +59,10 @@ class EmbeddingEncoder:
         if table.matrix is not None:
             return table
         if self.kind == "image":
-            raise ValueError("The model was trained on images; give it a folder of them.")
+            raise InputError("The model was trained on images; give it a folder of them.")
         column = TEXT_COLUMN if isinstance(table, TextList) else table.find(str(self.column))
         if column is None:
-            raise ValueError(
+            raise InputError(
                 f"The model reads column {self.column!r}, and {table.name} has none; "
                 f"rename it, or give {parameter('text')} one of: {listing(table.columns)}."
             )

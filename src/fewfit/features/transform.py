@@ -15,7 +15,7 @@ from scipy import sparse
 
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.labels import UNLABELLED
-from fewfit.common.messages import listing, parameter
+from fewfit.common.messages import InputError, listing, parameter
 from fewfit.compute.blocks import NO_BLOCK
 from fewfit.compute.scaling import Scale, Scaler
 from fewfit.embedding import find_model
@@ -124,7 +124,7 @@ class Transform:
         """X as the table that the encoders read. An array's columns take the fitted names."""
         if isinstance(X, str | os.PathLike):
             if not (encoders := self.embeddings("image")):
-                raise ValueError("The model takes a frame or a list, not a single text or a path.")
+                raise InputError("The model takes a frame or a list, not a single text or a path.")
             return encoders[0].images(Path(X))
         table = table_of(X)
         reads_cells = all(isinstance(encoder, TableEncoder) for encoder in self.encoders_)
@@ -136,7 +136,7 @@ class Transform:
             return replace(table, cells=table.cells.rename_columns(self.names_))
         if isinstance(X, Table):  # a file with no header may have its labels in one more column
             return table
-        raise ValueError(
+        raise InputError(
             f"X has {len(table.columns)} features, but fewfit is expecting "
             f"{len(self.names_)} features as input."
         )
@@ -195,7 +195,7 @@ class Transform:
         has_choices = bool(self.text or self.ignore or self.keep or self.types)
         if sparse.issparse(table.matrix):
             if has_choices:
-                raise ValueError(
+                raise InputError(
                     "A sparse matrix is used whole: text, ignore, keep and types do not apply."
                 )
             return table
@@ -216,7 +216,7 @@ class Transform:
             encoders = [EmbeddingEncoder.of(pretrained, name) for name in texts]
             fitted[:0] = [(encoder, encoder.fit_transform(cells)) for encoder in encoders]
         elif self.embedding and not isinstance(table, EmbeddedImages):
-            raise ValueError(
+            raise InputError(
                 f"{parameter('embedding')} has nothing to embed; give {parameter('text')}."
             )
         others = cells.without([*texts, *ignored])
@@ -230,7 +230,7 @@ class Transform:
                 if not fitted:
                     raise
         if not fitted:
-            raise ValueError(f"No column of {table.name} is left to learn from.")
+            raise InputError(f"No column of {table.name} is left to learn from.")
         return fitted
 
     def _refuse_contradictions(self, table: Table, texts: list[str], ignored: list[str]) -> None:
@@ -240,7 +240,7 @@ class Transform:
         for option, names in choices.items():
             for name in (table.require(name, parameter(option)) for name in names):
                 if (other := chosen.setdefault(name, option)) not in (option, "keep"):
-                    raise ValueError(
+                    raise InputError(
                         f"Column {name!r} is given to both {parameter(other)} and "
                         f"{parameter(option)}; choose one."
                     )
@@ -250,7 +250,7 @@ class Transform:
             return encoder.transform(table.matrix)
         if len(self.encoders_) > 1 and encoder in self.embeddings("text"):
             if isinstance(table, TextList):
-                raise ValueError(f"The model reads {listing(self.names_)}; give it a frame.")
+                raise InputError(f"The model reads {listing(self.names_)}; give it a frame.")
             table = replace(table, matrix=None)  # a matrix could stand for only one of the parts
         return encoder.transform(table)
 

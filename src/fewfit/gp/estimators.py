@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from fewfit.common import labels
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
+from fewfit.common.messages import InputError
 from fewfit.compute import partitions
 from fewfit.compute.threads import Deadline, ThreadPool, workers
 from fewfit.gp import fitting
@@ -86,12 +87,12 @@ class _GaussianProcess(BaseEstimator):
     ) -> Iterator[fitting.FitJob]:
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
-            raise ValueError(f"time_limit must be a positive number of seconds, got {limit!r}.")
+            raise InputError(f"time_limit must be a positive number of seconds, got {limit!r}.")
         deadline, seed = Deadline.after(limit or math.inf), draw_seed(self.random_state)
         with unchanged_on_failure(self), workers(self.n_jobs) as threads, serial_blas():
             if partitions.is_distributed(X):
                 if sample_weight is not None:
-                    raise ValueError("sample_weight does not go with rows in partitions.")
+                    raise InputError("sample_weight does not go with rows in partitions.")
                 source = partitions.as_source(X, y)
                 validate_data(self, np.zeros((1, source.n_features)))
                 rows, counts = self._partitioned(source)
@@ -226,7 +227,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """The bounds that a new label falls between, with probability `level`."""
         if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, got {level!r}.")
+            raise InputError(f"level must lie between 0 and 1, got {level!r}.")
         t = self.latent(X)[:, 0]
         reach = self._spreads(X) * normal_reach(level, self.widths_)
         return self.warp_.amounts(t - reach), self.warp_.amounts(t + reach)

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.embedding import FILE
 from fewfit.tables import ROW, Table, atomic, own_name
 
@@ -71,11 +71,11 @@ def read_export(path: Path, target: str, id_column: str | None = None) -> Table:
     try:
         rows = _rows(json.loads(path.read_bytes()), id_column)
     except (TypeError, AttributeError, UnicodeError, json.JSONDecodeError) as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not a whole JSON export ({error}); export it again."
         ) from None
     except ValueError as error:
-        raise ValueError(f"In {path.name}, {error}") from None
+        raise InputError(f"In {path.name}, {error}") from None
     control = _control(path, [vote for row in rows.values() for vote in row.votes], target)
     votes = {
         name: [vote for vote in row.votes if vote.control == control and vote.choices]
@@ -94,7 +94,7 @@ def _rows(tasks: list[Json], id_column: str | None) -> dict[str, _Row]:
         cells = {k: str(v) for k, v in task.get("data", {}).items() if isinstance(v, str | int)}
         key = id_column if id_column in cells else ROW
         if key not in cells:
-            raise ValueError(
+            raise InputError(
                 f"task {task.get('id', number)} has no {ROW!r} in its data; import tasks from "
                 "`fewfit pick`, or give --id a column that the tasks share with DATA."
             )
@@ -121,7 +121,7 @@ def _votes(annotation: Json) -> Iterable[_Vote]:
 def _refuse_several_choices(path: Path, votes: dict[str, list[_Vote]]) -> None:
     for name, cast in votes.items():
         if (most := max((len(vote.choices) for vote in cast), default=0)) > 1:
-            raise ValueError(
+            raise InputError(
                 f"In {path.name}, {name} has {most} choices in one annotation, and fewfit learns "
                 'one class a row: use <Choices choice="single"> or <Taxonomy maxUsages="1">.'
             )
@@ -131,14 +131,14 @@ def _control(path: Path, votes: list[_Vote], target: str) -> str:
     """The name of the tag that holds the class: the target's, or else the only one with choices."""
     controls = {vote.control for vote in votes if vote.choices}
     if others := {vote.control for vote in votes if not controls}:
-        raise ValueError(
+        raise InputError(
             f"{path.name} has annotations ({listing(sorted(others))}), but no class: "
             "fewfit reads the answers of a Choices or a Taxonomy tag."
         )
     if target in controls or not controls:
         return target
     if len(controls) > 1:
-        raise ValueError(
+        raise InputError(
             f"{path.name} answers several questions ({', '.join(sorted(controls))}); "
             "name one with --target."
         )

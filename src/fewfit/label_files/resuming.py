@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import InputError, notify
 from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.changes import Change, change_since
 from fewfit.label_files.source import Source
@@ -74,7 +74,7 @@ def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | N
         f"({len(changed):,} of {len(rows):,} rows, first row {changed[0]})"
     )
     if (rows < 0).all():
-        raise ValueError(
+        raise InputError(
             f"{what}, and no row can be recognised, so --accept-changes would drop every label; "
             "restore the data, or give `fewfit label` a new --store."
         )
@@ -87,7 +87,7 @@ def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | N
             f"(old row {named})"
         )
     if not accept_changes:
-        raise ValueError(
+        raise InputError(
             f"{what}; restore it, or run `fewfit label` with --accept-changes: {outcome}."
         )
     return f"{what}: {outcome}"

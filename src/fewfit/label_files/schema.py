@@ -7,6 +7,7 @@ import sqlite3
 import uuid
 from pathlib import Path
 
+from fewfit.common.messages import InputError
 from fewfit.label_files import classes
 
 _APPLICATION_ID = int.from_bytes(b"fewL")
@@ -85,9 +86,9 @@ def migrate(db: sqlite3.Connection, path: Path, create: bool) -> None:
             )
         )
         if application != _APPLICATION_ID and not (create and n_tables == version == 0):
-            raise ValueError(f"{path} is a database, but not one that 'fewfit label' wrote.")
+            raise InputError(f"{path} is a database, but not one that 'fewfit label' wrote.")
         if version > VERSION:
-            raise ValueError(
+            raise InputError(
                 f"{path} is a label store of version {version}, and this fewfit reads up to "
                 f"version {VERSION}: upgrade fewfit."
             )

@@ -7,6 +7,7 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 from fewfit.common.labels import UNLABELLED
+from fewfit.common.messages import InputError
 from fewfit.labelling.session import Session, Tab
 from fewfit.labelling.views import Json
 from fewfit.tables import Labels, tidy_label
@@ -26,10 +27,10 @@ def tab_of(session: Session, body: Any) -> Tab:
         case {"data": token} if token != session.store.token:
             raise HTTPException(410, "The server now has other data.")
         case {"asked_in": token} if not session.has_had(str(token)):
-            raise ValueError("An unsaved change was for another label store, and was not applied.")
+            raise InputError("An unsaved change was for another label store, and was not applied.")
         case {"tab": str(name), "hand": list(queue)} if all(map(_is_queued_row, queue)):
             return Tab(name, [(checked_row(session, row), check) for row, check in queue])
-    raise ValueError("A request needs a 'tab' and its 'hand'.")
+    raise InputError("A request needs a 'tab' and its 'hand'.")
 
 
 def checked_row(session: Session, row: Any) -> int:
@@ -44,7 +45,7 @@ def _answer(session: Session, tab: Tab, body: Json) -> Reply:
     if "asked_in" in body and type(row) is int:
         row = session.row_since(_field(body, "asked_in", str), row)
         if row is None:
-            raise ValueError(f"Row {body['row']:,} has changed, so its answer was not applied.")
+            raise InputError(f"Row {body['row']:,} has changed, so its answer was not applied.")
     if label is not None and body.get("known") and label not in session.store.classes:
         label = session.store.current_name(label)
     label = label and _as_listed(label, session.store.classes)
@@ -117,7 +118,7 @@ def _is_queued_row(entry: Any) -> bool:
 def _class(body: Json, field: str) -> str:
     name = tidy_label(_field(body, field, str))
     if not 0 < len(name) <= _LONGEST_CLASS:
-        raise ValueError(f"A class's name has 1 to {_LONGEST_CLASS} characters, and is not “?”.")
+        raise InputError(f"A class's name has 1 to {_LONGEST_CLASS} characters, and is not “?”.")
     return name
 
 
@@ -129,5 +130,5 @@ def _as_listed(name: str, classes: list[str]) -> str:
 
 def _field(body: Json, name: str, kind: Any) -> Any:
     if not isinstance(value := body.get(name), kind):
-        raise ValueError(f"The request's {name!r} is missing or of the wrong type.")
+        raise InputError(f"The request's {name!r} is missing or of the wrong type.")
     return value

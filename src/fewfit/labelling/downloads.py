@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path, PurePath
 
+from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset
 from fewfit.labelling.session import Session
 from fewfit.models import AutoClassifier
@@ -15,7 +16,7 @@ _SVM = {"method": "svm", "scoring": "balanced_accuracy"}  # as `fewfit train` ha
 
 def _fitted(session: Session, data: Dataset, **settings: str) -> AutoClassifier:
     if len(data.classes) < 2:
-        raise ValueError("A model needs labels in at least two classes.")
+        raise InputError("A model needs labels in at least two classes.")
     return session.pool.new_model(**settings).fit(data)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewfit.common.messages import InputError
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset
 from fewfit.label_files import Source
@@ -21,7 +22,7 @@ def open_session(
     dataset = source.dataset
     dataset.with_batches([])  # refuses a target column that holds no classes
     if dataset.n_labelled == len(dataset.table):
-        raise ValueError(_nothing_to_label(dataset))
+        raise InputError(_nothing_to_label(dataset))
     report("Encoding", 0)
     pool = EncodedPool(source, seed)
     with ExitStack() as on_failure:

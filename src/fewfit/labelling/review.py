@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewfit.common.messages import InputError
 from fewfit.labelling import views
 from fewfit.labelling.session import Session
 from fewfit.workflow import audit
@@ -13,7 +14,7 @@ def doubtful_cards(session: Session) -> list[views.Json]:
     """The most doubtful first. A spot check gets no suggestion, which could sway the score."""
     known, pool, reviewed = session.known, session.pool, session.reviewed_rows()
     if len(known.counts) < 2:
-        raise ValueError("A review needs labels in at least two classes.")
+        raise InputError("A review needs labels in at least two classes.")
     data = pool.labelled(known, encoded=True)
     rows = np.union1d(data.labels.rows, pool.sample)  # the sample stands for the unlabelled rows
     suspects = audit(data.take(rows), model=pool.new_model())

@@ -5,6 +5,7 @@ import socket
 
 import uvicorn
 
+from fewfit.common.messages import InputError
 from fewfit.labelling.server import create_app
 from fewfit.labelling.session import Session
 
@@ -20,7 +21,7 @@ def listen(port: int | None) -> socket.socket:
         if port is None:
             return listen(0)
         cause = "is in use" if error.errno == errno.EADDRINUSE else "is not open to you"
-        raise ValueError(f"Port {port} {cause}; give --port another, or leave it out.") from None
+        raise InputError(f"Port {port} {cause}; give --port another, or leave it out.") from None
     # Otherwise a reply's body waits 40 ms for its header to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

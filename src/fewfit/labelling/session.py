@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from fewfit.common.labels import MAX_CLASSES
+from fewfit.common.messages import InputError
 from fewfit.label_files.classes import ConflictError, Rename, StoredClass
 from fewfit.label_files.store import Answer, LabelStore, Queue
 from fewfit.labelling.assigner import Assigner
@@ -113,13 +114,13 @@ class Session:
             corrects, written = None, self.pool.dataset.labels
             if row in self.known.in_file:
                 if replaces is None or label is None:
-                    raise ValueError(
+                    raise InputError(
                         f"Row {row} has its label in the data itself; correct it under Past labels."
                     )
                 corrects = written.classes[written.codes[row]]
             classes = self.store.classes
             if label is not None and label not in classes and len(classes) >= MAX_CLASSES:
-                raise ValueError(f"There can be {MAX_CLASSES:,} classes at most; merge some.")
+                raise InputError(f"There can be {MAX_CLASSES:,} classes at most; merge some.")
             if spot_check is None:
                 spot_check = queue.get(row, dict(tab.queue).get(row, False))
             return self.store.record(
@@ -151,7 +152,7 @@ class Session:
     def remove_class(self, tab: Tab, name: str) -> None:
         with self._changing(tab):
             if name in self.known.in_file.counts:
-                raise ValueError(f"The class “{name}” is in use.")
+                raise InputError(f"The class “{name}” is in use.")
             self.store.remove_class(name)
 
     def rename_class(self, tab: Tab, old: str, new: str) -> Rename:
@@ -166,7 +167,7 @@ class Session:
         """Pick the rows likeliest to be of this class, or with None those that teach most."""
         with self._changing(tab):
             if name is not None and not self.known.counts[name]:
-                raise ValueError(f"Label one row “{name}” first, so that there is one to go by.")
+                raise InputError(f"Label one row “{name}” first, so that there is one to go by.")
             self.store.set_find(name)
             self._assigner.start_over(tab.name)
 

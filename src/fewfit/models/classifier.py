@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
+from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, dataset_of
 from fewfit.datasets.arguments import class_names
 from fewfit.models import decision, inspection
@@ -187,7 +188,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
 def _probabilities(estimator: Any, space: Matrix, n_classes: int) -> Floats:
     """A column for each class, also for one that a fold had no row of."""
     if not hasattr(estimator, "predict_proba"):
-        raise ValueError("This model gives no probabilities; train it with probability=True.")
+        raise InputError("This model gives no probabilities; train it with probability=True.")
     known = estimator.predict_proba(space)
     if known.shape[1] == n_classes:
         return known

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.messages import listing, parameter
+from fewfit.common.messages import InputError, listing, parameter
 from fewfit.multilevel.scoring import Scoring
 from fewfit.tables import match_class
 
@@ -62,7 +62,7 @@ def _drawn_score(scoring: Scoring, probabilities: Floats) -> Callable[[Floats], 
     labels = (levels[:, :, None] > probabilities.cumsum(axis=1)[:, None, :-1]).sum(axis=2).ravel()
     repeated, scorer = np.repeat(probabilities, draws, axis=0), get_scorer(scoring)
     if scoring in ("f1", "precision", "recall", "jaccard") and n_classes > 2:
-        raise ValueError(
+        raise InputError(
             f"{parameter('scoring', scoring)} is for two classes, and there are {n_classes}; "
             f"pass {parameter('scoring', f'{scoring}_macro')}, or {parameter('positive')}."
         )
@@ -87,12 +87,12 @@ def positive_code(classes: list[str], positive: Any, purpose: str) -> int:
     if positive is None and len(classes) == 2:
         return 1
     if positive is None:
-        raise ValueError(
+        raise InputError(
             f"{parameter(purpose)} is about one class, and the model has {len(classes)}; "
             f"give {parameter('positive')} one of: {listing(classes)}."
         )
     if (name := match_class(str(positive), classes)) is None:
-        raise ValueError(
+        raise InputError(
             f"The model has no class {positive!r}; "
             f"give {parameter('positive')} one of: {listing(classes)}."
         )
@@ -101,7 +101,7 @@ def positive_code(classes: list[str], positive: Any, purpose: str) -> int:
 
 def check_threshold(threshold: Any) -> None:
     if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-        raise ValueError(
+        raise InputError(
             f"{parameter('threshold')} is a probability, from 0 to 1; got {threshold!r}."
         )
 

@@ -13,6 +13,7 @@ from scipy import sparse, special
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
 from fewfit.common.labels import class_members
+from fewfit.common.messages import InputError
 from fewfit.datasets.protocol import reference_rows
 from fewfit.features import Transform
 
@@ -42,7 +43,7 @@ def stored_rows(estimator: Any) -> Matrix:
     rows = getattr(inner, "support_vectors_", getattr(inner, "rows_", None))
     scaler = getattr(estimator, "scaler_", None)
     if rows is None or not rows.shape[0] or not (scaler is None or scaler.is_identity):
-        raise ValueError("This model keeps no training rows to compare with; use AutoClassifier.")
+        raise InputError("This model keeps no training rows to compare with; use AutoClassifier.")
     return rows[reference_rows(rows.shape[0], rows.size / rows.shape[0])]
 
 

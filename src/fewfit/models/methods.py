@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewfit.common.checks import check_choice, draw_seed
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.compute.partitions import RowSource
 from fewfit.datasets import TrainingSet
 from fewfit.gp import GPClassifier, GPRegressor
@@ -47,7 +47,7 @@ def check_classifier(model: Any) -> Settings:
         (name, getattr(model, name)) for name in _FIXED if getattr(model, name) is not None
     )
     if fixed and model.method != "svm":
-        raise ValueError(
+        raise InputError(
             f"{parameter(fixed[0][0])} is a setting of the SVM; "
             f"leave it out, or pass {parameter('method', 'svm')}."
         )
@@ -69,7 +69,7 @@ def check_distributable(settings: Settings) -> None:
         *settings.fixed,
     ]
     if choices:
-        raise ValueError(
+        raise InputError(
             f"{parameter(*choices[0])} needs all rows in one process; leave out it or --scheduler."
         )
 

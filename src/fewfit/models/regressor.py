@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score
 
 from fewfit.common.arrays import Floats
 from fewfit.common.checks import check_choice, check_count
+from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, dataset_of
 from fewfit.models import inspection
 from fewfit.models.base import AutoModel
@@ -65,7 +66,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """The low and the high end of a range that holds each row's amount with chance `level`."""
         if not (isinstance(level, Real) and 0 < float(level) < 1):
-            raise ValueError(f"level must be above 0 and below 1, got {level!r}.")
+            raise InputError(f"level must be above 0 and below 1, got {level!r}.")
         space = self._space(X)
         low, high = self._gaussian_process().predict_interval(space, level)
         return low, high
@@ -85,7 +86,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
 
     def _gaussian_process(self) -> Any:
         if self.method_ != "gp":
-            raise ValueError("This model gives no intervals; train one with `fewfit fit`.")
+            raise InputError("This model gives no intervals; train one with `fewfit fit`.")
         return self.estimator_
 
     def _inspected(self) -> inspection.Inspected:

@@ -20,6 +20,7 @@ from fewfit.common.checks import (
     unchanged_on_failure,
     validate_numbers,
 )
+from fewfit.common.messages import InputError
 from fewfit.common.progress import report
 from fewfit.compute import partitions
 from fewfit.compute.scaling import Scale, Scaler
@@ -200,12 +201,12 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
 
     def _check_for_cluster(self, sample_weight: Any) -> None:
         if self.effort == "full" or self.refinement != "margin":
-            raise ValueError(
+            raise InputError(
                 "effort='full' and refinement='support_vectors' would have to gather all rows in "
                 "one process; with a Dask array, keep the default refinement and 'auto' or 'fast'."
             )
         if sample_weight is not None:
-            raise ValueError("sample_weight does not go with a Dask array; use class_weight.")
+            raise InputError("sample_weight does not go with a Dask array; use class_weight.")
 
     def _announce(self, level: dict[str, Any]) -> None:
         if self.verbose:
@@ -221,7 +222,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         check_scoring(self.scoring)
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
-            raise ValueError(f"time_limit must be a positive number of seconds, got {limit!r}.")
+            raise InputError(f"time_limit must be a positive number of seconds, got {limit!r}.")
 
     def _scorer(self, classes: NDArray[Any], totals: NDArray[Any]) -> Scorer:
         """The scorer, with the class weights that it aims at and those that it trains with."""

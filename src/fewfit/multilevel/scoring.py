@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from fewfit.common.arrays import Floats, Indices
+from fewfit.common.messages import InputError
 from fewfit.multilevel.held_out import Decisions
 from fewfit.svm import calibration, votes
 
@@ -33,7 +34,7 @@ _FROM_RECALLS: dict[Any, Callable[[Floats, Floats], Any]] = {
 
 def check_scoring(scoring: Any) -> None:
     if not callable(scoring) and scoring not in ("gmean", *get_scorer_names()):
-        raise ValueError(
+        raise InputError(
             "scoring must be 'balanced_accuracy', 'gmean', 'accuracy' or another scikit-learn "
             f"scorer, got {scoring!r}."
         )

@@ -18,6 +18,7 @@ from fewfit.common.checks import (
     validate_numbers,
 )
 from fewfit.common.labels import encode_labels
+from fewfit.common.messages import InputError
 from fewfit.compute.nearest import Found
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
@@ -145,7 +146,7 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
         weights = np.asarray(self.weights(distances), float)
         is_sound = weights.shape == distances.shape and np.isfinite(weights).all()
         if not (is_sound and weights.min() >= 0 and weights.any(axis=1).all()):
-            raise ValueError(
+            raise InputError(
                 "weights must give each distance a finite weight of zero or more, and each query "
                 "some weight."
             )

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Matrix
 from fewfit.common.checks import FLOAT_MATRIX, check_count, validate_numbers
+from fewfit.common.messages import InputError
 from fewfit.compute.nearest import Found, Sources
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import ThreadPool, workers
@@ -82,7 +83,7 @@ class IndexedEstimator(BaseEstimator):
     def _check_n_neighbors(self, n_neighbors: int, spare: int = 0) -> None:
         check_count("n_neighbors", n_neighbors)
         if n_neighbors > (held := self.rows_.shape[0] - spare):
-            raise ValueError(
+            raise InputError(
                 f"n_neighbors is {n_neighbors}, but the index holds only {held} "
                 f"{'other ' * spare}rows. Ask for fewer, or add rows."
             )

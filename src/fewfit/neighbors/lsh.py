@@ -8,6 +8,7 @@ from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure, validate_numbers
+from fewfit.common.messages import InputError
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.neighbors.buckets import HashTables
@@ -47,7 +48,7 @@ class LSHIndex(IndexedEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of `X`, dense or sparse."""
         if not isinstance(self.recall, numbers.Real) or not 0 < float(self.recall) < 1:
-            raise ValueError(
+            raise InputError(
                 f"recall must be above 0 and below 1, got {self.recall!r}. "
                 "For exact neighbours use KNNClassifier(index='exact')."
             )

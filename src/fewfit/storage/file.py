@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fewfit import __version__
+from fewfit.common.messages import InputError
 from fewfit.storage.migrations import VERSION, migrated
 from fewfit.storage.parts import build, store
 from fewfit.storage.values import JsonWriter, NewerFileError, read_value, with_parts_mapped
@@ -25,7 +26,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     An existing file is replaced only once the new one is whole.
     """
     if isinstance(model, str | os.PathLike):
-        raise ValueError("The model comes first and the path second: save(model, path).")
+        raise InputError("The model comes first and the path second: save(model, path).")
     writer = JsonWriter(store)
     document = {
         "format": FORMAT,
@@ -57,7 +58,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
         return read_libsvm_model(path)
     if _DOCUMENT.encode() not in head and not _lists_document(path):
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not a fewfit model; give a file from `fewfit fit`, `fewfit train` or "
             "svm-train."
         )
@@ -65,14 +66,14 @@ def load(path: str | os.PathLike[str]) -> Any:
         with zipfile.ZipFile(path) as archive:
             return _read_model(archive)
     except NewerFileError as unknown:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is from a newer fewfit: it has {unknown}, which version {__version__} "
             "does not write or read; upgrade fewfit."
         ) from None
     except (MemoryError, ImportError):
         raise
     except Exception as error:  # zipfile and NumPy raise a dozen kinds for bytes that are amiss
-        raise ValueError(
+        raise InputError(
             f"{path.name} is truncated or damaged ({error}); copy it again, or train anew."
         ) from None
 
@@ -81,7 +82,7 @@ def _read_model(archive: zipfile.ZipFile) -> Any:
     document = json.loads(archive.read(_DOCUMENT))
     version = document["version"]
     if type(version) is not int or version < 1:
-        raise ValueError(f"its version is {version!r}")
+        raise InputError(f"its version is {version!r}")
     if version > VERSION:
         raise NewerFileError(f"model format {version}")
     stored = read_value(document["model"], cache(lambda at: _read_array(archive, at)))
@@ -104,5 +105,5 @@ def _read_array(archive: zipfile.ZipFile, position: int) -> Any:
     with archive.open(_member(position)) as member:
         array = np.lib.format.read_array(member, allow_pickle=False)
         if member.read(1):  # reading to the end also makes zipfile verify the checksum
-            raise ValueError(f"array {position} is longer than its header says")
+            raise InputError(f"array {position} is longer than its header says")
         return array.astype(array.dtype.newbyteorder("="), copy=False)

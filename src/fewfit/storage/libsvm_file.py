@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.storage.schemas.svm import MAX_DEGREE
 from fewfit.svm import imported
 from fewfit.tables.limits import MAX_SPARSE_INDEX
@@ -48,12 +48,12 @@ class _Header:
         for line in lines:
             keyword, *values = line.decode("latin-1").split() or [""]
             if keyword not in _KEYWORDS or keyword in self.values:
-                raise ValueError(f"it has an unknown or repeated line {keyword[:20]!r}")
+                raise InputError(f"it has an unknown or repeated line {keyword[:20]!r}")
             self.values[keyword] = values
 
     def choice(self, keyword: str, choices: dict[str, Any]) -> Any:
         if (word := " ".join(self.values.get(keyword, ()))) not in choices:
-            raise ValueError(f"its {keyword} is {word[:20]!r}, and not one of {listing(choices)}")
+            raise InputError(f"its {keyword} is {word[:20]!r}, and not one of {listing(choices)}")
         return choices[word]
 
     def numbers(self, keyword: str, count: int, dtype: Any = np.float64) -> Any:
@@ -64,14 +64,14 @@ class _Header:
         except (KeyError, ValueError, OverflowError):
             pass
         kind = "finite" if dtype is np.float64 else "whole"
-        raise ValueError(f"it needs a line {keyword!r} with {count:,} {kind} number(s)")
+        raise InputError(f"it needs a line {keyword!r} with {count:,} {kind} number(s)")
 
     def optional(self, keyword: str, count: int) -> Floats:
         return self.numbers(keyword, count) if keyword in self.values else np.empty(0)
 
     def count(self, keyword: str, most: int = np.iinfo(np.int32).max) -> int:
         if not 0 <= (count := int(self.numbers(keyword, 1, np.int64)[0])) <= most:
-            raise ValueError(f"its {keyword} is {count}")
+            raise InputError(f"its {keyword} is {count}")
         return count
 
 
@@ -80,17 +80,17 @@ def read_libsvm_model(path: Path) -> imported.LibsvmMachine:
     text = path.read_bytes()
     lines = [line for line in map(bytes.strip, text.splitlines()) if line]
     if [b"kernel_type", b"precomputed"] in map(bytes.split, lines[: len(_KEYWORDS)]):
-        raise ValueError(
+        raise InputError(
             f"{path.name} has a precomputed kernel, and so no support vectors; "
             "run it with svm-predict, or train with -t 0 to -t 3."
         )
     try:
         if b"SV" not in lines:
-            raise ValueError("it has no line 'SV'")
+            raise InputError("it has no line 'SV'")
         end = lines.index(b"SV")
         machine = _machine(_Header(lines[:end]), lines[end + 1 :])
     except ValueError as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not a whole LIBSVM model ({error}); copy it again, or train anew."
         ) from None
     if not text.endswith((b"\n", b"\r")):
@@ -103,9 +103,9 @@ def _machine(header: _Header, lines: list[bytes]) -> imported.LibsvmMachine:
     n_classes, n_vectors = header.count("nr_class"), header.count("total_sv")
     is_classifier = isinstance(machine, imported.LibsvmVoter)
     if n_classes < 2 or (n_classes > 2 and not is_classifier):
-        raise ValueError(f"it has {n_classes} class(es)")
+        raise InputError(f"it has {n_classes} class(es)")
     if len(lines) != n_vectors:
-        raise ValueError(f"it lists {len(lines):,} support vectors of {n_vectors:,}")
+        raise InputError(f"it lists {len(lines):,} support vectors of {n_vectors:,}")
     n_pairs = n_classes * (n_classes - 1) // 2
     machine.intercept_ = -header.numbers("rho", n_pairs)
     machine.dual_coef_, vectors = _coefficients_and_vectors(lines, n_classes - 1)
@@ -136,7 +136,7 @@ def _kernel_parameters(header: _Header) -> dict[str, Any]:
     if "degree" in keywords:
         parameters["degree"] = header.count("degree", MAX_DEGREE)
     if parameters.get("gamma", 0) < 0:
-        raise ValueError("its gamma is negative")
+        raise InputError("its gamma is negative")
     return parameters | {"kernel": kernel}
 
 
@@ -153,7 +153,7 @@ def _coefficients_and_vectors(lines: list[bytes], n_rivals: int) -> tuple[Floats
     except (ValueError, OverflowError):
         is_sound = False
     if not (is_sound and np.isfinite(coefficients).all() and np.isfinite(vectors.data).all()):
-        raise ValueError(
+        raise InputError(
             f"each line after 'SV' needs {n_rivals} finite number(s), and then index:value pairs "
             f"with rising indices up to {MAX_SPARSE_INDEX:,}"
         )
@@ -165,7 +165,7 @@ def _with_classes(machine: Any, header: _Header, n_classes: int) -> imported.Lib
     labels = header.numbers("label", n_classes, np.int64)
     counts = header.numbers("nr_sv", n_classes, np.int32)
     if len(set(labels)) < n_classes or counts.min() < 0 or counts.sum() != len(machine.support_):
-        raise ValueError("its labels or their numbers of vectors do not add up")
+        raise InputError("its labels or their numbers of vectors do not add up")
     machine.classes_, machine.file_order_ = labels, np.arange(n_classes)
     machine.n_support_, machine.class_weight_ = counts, np.ones(n_classes)
     if n_classes == 2:

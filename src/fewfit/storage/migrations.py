@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.common.messages import InputError
 from fewfit.storage.values import Stored, with_parts_mapped
 
 # Version 1 wrote the names of classes and attributes. For each class: its stored name in version
@@ -56,7 +57,7 @@ def _from_version_1(part: Stored) -> Stored:
     if part.name == "TableModel":
         return _from_table_model(part.parameters)
     if part.name not in _VERSION_1_CLASSES:
-        raise ValueError(f"it holds a {part.name!r} that fewfit does not write")
+        raise InputError(f"it holds a {part.name!r} that fewfit does not write")
     name, attributes = _VERSION_1_CLASSES[part.name]
     fitted = {key: part.fitted[f"{key}_"] for key in attributes.split() if f"{key}_" in part.fitted}
     return Stored(name, part.parameters, fitted)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fewfit.common.messages import listing
+from fewfit.common.messages import InputError, listing
 from fewfit.storage.schema import REQUIRED, UNSET, Field, Schema
 from fewfit.storage.schemas import SCHEMAS
 from fewfit.storage.values import JsonWriter, NewerFileError, Stored
@@ -27,14 +27,14 @@ def store(value: Any) -> Stored:
     """The fields of `value` under their stored names. The parts within it stay objects."""
     class_name, schema = type(value).__name__, schema_of(value)
     if schema is None:
-        raise ValueError(
+        raise InputError(
             f"Cannot save a {class_name}: a model file holds fewfit's estimators and Pipelines "
             "of them. Use joblib for anything else."
         )
     try:
         schema.check(value)
     except (ValueError, NewerFileError) as error:
-        raise ValueError(f"Cannot save this {class_name} ({error}); fit it again.") from None
+        raise InputError(f"Cannot save this {class_name} ({error}); fit it again.") from None
     attributes = getattr(value, "__dict__", {})
     _warn_of_unsaved(schema, attributes)
     return Stored(
@@ -67,7 +67,7 @@ def _held(field: Field, held: dict[str, Any], schema: Schema) -> Any:
     if field.name in held:
         return held[field.name]
     if field.default is REQUIRED:
-        raise ValueError(f"{field.name!r} of {schema.name!r} is missing")
+        raise InputError(f"{field.name!r} of {schema.name!r} is missing")
     return UNSET if field.default is UNSET else copy.copy(field.default)
 
 

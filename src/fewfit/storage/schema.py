@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from importlib import import_module
 from typing import Any
 
+from fewfit.common.messages import InputError
 from fewfit.storage.kinds import ANYTHING, INTEGER, Sizes, ValueKind, labels, optional, size
 from fewfit.storage.values import NewerFileError
 
@@ -72,9 +73,9 @@ class Schema:
             except NewerFileError as unknown:
                 raise NewerFileError(f"{unknown} as {field.name!r} of {self.name!r}") from None
             if not is_sound:
-                raise ValueError(f"{field.name!r} of {self.name!r} is missing or malformed")
+                raise InputError(f"{field.name!r} of {self.name!r} is missing or malformed")
         if not self.consistent(value):
-            raise ValueError(f"the fields of {self.name!r} do not fit together")
+            raise InputError(f"the fields of {self.name!r} do not fit together")
 
 
 # Fields that many scikit-learn estimators have.

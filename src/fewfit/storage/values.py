@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fewfit.common.messages import InputError
+
 
 @dataclass
 class Stored:
@@ -106,7 +108,7 @@ def read_value(description: Any, array: Callable[[int], Any]) -> Any:
                 {key: read_value(item, array) for key, item in fitted.items()},
             )
         case dict():
-            raise ValueError("it holds a value of an unknown kind")
+            raise InputError("it holds a value of an unknown kind")
     return description
 
 
@@ -114,7 +116,7 @@ def _sparse_matrix(kind: Any, parts: list[Any], shape: tuple[int, ...]) -> Any:
     data, indices, starts = parts
     # SciPy's own check passes over a matrix whose last row seems to end at or before 0.
     if np.any(starts[1:] < starts[:-1]) or {indices.dtype.kind, starts.dtype.kind} != {"i"}:
-        raise ValueError("a sparse matrix has rows that end before they start")
+        raise InputError("a sparse matrix has rows that end before they start")
     matrix = kind((data, indices, starts), shape=shape)
     matrix.check_format(full_check=True)
     return matrix

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX, check_choice, validate_numbers
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.compute.kernels import KINDS, Kernel
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import workers
@@ -86,17 +86,17 @@ class KernelMachine(BaseEstimator):
 
     def _check_parameters(self) -> None:
         if callable(self.kernel):
-            raise ValueError(
+            raise InputError(
                 "A callable kernel is not supported: pass its matrix with kernel='precomputed'."
             )
         check_choice("kernel", self.kernel, (*KINDS, "precomputed"))
         for name, (wanted, holds) in _NUMBERS.items():
             value = getattr(self, name, 1)
             if not (isinstance(value, Real) and holds(float(value))):
-                raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+                raise InputError(f"{name} must be {wanted}, got {value!r}.")
         is_number = isinstance(self.gamma, Real) and 0 <= float(self.gamma) < math.inf
         if not is_number and self.gamma not in ("scale", "auto"):
-            raise ValueError(f"gamma must be 'scale', 'auto' or a number ≥ 0, got {self.gamma!r}.")
+            raise InputError(f"gamma must be 'scale', 'auto' or a number ≥ 0, got {self.gamma!r}.")
         check_scalar(self.degree, "degree", Integral, min_val=0)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=-1)
 
@@ -107,7 +107,7 @@ class KernelMachine(BaseEstimator):
         X, y = checked if isinstance(checked, tuple) else (checked, None)
         if self.kernel == "precomputed":
             if sparse.issparse(X) or X.shape[0] != X.shape[1]:
-                raise ValueError("A precomputed kernel must be a square array, and not sparse.")
+                raise InputError("A precomputed kernel must be a square array, and not sparse.")
             X = np.require(X, np.float64, "W")
         self.gamma_ = self._resolve_gamma(X)
         return X, y
@@ -131,7 +131,7 @@ class KernelMachine(BaseEstimator):
             return gamma
         if self.kernel in ("linear", "precomputed") or X.max() == X.min():
             return 1.0
-        raise ValueError(
+        raise InputError(
             "The features' variance is beyond the range of floating point, so gamma='scale' has "
             "no value; scale the features."
         )
@@ -185,7 +185,7 @@ class KernelMachine(BaseEstimator):
         if kept and kept[0] is self.dual_coef_ and kept[1] == settings:
             return kept[2]
         if not self.n_support_.sum() == len(self.support_) == self.dual_coef_.shape[1]:
-            raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
+            raise InputError(f"The internal representation of {type(self).__name__} was altered.")
         model: Expansion | Plane
         if self.kernel == "linear":
             model = Plane(slice(None), self.coef_.T, intercepts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import class_members
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.svm.gram import scrambled
 from fewfit.svm.problems import Problem, Problems, pair_problems, two_class
 
@@ -23,7 +23,7 @@ def nu_classification(codes: Indices, bounds: Floats, n_classes: int, nu: float)
     totals = np.bincount(codes, bounds, n_classes)
     largest_nu = 2 * totals.min() / (totals.min() + totals.max())
     if nu > largest_nu * (1 + 1e-12):
-        raise ValueError(
+        raise InputError(
             f"The specified nu is infeasible: these classes' sizes allow {parameter('nu')} "
             f"up to {np.floor(largest_nu * 1e4) / 1e4:g}, got {nu:g}."
         )

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
+from fewfit.common.messages import InputError
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.svm import votes
 from fewfit.svm.base import KernelMachine
@@ -40,7 +41,7 @@ class LibsvmMachine(KernelMachine):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Refused, since the file does not hold the settings that it was trained with."""
-        raise ValueError("A model from svm-train cannot be fitted again; make a new estimator.")
+        raise InputError("A model from svm-train cannot be fitted again; make a new estimator.")
 
     def _check_features(self, X: Any) -> Matrix:
         check_is_fitted(self, "support_")
@@ -49,7 +50,7 @@ class LibsvmMachine(KernelMachine):
         if X.shape[1] >= width:
             return X
         if not sparse.issparse(X):
-            raise ValueError(f"X has {X.shape[1]} features, but the model needs at least {width}.")
+            raise InputError(f"X has {X.shape[1]} features, but the model needs at least {width}.")
         return _widened(X, width)
 
     def _decide(

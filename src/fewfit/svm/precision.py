@@ -13,6 +13,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
 from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.messages import InputError
 from fewfit.compute.kernels import LINEAR, POLY, RBF, SIGMOID, Kernel
 from fewfit.compute.rows import RowFormat, Rows
 from fewfit.compute.threads import ThreadPool
@@ -143,4 +144,4 @@ def _needs_differences(magnitudes: Floats, bounds: Floats, tol: float) -> bool:
 
 def _refuse_overflow(values: Floats) -> None:
     if not values.max() < _LARGEST_VALUE:
-        raise ValueError("The kernel's values are too large to compute with; scale the features.")
+        raise InputError("The kernel's values are too large to compute with; scale the features.")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import MAX_CLASSES
+from fewfit.common.messages import InputError
 
 
 class Problem(NamedTuple):
@@ -137,7 +138,7 @@ class _ClassPairs(Problems):
 def pair_problems(members: Sequence[Indices], bounds: Floats) -> Problems:
     """Each pair's C-classification, from each class's positions and each position's bound."""
     if len(members) > MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"An SVM takes at most {MAX_CLASSES} classes, got {len(members)}; use k-NN instead."
         )
     return _ClassPairs(members, bounds)

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from fewfit.common import labels
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_choice, draw_seed
+from fewfit.common.messages import InputError
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.svm import calibration, votes
 from fewfit.svm.base import KernelMachine
@@ -70,7 +71,7 @@ class VotingMachine(ClassifierMixin, KernelMachine):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that wins the most pairs."""
         if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+            raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
         X = self._check_features(X)
         return self.classes_[self._decide_pairs(X, self._winners, signs_only=not self.break_ties)]
 

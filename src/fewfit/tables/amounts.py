@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.tables.columns import announce, example, read_cells
 from fewfit.tables.spelling import has_codes
 from fewfit.tables.table import Spelling, Table, as_table
@@ -27,7 +27,7 @@ def read_amounts(table: Table, name: str) -> Any:
     """
     reading = read_cells(table, name, "number")
     if len(reading.unread) > reading.n_read:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} does not hold amounts: it has "
             f"{example(table, name, reading.unread[0])}; "
             f"for classes, pass {parameter('task', 'classification')}."

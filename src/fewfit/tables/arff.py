@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewfit.common.messages import notify
+from fewfit.common.messages import InputError, notify
 from fewfit.tables.delimited import open_text
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.table import column_names
@@ -51,11 +51,11 @@ def read_arff(path: Path, options: ReadOptions, _stream: bool) -> Iterator[pa.Ta
                 elif line and not line.lower().startswith("@relation"):
                     attributes.append(_attribute(line))
             except ValueError as error:
-                raise ValueError(
+                raise InputError(
                     f"Line {number} of {path.name} is not ARFF ({error}); mend it."
                 ) from None
     if not in_data or not attributes:
-        raise ValueError(f"{path.name} is not ARFF: it needs @attribute lines, and then @data.")
+        raise InputError(f"{path.name} is not ARFF: it needs @attribute lines, and then @data.")
     if has_weights:
         notify(f"{path.name} gives weights to its rows, which are not used.")
     columns = [
@@ -84,14 +84,14 @@ def _words(text: str) -> list[str]:
 
 def _attribute(line: str) -> Attribute:
     if (match := _ATTRIBUTE.fullmatch(line)) is None:
-        raise ValueError("expected @attribute, a name and a type")
+        raise InputError("expected @attribute, a name and a type")
     name, kind = _unquoted(match[1]), match[2].lower()
     if kind.startswith("{"):
         return Attribute(name, "nominal", list(map(_unquoted, _words(match[2][1:-1]))))
     if kind in ("numeric", "real", "integer"):
         return Attribute(name, "numeric", [])
     if kind not in ("string", "date"):
-        raise ValueError(f"attributes of type {kind[:40]!r} are not read")
+        raise InputError(f"attributes of type {kind[:40]!r} are not read")
     return Attribute(name, kind, [], _unquoted(match[3]))
 
 
@@ -102,13 +102,13 @@ def _row(line: str, attributes: list[Attribute]) -> list[str | None]:
         if len(words) == len(attributes) + 1 and not words[-1]:
             words.pop()  # a comma at the end of the line
         if len(words) != len(attributes):
-            raise ValueError(f"it has {len(words)} values where {len(attributes)} are expected")
+            raise InputError(f"it has {len(words)} values where {len(attributes)} are expected")
         return [None if word in ("?", "") else _unquoted(word) for word in words]
     row = [a.values[0] if a.values else "0" if a.kind == "numeric" else None for a in attributes]
     words = _WORD.findall(line[1:-1])
     indices = [int(word) for word in words[::2] if word.isdecimal()]
     if 2 * len(indices) != len(words) or max(indices, default=0) >= len(row):
-        raise ValueError(f"expected pairs of an index below {len(row)} and a value")
+        raise InputError(f"expected pairs of an index below {len(row)} and a value")
     for index, word in zip(indices, words[1::2], strict=True):
         row[index] = None if word == "?" else _unquoted(word)
     return row
@@ -126,11 +126,11 @@ def _column(attribute: Attribute, cells: list[str | None], source: str) -> pa.Ar
         if attribute.kind == "string":
             return texts
         if undeclared := set(cells) - {None, *attribute.values}:
-            raise ValueError(f"{min(map(str, undeclared))[:40]!r} is not among its values")
+            raise InputError(f"{min(map(str, undeclared))[:40]!r} is not among its values")
         return texts.dictionary_encode()
     except (ValueError, re.error) as error:
         cause = str(error).partition(". ")[0][:120]
-        raise ValueError(
+        raise InputError(
             f"Attribute {attribute.name!r} of {source} is {attribute.kind}, but a value is not "
             f"({cause}); mend it."
         ) from None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.tables.labels import Labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import csv_output, inert, unescaped
@@ -72,7 +72,7 @@ def read_batch(path: Path, table: Table, target: str, id_column: str | None) -> 
 def match_batch(file: Table, table: Table, target: str, id_column: str | None) -> Batch:
     column = file.find(own_name(target))
     if column is None:
-        raise ValueError(
+        raise InputError(
             f"{file.name} has no column {target!r}; give --target one of: {listing(file.columns)}."
         )
     id_in_file = id_column and (file.find(own_name(id_column)) or file.find(id_column))
@@ -110,7 +110,7 @@ def _row_number(cell: str) -> int | None:
 def _rows_by_number(file: Table, table: Table) -> Any:
     column = file.find(ROW)
     if column is None:
-        raise ValueError(
+        raise InputError(
             f"{file.name} has no column {ROW!r}; keep that column of the batch, "
             "or match rows by another with --id."
         )
@@ -118,11 +118,11 @@ def _rows_by_number(file: Table, table: Table) -> Any:
     for cell in _texts(file, column):
         row = _row_number(cell)
         if row is None:
-            raise ValueError(
+            raise InputError(
                 f"{file.name} has {cell!r} in column {ROW!r}; restore the row's number."
             )
         if row >= len(table):
-            raise ValueError(
+            raise InputError(
                 f"{file.name} lists row {row}, but {table.name} ends at row {len(table) - 1}; "
                 "give the file that the batch was picked from."
             )
@@ -153,7 +153,7 @@ def _rows_by_id(file: Table, column: str, table: Table, id_column: str) -> Any:
 
     rows = [row_of(position, cell) for position, cell in enumerate(cells)]
     if None in rows:
-        raise ValueError(
+        raise InputError(
             f"{file.name} lists {id_column} {cells[rows.index(None)]!r}, which is not on exactly "
             f"one row of {table.name}; give the file that it belongs to, and a unique --id."
         )
@@ -180,7 +180,7 @@ def _check_cells(file: Table, target: str, table: Table, rows: Any) -> None:
     }
     between = file.columns[1 : file.columns.index(target)]
     if between and not pairs and name_key(file.columns[0]) == ROW:
-        raise ValueError(
+        raise InputError(
             f"{file.name} has columns {listing(between, 4)}, and {table.name} has none of them; "
             "give the file that the batch was picked from."
         )
@@ -193,7 +193,7 @@ def _check_cells(file: Table, target: str, table: Table, rows: Any) -> None:
         old, new = (cells[position][:40] for cells in pairs[differing[0]])
         fault = f"Row {row} has {differing[0]} {new!r} in {file.name} but {old!r} in {table.name}"
         if len(differing) > 1 or sum(map(bool, agreements.values())) <= 1:
-            raise ValueError(
+            raise InputError(
                 f"{fault}; the batch belongs to another file, or the rows have moved. "
                 "Give the file that it was picked from, or match rows with --id."
             )

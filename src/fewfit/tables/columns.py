@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables.cells import as_text, distinct
 from fewfit.tables.dates import CALENDAR, read_dates
 from fewfit.tables.limits import ENCODED_CATEGORIES
@@ -131,7 +131,7 @@ class Column:
         if self.kind == "vector":
             vectors = as_vectors(table.cells[name])
             if vectors is None or vectors.shape[1] != self.length:
-                raise ValueError(
+                raise InputError(
                     f"Column {name!r} of {table.name} must hold {self.length} numbers in each row."
                 )
             return vectors
@@ -190,7 +190,7 @@ class Column:
             return
         words = as_text(table.cells[name]).take(reading.unread).unique().to_pylist()
         if sum("inf" not in word.lower() for word in words) > 1:
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} held {self.kind}s in training, but {table.name} has "
                 f"{example(table, name, reading.unread[0])}; check that it is the same column."
             )
@@ -242,7 +242,7 @@ def read_cells(table: Table, name: str, kind: str, trained: Column | None = None
         else:
             reading = read_booleans(cells)
     except ValueError as error:
-        raise ValueError(f"In column {name!r} of {table.name}, {error}") from None
+        raise InputError(f"In column {name!r} of {table.name}, {error}") from None
     values = reading.values
     largest = float(max(np.fmax.reduce(values), -np.fmin.reduce(values))) if len(values) else 0.0
     scale = scale_of(values) if trained is None else trained.scale

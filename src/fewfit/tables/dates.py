@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.tables.cells import distinct
 from fewfit.tables.spelling import Reading, Style, as_mask, by_row, contains, groups, matching, tidy
 from fewfit.tables.table import Spelling
@@ -147,7 +147,7 @@ def _order(days: pa.Array, expected: bool | None, may_mix: bool) -> tuple[bool |
     usual, other = ("day", "month") if expected else ("month", "day")
     cure = parameter("dates", f"{other}-first")
     if not shows[expected] and not may_mix:
-        raise ValueError(f"dates start with the {other}; pass {cure}")
+        raise InputError(f"dates start with the {other}; pass {cure}")
     return expected, (
         f"some dates start with the {other}, but one such as 03/04/2024 is read as starting with "
         f"the {usual}; write them all alike, or pass {cure}"
@@ -176,7 +176,7 @@ def _year_first(words: pa.Array, day_first: bool | None) -> pa.Array:
     if not is_open.any():
         return words
     if day_first is None:
-        raise ValueError(
+        raise InputError(
             f"dates such as {words.filter(is_open)[0].as_py()!r} can be read in two ways; "
             f"pass {parameter('dates', 'day-first')} or {parameter('dates', 'month-first')}"
         )

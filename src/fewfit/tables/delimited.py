@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout, usual_width
 from fewfit.tables.limits import PART_CELLS
 from fewfit.tables.options import ReadOptions
@@ -97,11 +97,11 @@ def read_delimited(path: Path, options: ReadOptions, stream: bool) -> Iterator[p
         if ragged:
             row = ragged[0]
             counts = row.actual_columns, row.expected_columns
-            raise ValueError(_ragged_message(row.number, *counts, row.text, path.name)) from None
+            raise InputError(_ragged_message(row.number, *counts, row.text, path.name)) from None
         if "invalid UTF8" in str(error):
             raise UnicodeError from None
         if "straddl" in str(error):
-            raise ValueError(
+            raise InputError(
                 f"{path.name} has a row of over 1 MB, or a quotation mark that is left open; "
                 "shorten the row, or close the quotation."
             ) from None
@@ -139,7 +139,7 @@ def _read_aligned(path: Path, options: ReadOptions, cell: re.Pattern[str]) -> It
         while part := list(islice(numbered, 1 + PART_CELLS // len(names))):
             for number, row in part:
                 if row and len(row) != len(names):
-                    raise ValueError(
+                    raise InputError(
                         _ragged_message(number, len(row), len(names), " ".join(row), path.name)
                     )
             columns = [[row[at] or None for _, row in part if row] for at in range(len(names))]
@@ -162,7 +162,7 @@ def _best_sample(lines: list[str], separator: str | None) -> _Sample:
     if separator is not None:
         separator = _NAMED_SEPARATORS.get(separator, separator)
         if len(separator) != 1 or not separator.isascii():
-            raise ValueError(
+            raise InputError(
                 f"{parameter('separator')} takes one character, 'tab' or 'space', "
                 f"not {separator!r}."
             )
@@ -210,7 +210,7 @@ def _check_quotes(cells: pa.Table, separator: str, source: str) -> None:
                     "and to take in the rows below; close or remove it."
                 )
                 if separator != "," or last > 2:
-                    raise ValueError(fault)
+                    raise InputError(fault)
                 notify(fault)  # prose can have one or two commas in each line
                 return
 

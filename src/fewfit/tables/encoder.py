@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewfit.common.messages import collecting_notices, listing, notify, parameter
+from fewfit.common.messages import InputError, collecting_notices, listing, notify, parameter
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.tables.columns import Column
 from fewfit.tables.inference import FREE_TEXT, IDENTIFIER, KINDS, NOT_PLAIN, Wishes, infer_column
@@ -20,7 +20,7 @@ _BLOCK_ROWS = 8_192
 _BLOCK_CELLS = 1 << 21
 
 
-class NoFeatures(ValueError):
+class NoFeatures(InputError):
     """Every column was left out."""
 
 
@@ -65,7 +65,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names = [table.find(column.name) for column in self._used]
         if None in names:
             absent = [c.name for c, name in zip(self._used, names, strict=True) if name is None]
-            raise ValueError(
+            raise InputError(
                 f"The model needs {listing(absent)}, but {table.name} has no such column; "
                 f"its columns are {listing(table.columns)}."
             )
@@ -99,7 +99,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _infer(self, table: Table, pool: ThreadPool) -> list[Any]:
         """Fit, and return the parsed cells of the columns in use."""
         if not len(table):
-            raise ValueError(f"There are no rows in {table.name}.")
+            raise InputError(f"There are no rows in {table.name}.")
         kept = [self.keep] if isinstance(self.keep, str) else self.keep
         keep = {table.require(name, parameter("keep")) for name in kept}
         kinds = _stated_kinds(table, self.types)
@@ -175,10 +175,10 @@ def _stated_kinds(table: Table, types: Any) -> dict[str, str]:
         return {}
     if not isinstance(types, Mapping):
         example = parameter("types", {"postcode": "category"})
-        raise ValueError(f"Give each column's kind under its name, as in {example}.")
+        raise InputError(f"Give each column's kind under its name, as in {example}.")
     for name, kind in types.items():
         if kind not in KINDS:
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} cannot be of kind {kind!r}; "
                 f"give {parameter('types')} one of: {listing(KINDS)}."
             )
@@ -218,14 +218,14 @@ class MatrixEncoder(TransformerMixin, BaseEstimator):
         self.first_index_ = int(sparse.issparse(matrix) and bool(np.all(matrix.indices > 0)))
         self.n_features_in_ = matrix.shape[1] - self.first_index_
         if self.n_features_in_ < 1:
-            raise ValueError(f"There are no features in {X.name}.")
+            raise InputError(f"There are no features in {X.name}.")
         return self
 
     def transform(self, X: Any) -> Any:
         if not isinstance(X, Table):
             return self._checked(X if sparse.issparse(X) else np.asarray(X), "X", 0)
         if X.matrix is None:
-            raise ValueError(
+            raise InputError(
                 f"The model was trained on vectors, and {X.name} has none; "
                 "give a .npy or LIBSVM file, or pass --vectors."
             )
@@ -237,7 +237,7 @@ class MatrixEncoder(TransformerMixin, BaseEstimator):
 
     def _checked(self, matrix: Any, name: str, first_row: int) -> Any:
         if matrix.ndim != 2 or matrix.shape[1] != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"The model needs {self.n_features_in_} features a row, "
                 f"but {name} has {matrix.shape[-1]}; use vectors made the same way."
             )
@@ -246,5 +246,5 @@ class MatrixEncoder(TransformerMixin, BaseEstimator):
         sums = np.asarray(matrix.sum(axis=1)).ravel()
         if not np.isfinite(sums).all():
             row = first_row + int(np.isfinite(sums).argmin())
-            raise ValueError(f"Row {row} of {name} has NaN or infinity; fill or remove it.")
+            raise InputError(f"Row {row} of {name} has NaN or infinity; fill or remove it.")
         return matrix

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from fewfit.common.messages import listing, notify, parameter
+from fewfit.common.messages import InputError, listing, notify, parameter
 from fewfit.tables.delimited import open_bytes, open_text
 from fewfit.tables.layout import SAMPLE_ROWS, find_layout
 from fewfit.tables.limits import (
@@ -59,7 +59,7 @@ def _refuse_data_as_keys(path: Path, options: ReadOptions) -> None:
             if len(names) > MAX_COLUMNS or n_rows * len(names) > max(
                 MAX_SPARSE_CELLS, 100 * filled
             ):
-                raise ValueError(
+                raise InputError(
                     f"{path.name} has {len(names):,} different keys in its first {n_rows:,} rows, "
                     "too many for a table; give all rows the same keys, or use LIBSVM format."
                 )
@@ -75,17 +75,17 @@ def _json_records(file: Any, source: str) -> Iterator[dict[str, Any]]:
         try:
             records = decode(line + file.read()) if is_array else [decode(line)]
             if not all(isinstance(record, dict) for record in records):
-                raise ValueError(
+                raise InputError(
                     f"Line {number} of {source} is not a JSON object; each row must be."
                 )
             records = list(map(flattened, records))
         except RecursionError:
-            raise ValueError(
+            raise InputError(
                 f"Line {number} of {source} is nested too deeply; flatten it."
             ) from None
         except json.JSONDecodeError as error:
             number += error.lineno - 1 if is_array else 0
-            raise ValueError(
+            raise InputError(
                 f"Line {number} of {source} is not valid JSON ({error.msg}); "
                 "each line must hold one object."
             ) from None
@@ -109,7 +109,7 @@ def read_workbook(path: Path, options: ReadOptions, _stream: bool) -> Iterator[p
         with CalamineWorkbook.from_path(path) as book:
             rows = _chosen_sheet(book, path.name, options)
     except CalamineError as error:
-        raise ValueError(f"{path.name} is not a readable workbook ({error}).") from None
+        raise InputError(f"{path.name} is not a readable workbook ({error}).") from None
     layout = find_layout(_grid(rows), path.name, options)
     columns = [[row[at] for row in rows[layout.start :]] for at in range(len(layout.names))]
     if any("" in column for column in columns) and (cell := _uncalculated_cell(path)):
@@ -138,7 +138,7 @@ def _chosen_sheet(book: Any, source: str, options: ReadOptions) -> list[list[Any
 
     if options.sheet is not None:
         if options.sheet not in book.sheet_names:
-            raise ValueError(
+            raise InputError(
                 f"{source} has no sheet {options.sheet!r}; "
                 f"give {parameter('sheet')} one of: {listing(book.sheet_names)}."
             )
@@ -188,7 +188,7 @@ def read_libsvm(path: Path) -> Iterator[tuple[pa.Table, Any]]:
                 labels = [fields[0].decode("utf-8-sig") for fields in rows]
                 matrix = _sparse_rows(rows)
             except ValueError:
-                raise ValueError(_libsvm_fault(lines, first_line, path.name)) from None
+                raise InputError(_libsvm_fault(lines, first_line, path.name)) from None
             yield pa.table({"label": pa.array(labels, pa.string())}), matrix
             first_line += len(lines)
 
@@ -198,15 +198,15 @@ def _sparse_rows(rows: Iterable[list[bytes]]) -> Any:
 
     rows = list(rows)
     if any(b":" in fields[0] for fields in rows):
-        raise ValueError("it starts with no label")
+        raise InputError("it starts with no label")
     text = b"".join(b"0 %b\n" % b"".join(fields[1:]).strip() for fields in rows)
     beyond = f"an index is over the limit of {MAX_SPARSE_INDEX:,}"
     try:
         matrix, _ = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except OverflowError:
-        raise ValueError(beyond) from None
+        raise InputError(beyond) from None
     if matrix.shape[1] > MAX_SPARSE_INDEX + 1:
-        raise ValueError(beyond)
+        raise InputError(beyond)
     return sparse.csr_array(matrix)
 
 
@@ -227,9 +227,9 @@ def read_npy(path: Path) -> Any:
     try:
         array = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, SyntaxError, TokenError, TypeError, OverflowError) as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not a whole .npy file of numbers ({error}); write it with numpy.save."
         ) from None
     if array.ndim == 0 or array.size == 0 or (array.ndim > 1 and array.dtype.kind not in "biuf"):
-        raise ValueError(f"{path.name} must hold a matrix of numbers, with one row an item.")
+        raise InputError(f"{path.name} must hold a matrix of numbers, with one row an item.")
     return np.asarray(array.reshape(len(array), -1) if array.ndim > 2 else array)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables.cells import distinct, is_opaque, is_text
 from fewfit.tables.columns import (
     ENOUGH_ROWS,
@@ -95,7 +95,7 @@ def _as_stated(table: Table, name: str, kind: str) -> tuple[str, Reading] | None
         return None
     reading = read_cells(table, name, kind)
     if not reading.n_read and len(reading.unread):
-        raise ValueError(
+        raise InputError(
             f"No cell of column {name!r} is a {kind}: it has "
             f"{example(table, name, reading.unread[0])}; give {parameter('types')} its kind."
         )
@@ -203,7 +203,7 @@ def _categories(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
     if not wishes.keep and (reason := _why_no_categories(cells, texts)):
         return _left_out(name, reason)
     if len(texts) > MAX_CATEGORIES:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} has {len(texts):,} categories and the limit is {MAX_CATEGORIES:,}; "
             f"leave it out with {parameter('ignore', [name])}."
         )

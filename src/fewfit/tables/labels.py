@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewfit.common.labels import MAX_CLASSES, UNLABELLED
-from fewfit.common.messages import listing, notify
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.tables.amounts import holds_amounts
 from fewfit.tables.cells import distinct, is_text
 from fewfit.tables.spelling import MISSING, PLAIN_NUMBER, canonical
@@ -103,18 +103,18 @@ def refuse_non_classes(sample: Sequence[str], count: int, n_rows: int, column: s
     numbers = [float(name) for name in sample if PLAIN_NUMBER.fullmatch(name)]
     is_fractional = len(numbers) >= 0.9 * len(sample) and any(value % 1 for value in numbers)
     if is_fractional and (count > 50 or count > max(5, _NEARLY_ALL * n_rows)):
-        raise ValueError(
+        raise InputError(
             f"Column {column!r} is continuous ({count:,} different numbers), "
             f"so it has no classes; bin it, predict the amount with `fewfit fit` or AutoRegressor, "
             f"or {cure}."
         )
     if count >= _MANY_VALUES and count > _NEARLY_ALL * n_rows:
-        raise ValueError(
+        raise InputError(
             f"Column {column!r} has {count:,} values in {n_rows:,} rows, nearly all distinct, "
             f"so they are not classes; {cure}."
         )
     if count > MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"Column {column!r} has {count:,} classes and the limit is {MAX_CLASSES:,}; "
             f"merge some, or {cure}."
         )

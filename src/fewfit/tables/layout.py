@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables.dates import DATE
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.spelling import MISSING
@@ -35,7 +35,7 @@ def usual_width(grid: Grid) -> tuple[int, int]:
 def find_layout(grid: Grid, source: str, options: ReadOptions) -> Layout:
     width, _ = usual_width(grid)
     if not width:
-        raise ValueError(f"{source} is empty; export it again.")
+        raise InputError(f"{source} is empty; export it again.")
     top = None if options.header is False else _row_with_names(grid, width, options.expected)
     has_header = options.header if top is None else True
     if top is None:
@@ -129,7 +129,7 @@ def _check_second_row(body: Grid, source: str, is_stated: bool) -> None:
         "unlike the cells below it); keep one row of column names"
     )
     if not is_stated:
-        raise ValueError(f"{fault}, or if it is data, pass {parameter('header', True)}.")
+        raise InputError(f"{fault}, or if it is data, pass {parameter('header', True)}.")
     notify(f"{fault}.")
 
 

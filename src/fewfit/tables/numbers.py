@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.tables.cells import as_text, distinct, is_text
 from fewfit.tables.dates import seconds
 from fewfit.tables.spelling import Reading, Style, as_mask, by_row, contains, groups, matching, tidy
@@ -183,7 +183,7 @@ def _best_mark(readings: dict[str, Any], of_file: str | None, ambiguous: pa.Arra
     gain = np.isnan(readings[usual]).sum() - np.isnan(readings[_OTHER[usual]]).sum()
     if of_file is None and gain == 0 and contains(ambiguous, ","):
         example = ambiguous[0].as_py()
-        raise ValueError(f"numbers such as {example!r} can be read in two ways; {_EITHER_MARK}")
+        raise InputError(f"numbers such as {example!r} can be read in two ways; {_EITHER_MARK}")
     return _OTHER[usual] if gain > 0 else usual
 
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from fewfit.common.messages import InputError
+
 _NOT_CSV = (".gz", ".json", ".jsonl", ".npy", ".ods", ".parquet", ".xls", ".xlsx")
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n")
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -91,7 +93,7 @@ def csv_output(path: Path | None, encoding: str = "utf-8") -> Iterator[Any]:
         return
     suffix = path.suffix.lower()
     if suffix in _NOT_CSV:
-        raise ValueError(f"The output is CSV; give -o a name that ends in .csv, not {suffix}.")
+        raise InputError(f"The output is CSV; give -o a name that ends in .csv, not {suffix}.")
     with atomic(path, encoding) as file:
         yield csv.writer(_Lines(file), delimiter="\t" if suffix == ".tsv" else ",")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fewfit.common.messages import InputError
 from fewfit.tables.limits import PART_BYTES, PART_CELLS, PART_LINES
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.table import plain_columns
@@ -71,7 +72,7 @@ def parquet_files(path: Path) -> list[Path]:
     for folder in {parent for file in files for parent in file.absolute().parents}:
         for system, log in _LOGS.items():
             if any(folder.glob(log)):
-                raise ValueError(
+                raise InputError(
                     f"{folder} holds a table of {system}, whose files keep old and deleted rows; "
                     "export its current rows to a plain folder of Parquet files."
                 )

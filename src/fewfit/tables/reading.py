@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from fewfit.common.messages import notify, parameter
+from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables import formats
 from fewfit.tables.arff import read_arff
 from fewfit.tables.cells import as_text, is_text
@@ -39,7 +39,7 @@ def open_table(path: Path, options: ReadOptions | None = None) -> Table:
     try:
         cells = pa.concat_tables([part.cells for part in parts], promote_options="permissive")
     except pa.ArrowTypeError as error:
-        raise ValueError(
+        raise InputError(
             f"A column of {path.name} has a vector in some rows only ({error}); fill in the rest."
         ) from None
     table = replace(parts[0], cells=cells)
@@ -65,7 +65,7 @@ def read_vectors(path: Path) -> Any:
     _require_file(path)
     vectors = formats.read_npy(path)
     if vectors.ndim != 2:
-        raise ValueError(f"{path.name} must hold a matrix, with one row of numbers for each row.")
+        raise InputError(f"{path.name} must hold a matrix, with one row of numbers for each row.")
     return vectors
 
 
@@ -81,7 +81,7 @@ def refuse_address(path: Path) -> None:
     """Refuse s3://bucket/key and the like, of which a `Path` has dropped one slash."""
     if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)) and not path.exists():
         address = path.as_posix().replace(":/", "://", 1)
-        raise ValueError(f"{address} is an address, and only files are read; copy or mount it.")
+        raise InputError(f"{address} is an address, and only files are read; copy or mount it.")
 
 
 def _require_file(path: Path) -> None:
@@ -89,7 +89,7 @@ def _require_file(path: Path) -> None:
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}; check the name.")
     if not path.is_file():
-        raise ValueError(f"{path} is a folder or a pipe; give a file.")
+        raise InputError(f"{path} is a folder or a pipe; give a file.")
 
 
 def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
@@ -105,22 +105,22 @@ def _parts(path: Path, options: ReadOptions, stream: bool) -> Iterator[Table]:
             first_row += len(part)
             yield part
     except UnicodeError:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not {options.encoding.upper()} text; save it as CSV UTF-8, "
             f"or name the encoding of the data, as in {parameter('encoding', 'cp1252')} "
             f"or {parameter('encoding', 'utf-16')}."
         ) from None
     except RecursionError:
-        raise ValueError(f"A cell of {path.name} is nested too deeply; flatten it.") from None
+        raise InputError(f"A cell of {path.name} is nested too deeply; flatten it.") from None
     except (pa.ArrowException, OSError, BadZipFile, EOFError, zlib.error) as error:
         if getattr(error, "errno", None):  # the system's error, and no fault of the file
             raise
         cause = " ".join(str(error).split())[:200]
-        raise ValueError(
+        raise InputError(
             f"{path.name} is damaged, or not what its extension says ({cause}); export it again."
         ) from None
     if spelling is None:
-        raise ValueError(f"{path.name} is empty; export it again.")
+        raise InputError(f"{path.name} is empty; export it again.")
 
 
 def _report_one_column(table: Table) -> None:

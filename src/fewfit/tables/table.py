@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from fewfit.common.messages import listing
+from fewfit.common.messages import InputError, listing
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.tables.cells import as_text, is_opaque, plain
 from fewfit.tables.limits import MAX_COLUMNS
@@ -81,7 +81,7 @@ class Table:
         if found is None and re.fullmatch(r"-?\d+", name) and -width <= int(name) < width:
             found = self.columns[int(name)]
         if found is None:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} has no column {name!r}; "
                 f"give {option} one of: {listing(self.columns)}."
             )
@@ -140,7 +140,7 @@ def unnamed(position: int) -> str:
 def column_names(header: Sequence[str], source: str) -> list[str]:
     """A header's names, trimmed, with blanks filled and repeats numbered."""
     if len(header) > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{source} has {len(header):,} columns and the limit is {MAX_COLUMNS:,}; "
             "store such data as .npy or in LIBSVM format."
         )
@@ -164,7 +164,7 @@ def as_table(X: Any) -> Table:
     if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.DataFrame | pd.Series):
         if len(getattr(X, "shape", "2D")) == 2:
             return Table(plain_columns(pa.table(X), "The table"))
-        raise ValueError(_NO_TABLE)
+        raise InputError(_NO_TABLE)
     frame = _as_frame(X)
     header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
     arrays = [_arrow_column(series) for _, series in frame.items()]
@@ -205,7 +205,7 @@ def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, list | tuple):
         X = np.array(X, object)  # without a type, one text would turn every cell to text
     if sparse.issparse(X) or np.ndim(X) != 2:
-        raise ValueError(_NO_TABLE)
+        raise InputError(_NO_TABLE)
     return pd.DataFrame(X)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import collecting_notices
+from fewfit.common.messages import InputError, collecting_notices
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, dataset_of
 from fewfit.features import Encoded
@@ -38,7 +38,7 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     model = AutoClassifier(random_state=0) if model is None else model
     data = dataset_of(X, y, "classification").for_training()
     if not isinstance(data, Dataset) or data.task != "classification":
-        raise ValueError("An audit is of classes, in a table on one machine.")
+        raise InputError("An audit is of classes, in a table on one machine.")
     rows = data.labels.rows
     codes, probabilities = data.y(rows), _unseen_probabilities(model, data)
     places, suggested = np.arange(len(rows)), probabilities.argmax(axis=1)
@@ -74,7 +74,7 @@ def _unseen_probabilities(model: AutoClassifier, data: Dataset) -> Floats:
     largest_class = int(np.bincount(data.y(rows)).max())
     count = _FOLDS_FOR_FEW if len(rows) <= _FEW_LABELS else _FOLDS_FOR_MANY
     if np.sort(np.bincount(data.y(rows)))[-2] < 2:
-        raise ValueError("An audit needs two classes with at least two rows each; label more rows.")
+        raise InputError("An audit needs two classes with at least two rows each; label more rows.")
     folds = Folds(min(count, largest_class))
     probabilities = np.empty((len(rows), len(data.classes)))
     with collecting_notices():

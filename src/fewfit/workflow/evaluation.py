@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_count, draw_seed
-from fewfit.common.messages import collecting_notices, listing, notify, parameter
+from fewfit.common.messages import InputError, collecting_notices, listing, notify, parameter
 from fewfit.common.plotting import check_drawable
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, LabelledData
@@ -125,7 +125,7 @@ def cross_validate(
     check_count("repeats", repeats)
     check_drawable(plot)
     if groups is not None and order is not None:
-        raise ValueError(f"Give {parameter('groups')} or {parameter('order')}, not both.")
+        raise InputError(f"Give {parameter('groups')} or {parameter('order')}, not both.")
     predictor, data = predictor_and_data(model, X, y)
     groups, order = (ranks_of(X, data, *pair) for pair in ((groups, "groups"), (order, "order")))
     repeats = repeats if order is None else 1
@@ -220,7 +220,7 @@ def _fold_results(predictor: Predictor, data: LabelledData, folds: Folds) -> Ite
 def _sought(classes: list[str] | None, positive: Any) -> int | None:
     """The class that thresholds are about, if there is one."""
     if classes is None and positive is not None:
-        raise ValueError(
+        raise InputError(
             f"{parameter('positive')} is for classes, and this model predicts an amount."
         )
     if classes is None or (positive is None and len(classes) != 2):
@@ -275,7 +275,7 @@ def _in_terms_of(
         return known, np.array([int(match is not None) for match in matches.values()])
     unknown = [name for name, match in matches.items() if match is None]
     if len(unknown) == len(matches):
-        raise ValueError(
+        raise InputError(
             f"The labels ({listing(unknown, 5)}) are none of the model's ({listing(known, 5)}); "
             "give the column that it was trained on."
         )

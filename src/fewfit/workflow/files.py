@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, Task
 from fewfit.label_files import Source, is_export, is_store, read_export, read_store
 from fewfit.models import AutoModel, adopted
@@ -38,7 +39,7 @@ def open_model(path: Path, options: DataOptions) -> AutoModel:
     """Any saved model that predicts, set to read the texts that the options name."""
     saved = load(path)
     if (model := adopted(saved)) is None:
-        raise ValueError(
+        raise InputError(
             f"{path.name} holds a {type(saved).__name__} saved from Python that predicts nothing; "
             "fit it before saving, or give a model from `fewfit fit`."
         )
@@ -51,14 +52,14 @@ def check_output(path: Path | None, inputs: Iterable[Path | None], target: str =
     if path is None:
         return
     if path.is_dir():
-        raise ValueError(f"{path} is a folder; give -o the name of a file.")
+        raise InputError(f"{path} is a folder; give -o the name of a file.")
     check_folder(path)
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise ValueError(f"{path} is an input of this command; give -o another name.")
+        raise InputError(f"{path} is an input of this command; give -o another name.")
     if is_store(path) or is_export(path, annotated=True):
-        raise ValueError(f"{path} holds labels; give -o another name.")
+        raise InputError(f"{path} holds labels; give -o another name.")
     if holds_labels(path, target):
-        raise ValueError(
+        raise InputError(
             f"{path} is a batch with labels in it, or a table that may hold some; "
             "give -o another name, or delete it."
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.common.plotting import new_figure
 from fewfit.tables import atomic
 from fewfit.workflow.outcomes import Outcomes
@@ -23,7 +23,7 @@ def draw(
     if classes is None:
         _draw_amounts(figure.subplots(), outcomes)
     elif outcomes.detail is None:
-        raise ValueError(f"{parameter('plot')} needs probabilities, and this model gives none.")
+        raise InputError(f"{parameter('plot')} needs probabilities, and this model gives none.")
     else:
         shown = np.arange(len(classes)) if sought is None else np.array([sought])
         is_true, probabilities = outcomes.truth[:, None] == shown, outcomes.detail[:, shown]

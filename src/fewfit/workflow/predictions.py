@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.common.messages import parameter
+from fewfit.common.messages import InputError, parameter
 from fewfit.common.progress import report
 from fewfit.datasets.dataset import PART_ROWS
 from fewfit.features import Encoded
@@ -45,11 +45,11 @@ class Wanted(NamedTuple):
             if self.threshold is not None or self.top:
                 positive_code(model.classes, self.positive, "top" if self.top else "threshold")
             elif self.positive is not None:
-                raise ValueError("--positive names the class for --threshold or --top; give one.")
+                raise InputError("--positive names the class for --threshold or --top; give one.")
             return
         for option in ("threshold", "positive", "probabilities"):
             if getattr(self, option) is not None and getattr(self, option) is not False:
-                raise ValueError(
+                raise InputError(
                     f"{parameter(option)} is for classes, and this model predicts an amount; "
                     "leave it out."
                 )

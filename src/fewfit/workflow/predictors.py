@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing
 
 from fewfit.common.arrays import Indices
+from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, LabelledData, Task, dataset_of
 from fewfit.datasets.arguments import class_names
 from fewfit.datasets.fingerprints import row_hashes
@@ -22,7 +23,7 @@ from fewfit.workflow.outcomes import Outcomes, Predictor
 def predictor_and_data(model: Any, X: Any, y: Any) -> tuple[Predictor, LabelledData]:
     """The model and its data in the form that scoring works on."""
     if not (is_classifier(model) or is_regressor(model)):
-        raise ValueError(f"The model must be a classifier or a regressor, got {model!r}.")
+        raise InputError(f"The model must be a classifier or a regressor, got {model!r}.")
     task: Task = "classification" if is_classifier(model) else "regression"
     if isinstance(model, AutoModel):
         return OwnModel(model), dataset_of(X, y, task)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fewfit.common.messages import listing, notify, parameter
+from fewfit.common.messages import InputError, listing, notify, parameter
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset
 from fewfit.embedding import (
@@ -40,7 +40,7 @@ def open_source(data: Path, options: DataOptions, model: AutoModel | None = None
     dataset = options.dataset(table)
     texts = [table.require(name, parameter("text")) for name in options.text]
     if dataset.target in texts:
-        raise ValueError(
+        raise InputError(
             f"Column {dataset.target!r} is the target; give --text the column with the texts."
         )
     shown = texts[0] if texts else None
@@ -68,7 +68,7 @@ def point_embeddings(model: AutoModel, options: DataOptions) -> None:
     if options.text and not options.vectors:
         encoders = _embeddings(model, "text")
         if len(encoders) != len(options.text):
-            raise ValueError(
+            raise InputError(
                 f"The model reads the texts {listing(e.column for e in encoders)}; "
                 "give --text once for each, in that order."
             )
@@ -77,7 +77,7 @@ def point_embeddings(model: AutoModel, options: DataOptions) -> None:
                 encoder.column = column
     if options.embedding:
         if not (encoders := model.transform_.embeddings()):
-            raise ValueError("The model was trained without --embedding; leave it out.")
+            raise InputError("The model was trained without --embedding; leave it out.")
         for encoder in encoders:
             encoder.name = find_again(encoder.pretrained, options.embedding).name
 
@@ -87,9 +87,9 @@ def _with_inputs(
 ) -> tuple[Dataset, dict[str, Any]]:
     """The data set with the columns that a model may use, and the model's parameters for them."""
     if options.embedding and not texts:
-        raise ValueError("--embedding has nothing to embed; give --text COL, without --vectors.")
+        raise InputError("--embedding has nothing to embed; give --text COL, without --vectors.")
     if options.with_columns and not (texts or options.vectors):
-        raise ValueError("--with-columns adds the other columns to --text or --vectors; give one.")
+        raise InputError("--with-columns adds the other columns to --text or --vectors; give one.")
     columns = options.chosen_columns(table, dataset)
     embedded = {"text": tuple(texts), "embedding": options.embedding}
     if options.with_columns or not (texts or table.matrix is not None):
@@ -107,7 +107,7 @@ def _offering(dataset: Dataset, columns: list[str]) -> Dataset:
 
 def _embeddings(model: AutoModel, kind: Kind) -> list[EmbeddingEncoder]:
     if not (encoders := model.transform_.embeddings(kind)):
-        raise ValueError(
+        raise InputError(
             f"The model was not trained on {kind}s that fewfit embedded; "
             "give it data like that which it was trained on."
         )
@@ -119,11 +119,11 @@ def _open_images(
 ) -> tuple[Table, Table]:
     """The images with their vectors, and the same with their digests."""
     if options.text or options.with_columns:
-        raise ValueError(
+        raise InputError(
             f"{folder} is a folder, which is read as images; give --text or --with-columns a table."
         )
     if any(folder.glob("*.parquet")) or (parquet_files(folder) and not list_images(folder)):
-        raise ValueError(
+        raise InputError(
             f"{folder} holds Parquet files; pick, fit, train, cv and predict read such a folder "
             "with --scheduler local, or with the address of a Dask scheduler."
         )
@@ -149,7 +149,7 @@ def _vectors(path: Path, table: Table, whole: bool) -> Any:
     """The vectors of the table's rows. With `whole`, the table ends the file, and so must they."""
     vectors, end = read_vectors(path), table.first_row + len(table)
     if len(vectors) < end or (whole and len(vectors) > end):
-        raise ValueError(
+        raise InputError(
             f"{path.name} has {len(vectors):,} rows and {table.name} has "
             f"{'' if whole else 'at least '}{end:,}; give one vector for each row, in its order."
         )
