@@ -106,7 +106,7 @@ def add_pickled_array(_document, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda document, _: document.update(version=3), "newer.*format 3.*upgrade fewfit"),
+        (lambda document, _: document.update(version=4), "newer.*format 4.*upgrade fewfit"),
         (lambda document, _: document["model"].update({"class": "Popen"}), "'Popen'"),
         (lambda document, _: document["model"]["fitted"].update(__class__=1), "does not write"),
         (add_pickled_array, "damaged"),

@@ -29,13 +29,13 @@ def test_each_kind_of_column():
     encoder = TableEncoder()
     X = encoder.fit_transform(frame)
     names = ["age", "age is missing", "city=", "city=oslo", "city=rome", "member", "day"]
-    assert encoder.get_feature_names_out().tolist() == names
+    assert encoder.get_feature_names_out().tolist() == [*names, "day weekday"]
     assert X.dtype == np.float32
     assert X.tolist() == [
-        [30, 0, 0, 0, 1, 1, -2],
-        [40, 1, 0, 0, 1, 0, -1],
-        [50, 0, 1, 0, 0, 1, 0],
-        [40, 0, 0, 1, 0, 1, 8],
+        [30, 0, 0, 0, 1, 1, -2, 0],
+        [40, 1, 0, 0, 1, 0, -1, 1],
+        [50, 0, 1, 0, 0, 1, 0, 2],
+        [40, 0, 0, 1, 0, 1, 8, 3],
     ]
     np.testing.assert_array_equal(encoder.transform(frame), X)
 
@@ -113,14 +113,14 @@ def test_numbers_far_from_zero_keep_their_detail():
 
 def test_the_order_of_dates_is_remembered_and_never_mixed():
     encoder = TableEncoder().fit(pd.DataFrame({"day": ["01/03/2024", "25/02/2024"]}))
-    assert encoder.transform(pd.DataFrame({"day": ["02/03/2024"]})).item() == 1
+    assert encoder.transform(pd.DataFrame({"day": ["02/03/2024"]}))[0, 0] == 1
     with pytest.raises(ValueError, match="dates='month-first'"):
         encoder.transform(pd.DataFrame({"day": ["02/25/2024"]}))
 
 
 def test_categories_are_bounded():
     names = [f"c{n}" for n in range(100_001)]
-    assert TableEncoder().fit_transform(pd.DataFrame({"c": names[:900] * 3})).shape == (2700, 500)
+    assert TableEncoder().fit_transform(pd.DataFrame({"c": names[:900] * 10})).shape == (9000, 501)
     with pytest.raises(ValueError, match=r"100,001 categories.*ignore=\['c'\]"):
         TableEncoder().fit(pd.DataFrame({"c": names * 3}))
 

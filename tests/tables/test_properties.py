@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from fewfit import read_table
-from fewfit.common.messages import collecting_notices
-from fewfit.tables import NoFeatures, RichTableEncoder, holds_labels, open_table, stream_table
+from fewfit.common.messages import InputError, collecting_notices
+from fewfit.tables import NoFeatures, TableEncoder, holds_labels, open_table, stream_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 N_ROWS = 40
@@ -51,12 +51,12 @@ def test_a_row_has_the_same_features_alone_in_any_batch_and_in_any_file(write, s
     random = np.random.default_rng(seed)
     header, body = messy_rows(random)
     path = write([header, *body], delimiter=";")
-    X = (encoder := RichTableEncoder()).fit_transform(open_table(path))
+    X = (encoder := TableEncoder()).fit_transform(open_table(path))
     assert {column.kind for column in encoder.columns_} >= {"number", "date", "category"}
     frame = read_table(path)
-    np.testing.assert_array_equal(RichTableEncoder().fit_transform(frame), X)
+    np.testing.assert_array_equal(TableEncoder().fit_transform(frame), X)
     np.testing.assert_array_equal(encoder.transform(frame), X)
-    encoders = [encoder, RichTableEncoder().fit(frame)]
+    encoders = [encoder, TableEncoder().fit(frame)]
     for size in (1, 1, 2, 5):
         rows = random.choice(N_ROWS, size)
         records = [dict(zip(header, body[row], strict=True)) for row in rows]
@@ -113,13 +113,13 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_table_has_the_same_features_in_every_format(tmp_path, name, seed):
     frame = typed_frame(np.random.default_rng(seed))
-    X = (encoder := RichTableEncoder()).fit_transform(frame)
+    X = (encoder := TableEncoder()).fit_transform(frame)
     assert all(column.features for column in encoder.columns_)
     WRITERS[name](frame, path := tmp_path / name)
     for table in (open_table(path), read_table(path)):
         np.testing.assert_allclose(encoder.transform(table), X, rtol=1e-6)
-        np.testing.assert_allclose(RichTableEncoder().fit_transform(table), X, rtol=1e-6)
-        np.testing.assert_allclose(RichTableEncoder().fit(table).transform(frame), X, rtol=1e-6)
+        np.testing.assert_allclose(TableEncoder().fit_transform(table), X, rtol=1e-6)
+        np.testing.assert_allclose(TableEncoder().fit(table).transform(frame), X, rtol=1e-6)
 
 
 SAMPLES = {
@@ -172,9 +172,9 @@ def refusal(path):
         table = open_table(path)
         if table.matrix is not None:
             return ""
-        X = (encoder := RichTableEncoder()).fit_transform(table)
+        X = (encoder := TableEncoder()).fit_transform(table)
     except ValueError as error:
-        if type(error) not in (ValueError, NoFeatures):  # a library's own, which names no cure
+        if type(error) not in (InputError, NoFeatures):  # a library's own, which names no cure
             raise
         return str(error)
     assert np.isfinite(X).all()

@@ -12,7 +12,7 @@ import pytest
 
 from fewfit import TableEncoder, load, read_table, save
 from fewfit.common.messages import Notice, collecting_notices
-from fewfit.tables import Column, ReadOptions, RichTableEncoder, as_table, open_table
+from fewfit.tables import Column, ReadOptions, as_table, open_table
 from fewfit.tables.columns import read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -143,7 +143,7 @@ def test_dates_in_both_orders_are_announced_and_predicted():
     with pytest.warns(Notice, match="some dates start with the month"):
         encoder = TableEncoder().fit(column(*cells))
     with collecting_notices():
-        assert [encoder.transform(column(cell)).item() for cell in cells] == [-1, 0, 4]
+        assert [encoder.transform(column(cell))[0, 0] for cell in cells] == [-1, 0, 4]
 
 
 @pytest.mark.parametrize(
@@ -185,9 +185,9 @@ def test_a_version_1_column_reads_as_it_did():
     np.testing.assert_array_equal(parsed("date", "2 Jan 1970", "July 4th, 2022"), [1, np.nan])
 
 
-def test_a_rich_date_gives_its_calendar_on_its_own_clock():
+def test_a_date_gives_its_calendar_on_its_own_clock():
     cells = ["2024-01-06T00:30+02:00", "2024-03-04T18:00-05:00", None, "1969-12-31T06:00Z"]
-    X = (encoder := RichTableEncoder()).fit_transform(column(*cells))
+    X = (encoder := TableEncoder()).fit_transform(column(*cells))
     names = ["x", "x is missing", "x weekday", "x weekend", "x month", "x hour"]
     assert encoder.get_feature_names_out().tolist() == names
     assert X[:, 1:].tolist() == [
@@ -198,24 +198,24 @@ def test_a_rich_date_gives_its_calendar_on_its_own_clock():
     ]
     typed = column(pd.Timestamp(cells[0]))
     np.testing.assert_array_equal(encoder.transform(typed), X[:1])
-    weekdays = RichTableEncoder().fit(column("2024-01-08", "2024-01-09"))
+    weekdays = TableEncoder().fit(column("2024-01-08", "2024-01-09"))
     assert weekdays.get_feature_names_out().tolist() == ["x", "x weekday"]
 
 
-def test_a_rich_encoder_is_saved_whole(tmp_path):
+def test_an_encoder_is_saved_whole(tmp_path):
     when = pd.date_range("2024-01-01", periods=200, freq="31h")
     frame = pd.DataFrame({"when": when, "town": [f"t{n % 50}" for n in range(200)]})
-    save(encoder := RichTableEncoder(n_labelled=9).fit(frame), tmp_path / "model")
+    save(encoder := TableEncoder(n_labelled=9).fit(frame), tmp_path / "model")
     assert load(tmp_path / "model").columns_ == encoder.columns_
     np.testing.assert_array_equal(
         load(tmp_path / "model").transform(frame), encoder.transform(frame)
     )
 
 
-def test_rich_categories_are_as_many_as_the_labels_can_teach():
+def test_categories_are_as_many_as_the_labels_can_teach():
     frame = column(*[f"c{n}" for n in range(200) for _ in range(20 if n else 99)])
-    assert RichTableEncoder().fit_transform(frame).shape[1] == 200
-    encoder = RichTableEncoder(n_labelled=200).fit(frame)
+    assert TableEncoder().fit_transform(frame).shape[1] == 200
+    encoder = TableEncoder(n_labelled=200).fit(frame)
     with pytest.warns(Notice, match="did not have"):
         X = encoder.transform(column("c0", "c99", "new"))
     assert X.shape[1] == 31
@@ -235,7 +235,7 @@ def test_features_can_be_computed_from_their_recipes_alone():
             "town": [f" Töwn  {n} " for n in random.zipf(1.3, 300)],
         }
     ).mask(random.random((300, 3)) < 0.1)
-    encoder = RichTableEncoder(keep=["town"])
+    encoder = TableEncoder(keep=["town"])
     X = encoder.fit_transform(frame)
     recipes = json.loads(json.dumps([r for column in encoder.columns_ for r in column.recipes()]))
 

@@ -153,7 +153,7 @@ def simulate(
     labels = np.append(np.arange(batch_size, last, batch_size), last)
 
     is_rich = method is not None or "auto" in names
-    transform = Transform(text, ignore, keep, types, embedding, scale_for(metric, scale), is_rich)
+    transform = Transform(text, ignore, keep, types, embedding, scale_for(metric, scale))
     features = PoolFeatures.of(X, transform, is_rich and metric == "euclidean" and scale == "auto")
     scorer = HeldOutScorer(data, features, scoring, method, estimator, metric, n_jobs)
     settings = {"estimator": estimator, "metric": metric, "task": data.task, "n_jobs": n_jobs}

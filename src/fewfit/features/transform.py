@@ -22,7 +22,7 @@ from fewfit.embedding import find_model
 from fewfit.features.arrays import ArrayEncoder
 from fewfit.features.embedded import EmbeddedImages, EmbeddingEncoder
 from fewfit.features.inputs import TEXT_COLUMN, ArrayTable, Encoded, TextList, table_of
-from fewfit.tables import MatrixEncoder, NoFeatures, RichTableEncoder, Table, TableEncoder
+from fewfit.tables import MatrixEncoder, NoFeatures, Table, TableEncoder
 from fewfit.tables.table import as_table, unnamed
 
 Encoder = TableEncoder | EmbeddingEncoder | MatrixEncoder | ArrayEncoder
@@ -49,8 +49,6 @@ class ColumnUse(str):
 class Transform:
     """Turns a table into scaled features. The parameters are those of `AutoClassifier`.
 
-    `rich` adds the features that suit a model which weighs them: see `RichTableEncoder`.
-
     After `fit_encode`:
 
     encoders_ : the encoders, whose features lie side by side in this order
@@ -70,10 +68,9 @@ class Transform:
         types: Mapping[str, str] | None = None,
         embedding: str | Path | None = None,
         scale: Scale = "auto",
-        rich: bool = True,
     ) -> None:
         self.text, self.ignore, self.keep = _names(text), _names(ignore), _names(keep)
-        self.types, self.embedding, self.scale, self.rich = types, embedding, scale, rich
+        self.types, self.embedding, self.scale = types, embedding, scale
 
     @classmethod
     def of(cls, encoders: list[Encoder], scaler: Scaler, names: list[str]) -> Self:
@@ -221,9 +218,7 @@ class Transform:
             )
         others = cells.without([*texts, *ignored])
         if others.columns:
-            encoder = TableEncoder(self.keep, self.types)
-            if self.rich:
-                encoder = RichTableEncoder(self.keep, self.types, n_labelled)
+            encoder = TableEncoder(self.keep, self.types, n_labelled)
             try:
                 fitted.insert(0, (encoder, encoder.fit_transform(others)))
             except NoFeatures:

@@ -83,14 +83,7 @@ class AutoModel(BaseEstimator, ABC):
 
     def new_transform(self) -> Transform:
         """The unfitted transform that these parameters describe."""
-        return Transform(
-            self.text,
-            self.ignore,
-            self.keep,
-            self.types,
-            self.embedding,
-            rich=self.method in ("auto", "gp"),
-        )
+        return Transform(self.text, self.ignore, self.keep, self.types, self.embedding)
 
     def _adopt(self, data: LabelledData, training: TrainingSet, fitted: Fitted) -> None:
         """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""

@@ -63,7 +63,16 @@ def _from_version_1(part: Stored) -> Stored:
     return Stored(name, part.parameters, fitted)
 
 
-_STEPS: tuple[Callable[[Stored], Stored], ...] = (_from_version_1,)
+def _from_version_2(part: Stored) -> Stored:
+    match part.name:
+        case "rich_table_encoder":  # the fitted columns say all that set the two encoders apart
+            part.name = "table_encoder"
+        case "transform":
+            part.parameters.pop("rich", None)
+    return part
+
+
+_STEPS: tuple[Callable[[Stored], Stored], ...] = (_from_version_1, _from_version_2)
 VERSION = len(_STEPS) + 1
 
 

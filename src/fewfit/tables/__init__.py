@@ -13,7 +13,7 @@ from fewfit.tables.batches import (
 )
 from fewfit.tables.cells import distinct, is_text, stored_text
 from fewfit.tables.columns import FEATURE_RULES, Column
-from fewfit.tables.encoder import MatrixEncoder, NoFeatures, RichTableEncoder, TableEncoder
+from fewfit.tables.encoder import MatrixEncoder, NoFeatures, TableEncoder
 from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
@@ -40,7 +40,6 @@ __all__ = [
     "MatrixEncoder",
     "NoFeatures",
     "ReadOptions",
-    "RichTableEncoder",
     "Spelling",
     "Table",
     "TableEncoder",

@@ -28,23 +28,32 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a DataFrame into float32 features, as the commands do.
 
     Numbers, booleans and dates give one feature each, and a second that marks missing cells if
-    there were any. Categories are one-hot encoded. Columns that are constant, free text or like
-    an ID are left out. `transform` finds its columns by name and ignores others.
+    there were any. A date also gives its weekday, weekend, month and hour, where these vary.
+    Categories are one-hot encoded; of many, only those that the labels can teach something about,
+    with one feature for how common a row's category is. Columns that are constant, free text or
+    like an ID are left out. `transform` finds its columns by name and ignores others.
 
     Parameters
     ----------
     keep : names of columns to use even if they look like an ID or like free text.
     types : the kind of some columns, as in `{"postcode": "category"}`: "number", "category",
         "date" or "boolean". These columns are kept too.
+    n_labelled : how many of the rows have a label; by default, all.
 
     Attributes
     ----------
     columns_ : what was made of each column, with its `name`, `kind` and a `note`.
     """
 
-    def __init__(self, keep: Sequence[str] = (), types: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        keep: Sequence[str] = (),
+        types: Mapping[str, str] | None = None,
+        n_labelled: int | None = None,
+    ) -> None:
         self.keep = keep
         self.types = types
+        self.n_labelled = n_labelled
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Work out what each column is."""
@@ -83,9 +92,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _used(self) -> list[Column]:
         return [column for column in self.columns_ if column.kind != "left out"]
 
-    def _wishes(self) -> Wishes:
-        return Wishes()
-
     def _with_absent_keys(self, table: Table) -> Table:
         """Records with a gap for each key that they all lack, if training had gaps there."""
         absent = [c for c in self._used if table.are_records and table.find(c.name) is None]
@@ -105,9 +111,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         kinds = _stated_kinds(table, self.types)
 
         def infer(name: str) -> tuple[Column, Any]:
-            wishes = self._wishes()._replace(
-                keep=name in keep or name in kinds, kind=kinds.get(name)
-            )
+            wishes = Wishes(name in keep or name in kinds, kinds.get(name), self.n_labelled)
             return infer_column(table, name, wishes)
 
         inferred = _by_column(pool, infer, table.columns)
@@ -133,27 +137,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         # An odd length keeps the block's rows out of each other's cache sets.
         pool.spans(fill, n_rows, min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // edges[-1])) + 17)
         return X
-
-
-class RichTableEncoder(TableEncoder):
-    """A `TableEncoder` whose features suit a model that weighs them.
-
-    A date also gives its weekday, weekend, month and hour, where these vary. A column with many
-    categories gives a 0/1 feature only for those that `n_labelled` of the rows (by default, all)
-    can teach something about, and one feature for how common a row's category is.
-    """
-
-    def __init__(
-        self,
-        keep: Sequence[str] = (),
-        types: Mapping[str, str] | None = None,
-        n_labelled: int | None = None,
-    ) -> None:
-        super().__init__(keep, types)
-        self.n_labelled = n_labelled
-
-    def _wishes(self) -> Wishes:
-        return Wishes(rich=True, n_labelled=self.n_labelled)
 
 
 def _by_column(pool: ThreadPool, work: Callable[[Any], Any], columns: Iterable[Any]) -> list[Any]:

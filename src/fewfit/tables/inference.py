@@ -39,7 +39,7 @@ _READABLE_SHARE = 0.8
 _FAR = 1_000.0
 # A wild number is this many times further from the others than they are from each other.
 _WILD = 10.0
-# Of a column with many values, a rich encoding keeps the commonest few, and any other that this
+# Of a column with many values, the encoding keeps the commonest few, and any other that this
 # many labelled rows can be expected to have. Fewer tell a class's share to no better than ±16%.
 _COMMONEST_FEW, _LABELS_A_CATEGORY = 30, 10
 
@@ -49,7 +49,6 @@ class Wishes(NamedTuple):
 
     keep: bool = False  # never take it for an ID or for free text
     kind: str | None = None
-    rich: bool = False  # add a date's calendar, and bound the categories by the labels
     n_labelled: int | None = None
 
 
@@ -73,7 +72,7 @@ def infer_column(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
     if not wishes.keep and kind == "number" and _numbers_identify(table, name, reading.values):
         return _left_out(name, IDENTIFIER)
     announce(table, name, reading, kind)
-    return _values(table, name, kind, reading, wishes.rich)
+    return _values(table, name, kind, reading)
 
 
 def convincing_reading(table: Table, name: str) -> tuple[str, Reading] | None:
@@ -146,7 +145,7 @@ def _numbers_identify(table: Table, name: str, values: Any) -> bool:
     return bool(values[1] - values[0] == 1 and np.all(np.diff(values) == 1))
 
 
-def _values(table: Table, name: str, kind: str, reading: Reading, rich: bool) -> tuple[Column, Any]:
+def _values(table: Table, name: str, kind: str, reading: Reading) -> tuple[Column, Any]:
     """The encoding of a column of numbers, booleans or dates."""
     is_missing = np.isnan(reading.values)
     missing = np.count_nonzero(is_missing)
@@ -170,7 +169,7 @@ def _values(table: Table, name: str, kind: str, reading: Reading, rich: bool) ->
     if kind == "number" and len(known) >= ENOUGH_ROWS:
         column.limits = [least, greatest]
         _report_wild(table, name, reading.values, sample, column.limits)
-    if kind == "date" and rich:
+    if kind == "date":
         parts = {part: of(reading.local[~is_missing]) for part, of in CALENDAR.items()}
         varied = {part: values for part, values in parts.items() if np.ptp(values)}
         column.calendar = {p: float(np.quantile(v, 0.5, method="lower")) for p, v in varied.items()}
@@ -249,16 +248,15 @@ def _encoded(name: str, counts: Counter[str], wishes: Wishes) -> Column:
     n_rows = counts.total()
     commonest = sorted(counts, key=lambda key: (-counts[key], canonical(key), key))
     kept = commonest[:ENCODED_CATEGORIES]
-    if wishes.rich:
-        labelled_share = 1.0 if wishes.n_labelled is None else wishes.n_labelled / n_rows
-        learnable = sum(counts[key] * labelled_share >= _LABELS_A_CATEGORY for key in kept)
-        kept = kept[: max(_COMMONEST_FEW, learnable)]
+    labelled_share = 1.0 if wishes.n_labelled is None else wishes.n_labelled / n_rows
+    learnable = sum(counts[key] * labelled_share >= _LABELS_A_CATEGORY for key in kept)
+    kept = kept[: max(_COMMONEST_FEW, learnable)]
     note = f"{len(counts) - ('' in counts):,} values"
     note += f", the commonest {len(kept)} encoded" if len(kept) < len(counts) else ""
     note += f", {counts['']:,} missing" if "" in counts else ""
     categories = sorted(kept, key=lambda key: (canonical(key), key))
     column = Column(name, "category", note, categories=categories, rules=RULES_VERSION)
-    if wishes.rich and len(kept) < len(counts):
+    if len(kept) < len(counts):
         column.counts = {key: counts[key] for key in commonest if counts[key] > 1}
     # Good and Turing's estimate: new values are as common as those that were seen once.
     recurring = (counts[key] for key in column.counts or kept if counts[key] > 1)

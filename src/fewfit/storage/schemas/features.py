@@ -12,9 +12,7 @@ COLUMN_CHOICES = (
     Field("types", "types", default=None),
     Field("embedding", "embedding", default=None),
 )
-_ENCODER = part(
-    "table_encoder", "rich_table_encoder", "matrix_encoder", "array_encoder", "embedding_encoder"
-)
+_ENCODER = part("table_encoder", "matrix_encoder", "array_encoder", "embedding_encoder")
 
 
 def _width(encoder: Any) -> int:
@@ -33,7 +31,6 @@ SCHEMAS = (
         parameters=(
             *COLUMN_CHOICES,
             Field("scale", "scale", default="auto"),
-            Field("rich", "rich", default=False),
         ),
         fitted=(
             Field("encoders", "encoders_", list_of(_ENCODER)),

@@ -1,7 +1,5 @@
 """What a model file holds of `fewfit.tables`."""
 
-from dataclasses import replace
-
 from fewfit.storage.kinds import (
     FLAG,
     NUMBER,
@@ -26,21 +24,18 @@ def _numbers_by(key: ValueKind) -> ValueKind:
 
 _CALENDAR = _numbers_by(one_of("weekday", "weekend", "month", "hour"))
 _COUNTS = _numbers_by(TEXT)
-_ENCODER = Schema(
-    "table_encoder",
-    "fewfit.tables:TableEncoder",
-    parameters=(Field("keep", "keep"), Field("types", "types", default=None)),
-    fitted=(*INPUT, Field("columns", "columns_", list_of(part("column")))),
-    consistent=lambda encoder: any(column.features for column in encoder.columns_),
-)
 
 SCHEMAS = (
-    _ENCODER,
-    replace(
-        _ENCODER,
-        name="rich_table_encoder",
-        home="fewfit.tables:RichTableEncoder",
-        parameters=(*_ENCODER.parameters, Field("n_labelled", "n_labelled")),
+    Schema(
+        "table_encoder",
+        "fewfit.tables:TableEncoder",
+        parameters=(
+            Field("keep", "keep"),
+            Field("types", "types", default=None),
+            Field("n_labelled", "n_labelled", default=None),
+        ),
+        fitted=(*INPUT, Field("columns", "columns_", list_of(part("column")))),
+        consistent=lambda encoder: any(column.features for column in encoder.columns_),
     ),
     Schema(
         "column",
