@@ -191,7 +191,7 @@ def adult(options):
     X = TableEncoder().fit_transform(frame)
     result = simulate(X, y, ["coverage"], n_seeds=len(seeds(options)))
     header("strategy", "mean over the curve", "at 600")
-    for method, runs in result.accuracy.items():
+    for method, runs in result.scores.items():
         row(method, with_error(runs.mean(axis=1)), with_error(runs[:, -1]))
     print()
     header("column × 1,000", "picks changed, of 600")

@@ -13,24 +13,24 @@ def test_every_strategy_gets_a_curve_for_every_seed(blobs):
     result = simulate(X, np.array(["a", "b", "c"])[y], batch_size=40, n_seeds=2)
     assert (result.pool_size, result.test_size) == (90, 30)
     assert result.labels.tolist() == [40, 80, 90]
-    assert list(result.accuracy) == list(STRATEGIES)
-    for runs in result.accuracy.values():
+    assert list(result.scores) == list(STRATEGIES)
+    for runs in result.scores.values():
         # With the whole pool labelled, only the split can matter, and all strategies share it.
-        np.testing.assert_array_equal(runs[:, -1], result.accuracy["random"][:, -1])
+        np.testing.assert_array_equal(runs[:, -1], result.scores["random"][:, -1])
 
 
 def test_test_rows_are_never_in_the_pool():
     random = np.random.default_rng(0)
     result = simulate(random.normal(size=(400, 3)), np.arange(400) % 2, "random", batch_size=300)
-    assert result.accuracy["random"].mean() == pytest.approx(0.5, abs=0.1)
+    assert result.scores["random"].mean() == pytest.approx(0.5, abs=0.1)
 
 
 def test_it_repeats_and_takes_an_estimator(blobs):
     settings = {"n_labels": 20, "batch_size": 10, "n_seeds": 1, "estimator": LogisticRegression()}
     first, second = (simulate(*blobs([60, 60], apart=8), ["margin"], **settings) for _ in range(2))
-    assert list(first.accuracy) == ["margin", "random"]
-    np.testing.assert_equal(first.accuracy, second.accuracy)
-    assert first.accuracy["margin"][0, -1] == 1
+    assert list(first.scores) == ["margin", "random"]
+    np.testing.assert_equal(first.scores, second.scores)
+    assert first.scores["margin"][0, -1] == 1
 
 
 def test_labels_to_match_random_and_the_plot(tmp_path):

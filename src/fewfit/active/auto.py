@@ -20,6 +20,7 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.gp.likelihoods import for_classes
 from fewfit.gp.linalg import serial_blas
 
 _SCORED_ROWS = 16_384  # open rows that the model scores: 160 of a class of 1%
@@ -109,15 +110,18 @@ def _informative(
 
 
 def _curvatures(state: PoolState, model: GPClassifier | GPRegressor, rows: Indices) -> Floats:
-    """How much a label on each row says of the latent function: p(1 - p), or 1 / the noise."""
+    """How much a label on each row says of the latent function: the likelihood's curvature."""
     if isinstance(model, GPRegressor):
         return np.full(len(rows), 1 / model.noise_)
 
-    def half_impurity(X: Floats) -> Floats:
-        p = model.predict_proba(X)
-        return (p * (1 - p)).sum(axis=1) / 2
+    likelihood = for_classes(len(model.classes_))
 
-    return state.in_chunks(rows, half_impurity) + _LEAST_CURVATURE
+    def curvatures(X: Floats) -> Floats:
+        # The softmax counts a border between two classes once for each.
+        each = likelihood.curvatures(model.latent(X))
+        return each.sum(axis=1) / min(each.shape[1], 2)
+
+    return state.in_chunks(rows, curvatures) + _LEAST_CURVATURE
 
 
 def _pending(state: PoolState, model: GPClassifier | GPRegressor) -> tuple[Indices, Floats]:

@@ -1,5 +1,6 @@
 """Draws learning curves."""
 
+from itertools import cycle
 from os import PathLike
 from typing import Any
 
@@ -9,7 +10,7 @@ from fewfit.common.plotting import check_drawable, new_figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _PALETTE = ("#56B4E9", "#0072B2", "#D55E00", "#CC79A7", "#009E73", "#E69F00", "#000000")
-COLOURS = dict(zip(STRATEGIES, _PALETTE, strict=True))
+COLOURS = dict(zip(STRATEGIES, cycle(_PALETTE)))
 SCORE_NAMES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",

@@ -19,7 +19,7 @@ from fewfit.active.candidates import CandidateRows, CoveredRows, Rule, partition
 from fewfit.active.coverage import SUBSAMPLE_ROWS
 from fewfit.active.farthest import Rank, farthest_rows, traverse_shortlist
 from fewfit.active.state import PoolState
-from fewfit.active.strategies import SHORTLIST_PER_PICK, STRATEGIES
+from fewfit.active.strategies import SHORTLIST_PER_PICK, Strategy
 from fewfit.active.uncertainty import most_uncertain, uncertainties
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute import partitions
@@ -30,8 +30,6 @@ from fewfit.compute.threads import ThreadPool
 # A pass of farthest-first gathers as many rows as one machine's longest shortlist, and from each
 # partition enough that a single far cluster does not end the pass after one pick.
 _FARTHEST_ROWS, _FEWEST_FARTHEST_ROWS = 16_384, 8
-# The strategies that choose among the most uncertain rows, and how many they need for a pick.
-_UNCERTAIN_PER_PICK = {"margin": 1, "uncertain_farthest_first": SHORTLIST_PER_PICK}
 
 
 class _Shortlist(NamedTuple):
@@ -81,13 +79,18 @@ class DistributedPool:
         covered = self._covered_rows()
         return covered.state_with(covered.X[:0])
 
-    def query(self, strategy: str, count: int, random: Generator, threads: ThreadPool) -> Indices:
-        """`count` rows, as the strategy of this name picks them from the whole pool."""
-        if strategy in ("auto", "coverage"):
+    def has_two_classes(self) -> bool:
+        return len(set(self._labels.values())) > 1
+
+    def query(
+        self, strategy: Strategy, count: int, random: Generator, threads: ThreadPool
+    ) -> Indices:
+        """`count` rows, as the strategy picks them from the whole pool."""
+        if strategy.candidates == "subsample":
             return self._from_subsample(strategy, count, random, threads)
-        if strategy in _UNCERTAIN_PER_PICK and len(set(self._labels.values())) > 1:
+        if strategy.candidates == "uncertain":
             return self._from_most_uncertain(strategy, count, random, threads)
-        if strategy in ("random", "margin"):
+        if strategy.candidates == "none":
             return self._at_random(count, random)
         start = self.covered[:0] if len(self.covered) else self._at_random(1, random)
         return self._traverse(start, count)
@@ -133,25 +136,25 @@ class DistributedPool:
         return subsample.rows, covered.state_with(subsample.X, subsample.saved)
 
     def _from_subsample(
-        self, strategy: str, count: int, random: Generator, threads: ThreadPool
+        self, strategy: Strategy, count: int, random: Generator, threads: ThreadPool
     ) -> Indices:
         """Runs the strategy on a subsample of the pool."""
-        rule = _with_uncertainties if strategy == "coverage" else _with_distances
+        rule = _with_uncertainties if strategy.needs_classes else _with_distances
         rows, state = self._subsample(rule, count)
-        chosen = STRATEGIES[strategy](state, count, random, threads)
+        chosen = strategy.pick(state, count, random, threads)
         # Picks repeat a covered row only once the subsample is spent, and the pool may hold more.
         distinct = chosen[_not_copies(state.X[chosen], state.X[len(rows) :])]
         return self._traverse(rows[distinct], count)
 
     def _from_most_uncertain(
-        self, strategy: str, count: int, random: Generator, threads: ThreadPool
+        self, strategy: Strategy, count: int, random: Generator, threads: ThreadPool
     ) -> Indices:
         """Runs the strategy on each partition's most uncertain rows, which hold the pool's."""
         covered = self._covered_rows()
-        rule = partial(_most_uncertain, _UNCERTAIN_PER_PICK[strategy] * count)
+        rule = partial(_most_uncertain, SHORTLIST_PER_PICK * count)
         best = _merged(self._candidates(covered, rule), covered, rule, threads)
         state = covered.state_with(best.X, best.saved)
-        return best.rows[STRATEGIES[strategy](state, count, random, threads)]
+        return best.rows[strategy.pick(state, count, random, threads)]
 
     def _traverse(self, picks: Indices, count: int) -> Indices:
         """`picks`, extended to `count` by farthest-first: a pass for each shortlist."""

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_array
 
 from fewfit.common.arrays import Indices, Matrix
@@ -71,13 +70,6 @@ class PoolFeatures(NamedTuple):
         if self.scaler.scale == "auto":
             return self.scaler.blocks_
         return Scaler().fit(self._sample()).blocks_
-
-    def has_unit_rows(self) -> bool:
-        """Whether the rows are dense and of length 1, as embeddings are."""
-        if sparse.issparse(X := self._sample()):
-            return False
-        lengths = np.linalg.norm(X[:: max(1, len(X) // _CHECKED_ROWS)], axis=1)
-        return np.allclose(lengths, 1, atol=1e-3)
 
     def encode(self, X: Any) -> Matrix:
         """The unscaled features of new rows. Numbers must come in the pool's order."""

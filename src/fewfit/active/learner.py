@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewfit.active import finding, minimax, validation
+from fewfit.active import finding, validation
 from fewfit.active.distributed import DistributedPool
 from fewfit.active.farthest import STAGE, farthest_rows
 from fewfit.active.inputs import PoolFeatures
 from fewfit.active.prediction import predictor
-from fewfit.active.ridge import OneHotRidge
 from fewfit.active.state import PoolSettings, PoolState
-from fewfit.active.strategies import NEED_CLASSES, STRATEGIES
+from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, check_pool
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
 from fewfit.common.messages import InputError, notify, parameter
@@ -108,10 +107,8 @@ class ActiveLearner:
         # Whoever sets the metric or the scale has the frame's own numbers in mind.
         reads_frames = is_auto and metric == "euclidean" and scale == "auto"
         self._pool = pool = PoolFeatures.of(X, transform, reads_frames)
-        if strategy == "minimax":
-            minimax.check_pool(pool.X)
-        if strategy == "coverage" and estimator is None and pool.transform and pool.has_unit_rows():
-            estimator = OneHotRidge()
+        is_spread = isinstance(pool.X, RowSource)
+        check_pool(strategy, 0 if is_spread else pool.X.shape[0], is_spread)
         blocks = pool.blocks() if is_auto else pool.scaler.blocks_
         seed = draw_seed(random_state)
         self._settings = PoolSettings(
@@ -151,15 +148,18 @@ class ActiveLearner:
             return np.empty(0, np.int64)
         report(STAGE, 0, count)
         random = np.random.default_rng([self._settings.seed, len(state.covered)])
+        strategy = STRATEGIES[self._strategy]
+        if strategy.until_two_classes and not state.has_two_classes():
+            strategy = STRATEGIES[strategy.until_two_classes]
         with workers(self._settings.n_jobs) as threads:
             if isinstance(state, DistributedPool) and is_finding:
                 rows = state.find(self.find, count, random, threads)
             elif isinstance(state, DistributedPool):
-                rows = state.query(self._strategy, count, random, threads)
+                rows = state.query(strategy, count, random, threads)
             elif is_finding:
                 rows = finding.find(state, self.find, count, random, threads)
             else:
-                rows = STRATEGIES[self._strategy](state, count, random, threads)
+                rows = strategy.pick(state, count, random, threads)
         report(STAGE, count, count)
         return rows
 

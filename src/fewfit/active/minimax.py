@@ -13,36 +13,12 @@ from numpy.typing import NDArray
 from fewfit.active.farthest import STAGE
 from fewfit.active.state import PoolState
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.messages import InputError
 from fewfit.common.progress import report
 from fewfit.compute.nearest import Sources
-from fewfit.compute.partitions import RowSource
 from fewfit.compute.threads import ThreadPool
-
-# Ties can take in every row, and each tied row is then measured against the whole pool.
-_MOST_ROWS = 20_000
 
 _SUMMED_TOGETHER = 128  # tied rows measured in one block: 10 MB on the largest pool
 _EQUAL_SUMS = 1e-7  # float32's rounding, as a share of the sum of distances
-
-
-def check_pool(X: Matrix | RowSource) -> None:
-    """Refuse a pool that lies in partitions, or is too large."""
-    if isinstance(X, RowSource):
-        raise InputError(
-            "minimax would have to gather all rows in one process; "
-            "on a cluster, use coverage or farthest_first."
-        )
-    check_size(X.shape[0])
-
-
-def check_size(n: int) -> None:
-    """Refuse a pool of `n` rows if ties could make it take minutes."""
-    if n > _MOST_ROWS:
-        raise InputError(
-            f"minimax takes pools of up to {_MOST_ROWS:,} rows, and this one has {n:,}; "
-            "use coverage or farthest_first, or a sample of the rows."
-        )
 
 
 def minimax(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.active import minimax
 from fewfit.active.curves import save_curves
 from fewfit.active.held_out import HeldOutScorer, checked_scoring
 from fewfit.active.inputs import PoolFeatures
 from fewfit.active.learner import ActiveLearner
-from fewfit.active.strategies import NEED_CLASSES, STRATEGIES
+from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, check_pool
 from fewfit.active.validation import check_estimator, check_task
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
@@ -46,11 +45,6 @@ class Simulation:
     baseline: float = 0.0
     scoring: str = "accuracy"
     method: str | None = None
-
-    @property
-    def accuracy(self) -> dict[str, Floats]:
-        """`scores`, under the name of the default score."""
-        return self.scores
 
     @property
     def why_no_saving(self) -> str | None:
@@ -220,6 +214,6 @@ def _strategy_names(
         ]
     if named is None:
         named = ["auto"] if task == "regression" else ["auto", "coverage"]
-    if "minimax" in named:
-        minimax.check_size(pool_size)
+    for name in named:
+        check_pool(name, pool_size)
     return list(dict.fromkeys([*named, "random"]))

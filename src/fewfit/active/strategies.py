@@ -1,10 +1,7 @@
-"""The strategies by name.
-
-A strategy is a function `(state, count, random, threads)` that returns `count` distinct open rows,
-best first. There are always that many, and at least one is asked for.
-"""
+"""The table of strategies. To add one, write its function and give it a line in `STRATEGIES`."""
 
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,42 +13,63 @@ from fewfit.active.minimax import minimax
 from fewfit.active.state import PoolState
 from fewfit.active.uncertainty import most_uncertain
 from fewfit.common.arrays import Indices
+from fewfit.common.messages import InputError
 from fewfit.compute.threads import ThreadPool
 
-Strategy = Callable[[PoolState, int, Generator, ThreadPool], Indices]
-
 SHORTLIST_PER_PICK = 5  # wide enough to spread a batch, and still only the uncertain rows
+
+
+class Strategy(NamedTuple):
+    """`pick(state, count, random, threads)` returns `count` different open rows, best first.
+
+    There are always that many, and at least one is asked for.
+    """
+
+    pick: Callable[[PoolState, int, Generator, ThreadPool], Indices]
+    # What a pool in partitions must send up for it. With "all", it cannot run there.
+    candidates: Literal["subsample", "uncertain", "farthest", "none", "all"] = "subsample"
+    needs_classes: bool = False
+    until_two_classes: str | None = None  # the strategy that stands in for it
+    most_rows: int | None = None
 
 
 def uncertain_farthest_first(
     state: PoolState, count: int, random: Generator, threads: ThreadPool
 ) -> Indices:
-    """Farthest-first among the most uncertain rows, or among all until two classes are known."""
-    if not state.has_two_classes():
-        return farthest_first(state, count, random, threads)
     rows = np.sort(most_uncertain(state, SHORTLIST_PER_PICK * count, threads))
     return traverse(state, rows, rows[:0], count, threads)
 
 
 def margin(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
-    """The most uncertain rows, or random ones until two classes are known."""
-    if not state.has_two_classes():
-        return at_random(state, count, random, threads)
     return most_uncertain(state, count, threads)
 
 
 def at_random(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
-    """Open rows, all equally likely."""
     return random.choice(np.flatnonzero(state.is_open), count, replace=False)
 
 
-STRATEGIES: dict[str, Strategy] = {
-    "auto": auto,
-    "coverage": coverage,
-    "farthest_first": farthest_first,
-    "minimax": minimax,
-    "uncertain_farthest_first": uncertain_farthest_first,
-    "margin": margin,
-    "random": at_random,
+STRATEGIES = {
+    "auto": Strategy(auto),
+    "coverage": Strategy(coverage, needs_classes=True),
+    "farthest_first": Strategy(farthest_first, "farthest"),
+    # Ties can take in every row, and each tied row is then measured against the whole pool.
+    "minimax": Strategy(minimax, "all", most_rows=20_000),
+    "uncertain_farthest_first": Strategy(
+        uncertain_farthest_first, "uncertain", True, until_two_classes="farthest_first"
+    ),
+    "margin": Strategy(margin, "uncertain", True, until_two_classes="random"),
+    "random": Strategy(at_random, "none"),
 }
-NEED_CLASSES = frozenset({"coverage", "uncertain_farthest_first", "margin"})  # and take no amounts
+NEED_CLASSES = frozenset(name for name, each in STRATEGIES.items() if each.needs_classes)
+
+
+def check_pool(name: str, n_rows: int, is_in_partitions: bool = False) -> None:
+    """Refuse a pool that this strategy cannot take."""
+    strategy, cure = STRATEGIES[name], "use coverage or farthest_first"
+    if is_in_partitions and strategy.candidates == "all":
+        raise InputError(f"{name} would have to gather all rows in one process; {cure}.")
+    if strategy.most_rows and n_rows > strategy.most_rows:
+        raise InputError(
+            f"{name} takes pools of up to {strategy.most_rows:,} rows, and this one has "
+            f"{n_rows:,}; {cure}, or a sample of the rows."
+        )

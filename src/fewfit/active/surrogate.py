@@ -61,7 +61,7 @@ def _fit(state: PoolState) -> Surrogate:
     numbers[state.codes[examples]] = np.arange(len(examples))
     y = numbers[state.codes[rows]]
     if _needs_no_weights(state.settings, len(examples)):
-        return OneHotRidge().fit(X, y)
+        return OneHotRidge(X, y)
     return fit_process(GPClassifier, state, X, y)
 
 

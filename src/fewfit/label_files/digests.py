@@ -51,7 +51,7 @@ def digest_of(table: Table) -> DataDigest:
 
 
 def _mix(digests: Digests, offsets: Any, data: Any) -> None:
-    # Read-only views give the kernel one signature, whoever owns the memory.
+    # Read-only views give the compiled function one signature, whoever owns the memory.
     views = np.frombuffer(offsets, np.int64), np.frombuffer(data, np.uint8)
     for view in views:
         view.flags.writeable = False
