@@ -101,9 +101,7 @@ class ActiveLearner:
         validation.check_find(find, strategy, task, [])
         self.find, self._strategy, is_auto = find, strategy, strategy == "auto"
 
-        transform = Transform(
-            text, ignore, keep, types, embedding, scale_for(metric, scale), is_auto
-        )
+        transform = Transform(text, ignore, keep, types, embedding, scale_for(metric, scale))
         # Whoever sets the metric or the scale has the frame's own numbers in mind.
         reads_frames = is_auto and metric == "euclidean" and scale == "auto"
         self._pool = pool = PoolFeatures.of(X, transform, reads_frames)
