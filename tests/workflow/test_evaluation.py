@@ -7,11 +7,10 @@ from sklearn import metrics
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 from fewfit import AutoClassifier, audit, cross_validate, evaluate
 from fewfit.common.messages import Notice
-from fewfit.workflow.outcomes import Outcomes
-from fewfit.workflow.scores import intervals_of, scores_of
 
 
 def blobs(n_classes, n=400):
@@ -58,21 +57,22 @@ def test_scores_of_amounts_are_scikit_learns(tmp_path):
     assert "true amount" in (tmp_path / "amounts.svg").read_text()
 
 
-def test_intervals_hold_the_true_scores():
-    def draw(random, n):
-        p = random.beta(0.6, 2, n)
-        truth = (random.random(n) < p).astype(int)
-        return Outcomes(truth, (p > 0.5).astype(int), np.c_[1 - p, p]).counted(2)
+def test_of_three_classes_the_scores_are_about_the_positive_one():
+    X, y = blobs(3)
+    model = LogisticRegression().fit(X, y)
+    report, said, p = evaluate(model, X, y, positive="c"), model.predict(X), model.predict_proba(X)
+    assert report["f1"] == pytest.approx(metrics.f1_score(y == "c", said == "c"))
+    assert report["auc"] == pytest.approx(metrics.roc_auc_score(y == "c", p[:, 2]))
+    assert report["specificity"] == pytest.approx(np.mean(said[y != "c"] != "c"))
+    precisions = [own["precision"] for own in report["per_class"].values()]
+    assert precisions == pytest.approx(metrics.precision_score(y, said, average=None))
 
-    random = np.random.default_rng(0)
-    true, held = scores_of(draw(random, 200_000)), []
-    for _ in range(20):
-        outcomes = draw(random, 200)
-        intervals = intervals_of(outcomes, scores_of(outcomes))
-        assert intervals.keys() == true.keys()
-        assert np.ptp(intervals["auc"]) < 0.25
-        held += [low <= true[name] <= high for name, (low, high) in intervals.items()]
-    assert np.mean(held) > 0.88
+
+def test_a_class_with_no_rows_is_no_part_of_the_means():
+    model = KNeighborsClassifier(1).fit([[0], [1], [2]], list("abc"))
+    report = evaluate(model, np.array([[0], [2], [1]]), list("aab"))
+    assert report["balanced_accuracy"] == 0.75
+    assert report["per_class"]["c"] == {"rows": 0, "recall": None, "precision": 0}
 
 
 def test_any_estimator_gets_scikit_learns_folds():

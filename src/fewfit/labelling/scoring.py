@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.labelling.known import Examples
-from fewfit.workflow.scores import wilson_interval
+from fewfit.scores import wilson_interval
 
 _FITS_A_STEP = 2  # then the newest labels come first again
 _LEAST_GROWTH = 1 / 8  # of the file's labels: a smaller step is not worth a point on the curve

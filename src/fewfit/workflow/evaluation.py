@@ -21,18 +21,12 @@ from fewfit.datasets.folds import TooFewRows
 from fewfit.datasets.ranks import ranks_of
 from fewfit.models import AutoModel
 from fewfit.models.decision import positive_code
+from fewfit.scores import Outcomes, baseline_of, intervals_of, scores_of, threshold_table
+from fewfit.scores.measures import by_name
 from fewfit.tables import match_class
 from fewfit.workflow import plots
-from fewfit.workflow.outcomes import Outcomes, Predictor, outcomes_of
+from fewfit.workflow.outcomes import Predictor, outcomes_of
 from fewfit.workflow.predictors import OwnModel, predictor_and_data
-from fewfit.workflow.scores import (
-    Confusion,
-    baseline_of,
-    by_name,
-    intervals_of,
-    scores_of,
-    threshold_table,
-)
 
 Report = dict[str, Any]
 
@@ -86,7 +80,7 @@ def evaluate(
         _warn_of_overlap(model.trained_on_.overlap(outcomes.hashes))
     if data.picked:
         notify(PICKED_ROWS)
-    scores = scores_of(outcomes, 1 if sought is None else sought)
+    scores = scores_of(outcomes, sought)
     details = _details(outcomes, scores, classes, sought, plot)
     return {"rows": data.n_labelled, **scores, **details}
 
@@ -145,7 +139,7 @@ def cross_validate(
     once = Outcomes.joined(fold.outcomes for fold in results[:folds])  # repeats add no new rows
     details = _details(once, means, classes, _sought(classes, None), plot)
     if classes is not None:
-        details |= _by_class(Confusion(classes, sum(fold.outcomes.counts for fold in results)))
+        details |= _by_class(classes, sum(fold.outcomes.counts for fold in results))
     return {
         "rows": data.n_labelled,
         "folds": folds,
@@ -236,29 +230,32 @@ def _details(
     plot: Any,
 ) -> Report:
     """All of a report but its scores."""
-    positive = 1 if sought is None else sought
     details: Report = {
-        "intervals": intervals_of(outcomes, scores, positive),
-        "baseline": baseline_of(outcomes, positive),
+        "intervals": intervals_of(outcomes, scores, sought),
+        "baseline": baseline_of(outcomes, sought),
     }
     if classes is not None:
-        details |= _by_class(Confusion(classes, outcomes.counts))
+        details |= _by_class(classes, outcomes.counts)
         if sought is not None and outcomes.detail is not None:
             details["positive"] = classes[sought]
-            details["thresholds"] = threshold_table(
-                outcomes.truth == sought, outcomes.detail[:, sought]
-            )
+            details["thresholds"] = threshold_table(outcomes, sought)
     if plot is not None:
         plots.draw(outcomes, classes, sought, plot)
     return details
 
 
-def _by_class(confusion: Confusion) -> Report:
-    return {
-        "classes": confusion.classes,
-        "per_class": confusion.per_class(),
-        "confusion_matrix": confusion.counts.tolist(),
+def _by_class(classes: list[str], counts: Any) -> Report:
+    """Each class's rows, recall and precision, and the confusion matrix."""
+    totals = (sums.tolist() for sums in (np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)))
+    per_class = {
+        name: {
+            "rows": true,
+            "recall": hits / true if true else None,
+            "precision": hits / said if said else None,
+        }
+        for name, hits, true, said in zip(classes, *totals, strict=True)
     }
+    return {"classes": classes, "per_class": per_class, "confusion_matrix": counts.tolist()}
 
 
 def _in_terms_of(

@@ -8,8 +8,8 @@ import numpy as np
 
 from fewfit.common.messages import InputError, parameter
 from fewfit.common.plotting import new_figure
+from fewfit.scores import Outcomes
 from fewfit.tables import atomic
-from fewfit.workflow.outcomes import Outcomes
 
 _MOST_POINTS = 3_000
 _CALIBRATION_BINS = 10

@@ -16,8 +16,9 @@ from fewfit.datasets.arguments import class_names
 from fewfit.datasets.fingerprints import row_hashes
 from fewfit.features import Encoded
 from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
+from fewfit.scores import Outcomes
 from fewfit.tables import Table
-from fewfit.workflow.outcomes import Outcomes, Predictor
+from fewfit.workflow.outcomes import Predictor
 
 
 def predictor_and_data(model: Any, X: Any, y: Any) -> tuple[Predictor, LabelledData]:

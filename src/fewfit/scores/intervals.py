@@ -1,0 +1,117 @@
+"""95% intervals of scores, for the chance in which rows were tested."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from fewfit.common.arrays import Floats
+from fewfit.scores.measures import SCORES, Scores, by_name, scores_of, sought_class
+from fewfit.scores.outcomes import Outcomes
+
+_JACKKNIFE_PARTS, _FEWEST_ROWS = 20, 10
+_JACKKNIFE_VALUES = 100_000  # a larger sample would pin the standard error no better
+_MOST_RANKED_CLASSES = 100  # in a jackknife, which sorts the rows once for each class and part
+_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+
+
+def intervals_of(
+    outcomes: Outcomes, scores: Scores, positive: int | None = None, least: Scores | None = None
+) -> dict[str, list[float]]:
+    """The intervals around `scores`, each reaching at `least` so far to either side.
+
+    A share of independent rows gets Wilson's interval. Other scores take their standard error from
+    a jackknife over whole units: those between 0 and 1 as Wilson's interval of the same error, the
+    rest as Student's.
+    """
+    trials, fewest = _trials(outcomes, sought_class(outcomes, positive))
+    halves, intervals = _half_widths(outcomes, positive, scores), {}
+    for name, score in scores.items():
+        if name not in halves and name not in trials:
+            continue
+        is_plain = name in trials and outcomes.units is None
+        half = max(0 if is_plain else halves.get(name, 0), (least or {}).get(name, 0))
+        if SCORES[name].is_error:
+            intervals[name] = [max(score - half, 0.0), score + half]
+        elif name == "r2":
+            intervals[name] = [score - half, min(score + half, 1.0)]
+        else:  # a perfect score shows no error, and is as sure as its rarest class is large
+            spread = score * (1 - score) * stats.norm.ppf(0.975) ** 2
+            count = spread / half**2 if spread * half else np.inf if is_plain else fewest
+            intervals[name] = wilson_interval(score, min(count, trials.get(name, np.inf)))
+    return intervals
+
+
+def wilson_interval(share: float, trials: float) -> list[float]:
+    """The 95% interval of a share that was seen in so many trials."""
+    whole = int(np.clip(round(trials), 1, 1e12))
+    low, high = stats.binomtest(round(share * whole), whole).proportion_ci(method="wilson")
+    return [min(float(low), share), max(float(high), share)]
+
+
+def threshold_table(outcomes: Outcomes, sought: int) -> list[dict[str, Any]]:
+    """For each threshold: the rows that reach it, their precision with its interval, and recall."""
+    is_sought, probabilities = outcomes.truth == sought, np.asarray(outcomes.detail)[:, sought]
+    table = []
+    for threshold in _THRESHOLDS:
+        flagged = probabilities >= threshold
+        hits, precision, interval = is_sought[flagged], None, None
+        if len(hits):
+            precision = float(hits.mean())
+            units = None if outcomes.units is None else outcomes.units[flagged]
+            interval = wilson_interval(precision, _effective_trials(hits, units))
+        table.append(
+            {
+                "threshold": threshold,
+                "flagged": len(hits),
+                "precision": precision,
+                "precision_interval": interval,
+                "recall": float(hits.sum() / is_sought.sum()) if is_sought.any() else None,
+            }
+        )
+    return table
+
+
+def _effective_trials(hits: Any, units: Any) -> float:
+    """So many independent trials would give a share the variance that it has among these units."""
+    if units is None:
+        return len(hits)
+    deviations: Floats = np.bincount(units, hits - hits.mean())
+    if not deviations.any():
+        return len(np.unique(units))
+    return min(len(hits), hits.var() * len(hits) ** 2 / (deviations @ deviations))
+
+
+def _trials(outcomes: Outcomes, sought: int | None) -> tuple[dict[str, int], int]:
+    """The rows behind each score that is a share of rows, and the units of the rarest class."""
+    units = outcomes.units
+    if outcomes.counts is None:
+        n_rows = len(outcomes.truth)
+        return {"interval_coverage": n_rows}, n_rows if units is None else len(np.unique(units))
+    sizes = outcomes.counts.sum(axis=1)
+    trials = {"accuracy": sizes.sum()}
+    if sought is not None:
+        trials |= {"sensitivity": sizes[sought], "specificity": sizes.sum() - sizes[sought]}
+    if units is not None:
+        sizes = np.bincount(np.unique(units * len(sizes) + outcomes.truth) % len(sizes))
+    return trials, sizes[sizes > 0].min()
+
+
+def _half_widths(outcomes: Outcomes, positive: int | None, scores: Scores) -> Scores:
+    """By leaving out each part of the units in turn. A score that a rest lacks gets none."""
+    n_rows, n_classes = len(outcomes.truth), outcomes.n_classes
+    units = np.arange(n_rows) if outcomes.units is None else outcomes.units
+    distinct, units = np.unique(units, return_inverse=True)
+    if n_rows < _FEWEST_ROWS or (n_parts := min(_JACKKNIFE_PARTS, len(distinct))) < 2:
+        return {}
+    if (n_classes or 0) > _MOST_RANKED_CLASSES:
+        outcomes = replace(outcomes, detail=None)
+    size = max(_JACKKNIFE_VALUES // (n_classes or 2), 20 * (n_classes or 2))
+    n_sampled = int(np.clip(len(distinct) * size / n_rows, n_parts, len(distinct)))
+    turns = np.random.default_rng(0).permutation(len(distinct))[units]
+    also = next((name for name in scores if name in SCORES and not SCORES[name].is_reported), None)
+    rests = [(turns < n_sampled) & (turns % n_parts != part) for part in range(n_parts)]
+    each = [scores_of(outcomes.at(rest).counted(n_classes), positive, also) for rest in rests]
+    factor = stats.t.ppf(0.975, n_parts - 1) * np.sqrt((n_parts - 1) * n_sampled / len(distinct))
+    return {name: float(factor * np.std(values)) for name, values in by_name(each).items()}
