@@ -1,6 +1,7 @@
-"""A program written against fewfit 0.1.0 still runs: things may be added, and none taken away.
+"""A program that follows the docs of fewfit 0.2.0 still runs, but for the changes listed here.
 
-`fixtures/v1/interface.json` was written by running this file with that release.
+`interface.json` was written by running this file with that release. Each entry of
+`CHANGED_DEFAULTS` has its upgrade step in CHANGELOG.md.
 """
 
 import contextlib
@@ -24,9 +25,12 @@ from fewfit.cli import main
 from fewfit.cli.app import app
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
-FROZEN = V1 / "interface.json"
+FROZEN = Path(__file__).resolve().with_name("interface.json")
 REPORTS = [
     "train messy-train.csv -o model --json",
+    "fit messy-train.csv -o model --json",
+    "fit typed-train.parquet --target narrow -o model --json",
+    "evaluate ../v2/amounts.fewfit typed-new.parquet --json",
     "evaluate messy-svm.fewfit messy-new.csv --json",
     "evaluate positive.fewfit messy-new.csv --json",
     "cv messy-train.csv --method knn --positive cat --folds 2 --repeats 1 --json",
@@ -37,8 +41,13 @@ TABLES = [
     "pick unlabelled.csv batch.csv -n 2 --id tag --target label",
     "predict messy-knn.fewfit messy-new.csv",
     "predict messy-knn.fewfit messy-new.csv --id tag --probabilities",
+    "predict ../v2/gp.fewfit messy-new.csv --explain --novelty --given",
+    "predict ../v2/amounts.fewfit typed-new.parquet --top 3",
+    "audit messy-train.csv",
 ]
-CHANGED_DEFAULTS = {("ActiveLearner", "strategy"): "'auto'", ("pick", "--strategy"): "'auto'"}
+UNDOCUMENTED = {"classes", "classifier", "columns", "new_transform", "target", "task"}
+# The new default's `repr`, by the Python name and argument, or by the command and flag.
+CHANGED_DEFAULTS = {}
 
 
 def released(part):
@@ -174,11 +183,14 @@ def printed(line):
 
 
 if __name__ == "__main__":
-    assert fewfit.__version__ == "0.1.0"
-    FROZEN = FROZEN.resolve()
-    os.chdir(shutil.copytree(V1, Path(tempfile.mkdtemp()) / "v1"))
+    assert fewfit.__version__ == "0.2.0"
+    os.chdir(shutil.copytree(V1.parent, Path(tempfile.mkdtemp()) / "fixtures") / "v1")
     interface = {
-        "signatures": signatures(),
+        "signatures": {
+            name: each
+            for name, each in signatures().items()
+            if name.partition(".")[2] not in UNDOCUMENTED
+        },
         "flags": flags(),
         "reports": {line: sorted(keys(json.loads(printed(line)))) for line in REPORTS},
         "tables": {line: printed(line).splitlines()[0] for line in TABLES},
