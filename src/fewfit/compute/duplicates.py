@@ -28,12 +28,18 @@ def distinct_rows(X: Matrix, codes: Indices) -> tuple[Indices, Indices]:
         keys = codes.astype(np.uint64)
         for words, starts in parts:
             _hash(words, starts, np.uint64(seed), keys)
-        twins = np.empty(n, np.int64)
-        _first_with_key(keys, np.full(2 << n.bit_length(), -1, np.int32), twins)
+        twins = first_with_key(keys)
         if all(_all_equal(*part, twins) for part in parts) and (codes[twins] == codes).all():
             break
     is_first = twins == np.arange(n)
     return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[twins]
+
+
+def first_with_key(keys: Keys) -> Indices:
+    """For each of these well-mixed keys, the first position that has it."""
+    twins = np.empty(len(keys), np.int64)
+    _first_with_key(keys, np.full(2 << len(keys).bit_length(), -1, np.int32), twins)
+    return twins
 
 
 @leaf
