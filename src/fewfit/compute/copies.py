@@ -36,12 +36,14 @@ def copies_of(X: Matrix, y: NDArray[Any] | None = None, columns: Indices | None 
     factor = int(np.gcd.reduce(sizes)) if len(sizes) >= _FEW_VALUES else 1
     lengths = np.full(len(sizes), factor)
     if (is_repeated := sizes > factor).any():
-        points = distinct_rows(X := X[firsts], np.zeros(len(firsts), np.int64))[1]
+        X, labels = X[firsts], labels[firsts]
+        points = distinct_rows(X, np.zeros(len(firsts), np.int64))[1]
         # A label that follows from the features is no further coincidence.
-        varying = labels[firsts] * (points.max() + 1 < len(points))
-        of_table, of_row = _chances(X, varying, columns)
+        of_table, of_row = _chances(X, labels * (points.max() + 1 < len(points)), columns)
         if is_repeated.mean() > _MARGIN * of_table:
-            is_drawn_anew = np.bincount(points, is_repeated)[points] > 1  # with several labels
+            # Features that come with each of two common labels repeatedly were drawn again.
+            is_common = np.bincount(labels)[labels] > _FEW_VALUES
+            is_drawn_anew = np.bincount(points, is_repeated & is_common)[points] > 1
             lengths = np.where((of_row < 1 / _MARGIN) & ~is_drawn_anew, sizes, factor)
     order, copies = np.argsort(sets, kind="stable"), np.empty(n_rows, np.int64)
     within = np.arange(n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
