@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.common import header, row, timed
 
 CLASSES = 10
-SECONDS_A_KEY = 0.25
+SECONDS_A_KEY = 0.25  # the page takes no answer in an item's first 0.2 s
 WIDTHS = {"npy": 128, "parquet": 20}  # the page also explains its guesses in a table
 
 # From each key press, the milliseconds until another row is on screen and until all is saved.
@@ -62,10 +62,12 @@ def press_keys(page, y, count):
     known = set()
     while len(known) < CLASSES:
         known.add(label := label_shown())
+        time.sleep(SECONDS_A_KEY)
         page.fill("#search", label)
         page.keyboard.press("Enter")
     page.wait_for_selector("#curve circle", timeout=120_000)
     page.evaluate(STOPWATCH)
+    time.sleep(SECONDS_A_KEY)
     for _ in range(count):
         page.keyboard.press(label_shown())
         time.sleep(SECONDS_A_KEY)

@@ -17,11 +17,21 @@ from fewfit.cli import main
 from fewfit.label_files import store_beside
 from fewfit.label_files.store import LabelStore
 
+# The page's clock stands still, but for the second that `shown_row` takes to look at an item.
+CLOCK = "window.now = 0; performance.now = () => now"
+LOOK = """async () => {
+  await document.querySelector("#item img")?.decode().catch(() => {});
+  await new Promise((resolve) => requestAnimationFrame(resolve));
+  now += 1000;
+  return document.getElementById("row").textContent;
+}"""
+
 
 @pytest.fixture
 def open_tab(browser):
     """Opens tabs of one window. None may throw, or ask for anything from another address."""
     context, faults = browser.new_context(), []
+    context.add_init_script(CLOCK)
 
     def open_tab(url):
         page = context.new_page()
@@ -53,12 +63,14 @@ def start_command():
 
 def shown_row(page):
     expect(page.locator("#row")).to_contain_text("Row")
-    return int(page.inner_text("#row").removeprefix("Row "))
+    return int(page.evaluate(LOOK).removeprefix("Row "))
 
 
 def type_class(page, name):
     row = shown_row(page)
-    page.keyboard.type(name)
+    page.keyboard.type("/" * name[0].isdigit() + name.removesuffix("\t"))
+    if name.endswith("\t"):
+        page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     return row
 
@@ -87,7 +99,7 @@ def test_label_skip_undo_correct_and_reload(pets, serve, open_tab):
     page = open_tab(serve(pets.path))
     first, second = type_class(page, "cat"), type_class(page, "barn owl")
     third, skipped = press(page, "2"), press(page, "ArrowRight")
-    found = type_class(page, "OW")
+    found = type_class(page, "OW\t")
     expected = {first: "cat", second: "barn owl", third: "barn owl", skipped: None}
     assert stored(page, pets.path) == expected | {found: "barn owl"}
 
@@ -215,13 +227,18 @@ def button(page, name):
     return page.locator("#choices button").filter(has=page.get_by_text(name, exact=True))
 
 
-def test_what_was_typed_in_full_is_saved_and_a_completion_is_announced(pets, serve, open_tab):
+def test_what_was_typed_in_full_is_saved_and_only_tab_completes(pets, serve, open_tab):
     page = open_tab(serve(pets.path))
     others = [f"class {letter}" for letter in "bcdefghij"]
     names = ["A+", "AA", "wrong_exchange_rate", "female", *others, "A", "exchange_rate", "male"]
+    names += ["not sure", "no", "spamm", "spam", "résumé", "resume"]
     expected = {type_class(page, name): name for name in names}
-    expected[type_class(page, "wrong ex")] = "wrong_exchange_rate"
-    expect(page.locator("#toast")).to_contain_text("Saved “wrong_exchange_rate” for “wrong ex”.")
+    expected[type_class(page, "wrong ex\t")] = "wrong_exchange_rate"
+    expected[type_class(page, "FEMALE")] = "female"
+    expected[type_class(page, "1,5")] = "1,5"
+    refused = type_class(page, "1.5")
+    expect(page.locator("#toast")).to_contain_text("“1.5” was not saved")
+    assert shown_row(page) == refused
     assert stored(page, pets.path) == expected
 
 
@@ -236,6 +253,55 @@ def test_one_gesture_gives_one_answer(pets, serve, open_tab):
     expected |= {type_class(page, name): name for name in ("0.0", "0.0", "0.5")}
     expected[press(page, "0")] = "0.0"
     assert stored(page, pets.path) == expected
+
+
+def test_typing_takes_back_no_answer(pets, serve, open_tab):
+    page = open_tab(serve(pets.path))
+    expected = {type_class(page, name): name for name in ("cat", "dog")}
+    expected |= {press(page, key): name for key, name in [("2", "dog"), ("1", "cat")]}
+    for slip in "4q":
+        page.keyboard.press(slip)
+        page.keyboard.press("Escape")
+    expected[press(page, "2")] = "dog"
+    expected[type_class(page, "late")] = "late"
+    assert stored(page, pets.path) == expected
+
+
+def test_a_row_takes_no_answer_until_it_could_be_seen(pets, serve, open_tab):
+    pd.read_csv(pets.path).assign(label=[*pets.truth[:60], *[None] * 240]).to_csv(
+        pets.path, index=False
+    )
+    page = open_tab(serve(pets.path))
+    page.wait_for_selector("#method:has-text('60 labels')")
+    expected = {}
+    for follower in "Enter", "1", "ArrowRight":
+        expected[press(page, "1")] = "cat"
+        page.keyboard.press(follower)
+        expect(page.locator("#toast")).to_contain_text("gave no answer")
+
+    expected[press(page, "2")] = "dog"
+    page.keyboard.type("nd line")  # begun too soon, however late it ends
+    press(page, "Enter")
+    page.keyboard.press("Escape")
+
+    shown_row(page)
+    page.get_by_label("Rename or merge owl").click()
+    page.keyboard.type("bird")
+    for key in "Enter", "Enter", "1":
+        page.keyboard.press(key)
+    assert stored(page, pets.path) == expected
+
+
+def test_closing_a_tab_with_unsaved_answers_asks_first(pets, start_command, open_tab):
+    process, url = start_command(pets.path)
+    page = open_tab(url)
+    shown_row(page)
+    process.send_signal(signal.SIGSTOP)
+    type_class(page, "cat")
+    with page.expect_event("dialog") as asked:
+        page.close(run_before_unload=True)
+    assert asked.value.type == "beforeunload"
+    asked.value.accept()
 
 
 def test_undo_takes_back_what_this_tab_just_did(pets, serve, open_tab):
@@ -314,20 +380,23 @@ def test_every_cell_and_class_can_be_reached(tmp_path, serve, open_tab):
     assert stored(page, data) == {}
 
 
-def test_a_moved_picture_is_explained_and_not_guessed(tmp_path, serve, open_tab):
+def test_a_moved_or_replaced_picture_is_explained_and_takes_no_label(tmp_path, serve, open_tab):
     (folder := tmp_path / "photos").mkdir()
     for name in "abc":
         Image.new("L", (10, 10)).save(folder / f"{name}.png")
     np.save(tmp_path / "vectors.npy", np.eye(3))
     url = serve(folder, vectors=tmp_path / "vectors.npy")
-    folder.rename(tmp_path / "elsewhere")
+    (folder / "a.png").unlink()
+    (folder / "b.png").rename(tmp_path / "b.png")
+    Image.new("L", (10, 10), "white").save(folder / "c.png")
     page = open_tab(url)
-    type_class(page, "cat"), type_class(page, "dog")
-    expect(page.locator("#item")).to_contain_text(".png has been moved or damaged")
-    page.wait_for_function("fetch('api/insight').then(r => r.json()).then(r => r.score.outlook)")
-    press(page, "Enter")
-    assert len(stored(page, folder)) == 2
-    press(page, "ArrowRight")
+    for _ in range(3):
+        expect(page.locator("#item")).to_contain_text(".png has been moved or damaged")
+        type_class(page, "cat")
+        expect(page.locator("#toast")).to_contain_text("takes no label")
+        page.keyboard.press("Escape")
+        press(page, "ArrowRight")
+    assert stored(page, folder) == dict.fromkeys(range(3))
     expect(page.locator("#trend")).to_have_text("All done")
     expect(page.locator("main")).not_to_contain_text("Keep labelling")
 

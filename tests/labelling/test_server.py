@@ -107,3 +107,18 @@ def test_only_the_data_sets_images_are_served(tmp_path, serve):
         "/download/..%2Fprivate.png",
     ]:
         assert call(url, path).status == 404, path
+
+
+def test_an_undo_from_another_store_is_refused(pets, serve):
+    (other := pets.path.with_name("other.csv")).write_bytes(pets.path.read_bytes())
+    urls, undos = [serve(pets.path), serve(other)], []
+    for url in urls:
+        for action, body in (
+            ("answer", {"row": 0, "label": "a"}),
+            ("rename-class", {"name": "a", "to": "b"}),
+        ):
+            undos.append(json.loads(call(url, f"/api/{action}", body).body)["undo"])
+    for undo in undos[2:]:
+        assert b"another label store" in call(urls[0], f"/api/{undo['action']}", undo).body
+    assert b"is back" in call(urls[0], "/api/undo-rename", undos[1]).body
+    assert labelled(urls[0]) == 1

@@ -27,7 +27,7 @@ def tab_of(session: Session, body: Any) -> Tab:
         case {"data": token} if token != session.store.token:
             raise HTTPException(410, "The server now has other data.")
         case {"asked_in": token} if not session.has_had(str(token)):
-            raise InputError("An unsaved change was for another label store, and was not applied.")
+            raise InputError("That change was for another label store, and was not applied.")
         case {"tab": str(name), "hand": list(queue)} if all(map(_is_queued_row, queue)):
             return Tab(name, [(checked_row(session, row), check) for row, check in queue])
     raise InputError("A request needs a 'tab' and its 'hand'.")
@@ -48,7 +48,11 @@ def _answer(session: Session, tab: Tab, body: Json) -> Reply:
             raise InputError(f"Row {body['row']:,} has changed, so its answer was not applied.")
     if label is not None and body.get("known") and label not in session.store.classes:
         label = session.store.current_name(label)
-    label = label and _as_listed(label, session.store.classes)
+    if label and (listed := _as_listed(label, session.store.classes)) != label:
+        raise InputError(
+            f"“{label}” was not saved: a model would take it for the class “{listed}”. "
+            "Choose that, or another name."
+        )
     replaces, check = _field(body, "replaces", int | None), _field(body, "spot_check", bool | None)
     answer = session.answer(tab, checked_row(session, row), label, replaces, check)
     return Reply(undo={"action": "undo", "id": answer.id})

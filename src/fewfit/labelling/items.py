@@ -8,6 +8,7 @@ from typing import NamedTuple
 from scipy import sparse
 
 from fewfit.embedding import FILE, inside
+from fewfit.embedding.cache import content_key
 from fewfit.label_files import Source
 
 # Every reply holds a tab's next items, so these bound its size. The rest is sent on request.
@@ -27,7 +28,7 @@ class Item(NamedTuple):
 class Items:
     def __init__(self, source: Source) -> None:
         self._table, self._text, self._folder = source.dataset.table, source.text, source.folder
-        self.has_images = source.folder is not None
+        self._contents, self.has_images = source.contents, source.folder is not None
         self.brief = lru_cache(maxsize=_CACHED_ITEMS)(self._brief)
 
     def whole(self, row: int) -> Item:
@@ -53,8 +54,12 @@ class Items:
         return {name: cell for name, (cell,) in one.shown([0]).items()}
 
     def image_path(self, row: int) -> Path:
+        """Raises `OSError` unless the file is still the one that the row's features are of."""
         assert self._folder is not None
-        return inside(self._folder, self._table.cells[FILE][row].as_py())
+        path = inside(self._folder, self._table.cells[FILE][row].as_py())
+        if content_key(path.read_bytes()).hex() != self._contents.cells["digest"][row].as_py():
+            raise OSError(f"{path} has changed.")
+        return path
 
     def _brief(self, row: int) -> Item:
         others = [name for name in self._table.columns if name != self._text]

@@ -96,8 +96,8 @@ def _image(request: Request) -> Response:
     except OSError:
         raise HTTPException(
             404,
-            f"{session.items.brief(row).summary} has been moved or damaged since fewfit started. "
-            "Put it back and reload this page, or skip it.",
+            f"{session.items.brief(row).summary} has been moved or damaged, or replaced, since "
+            "fewfit started. Put it back and reload this page, or skip it.",
         ) from None
     image.thumbnail((size, size))
     image.save(encoded := io.BytesIO(), "JPEG", quality=92, subsampling=0)
@@ -133,4 +133,6 @@ def _reply(session: Session, action: Action, body: Any) -> Response:
         reply, status = action(session, tab, body), 200
     except ConflictError as conflict:
         reply, status = Reply(str(conflict)), 409
+    if reply.undo:  # its ids mean something else in another store
+        reply = reply._replace(undo=reply.undo | {"asked_in": session.store.token})
     return JSONResponse({"state": views.state(session, tab), **reply._asdict()}, status)

@@ -13,12 +13,13 @@ import { showHeader } from "./header.js";
 import { History } from "./history.js";
 import { Link, claimTab, follower, pause } from "./link.js";
 import { pointAt, showMap } from "./map.js";
-import { preload } from "./pictures.js";
+import { pictureProblem, preload } from "./pictures.js";
 import { askNewName } from "./rename.js";
 import { showScore } from "./score.js";
 import { Stage } from "./stage.js";
 
 const POLL_MS = { busy: 400, idle: 2000 };
+const TOO_SOON = "That came before this item could be seen, and gave no answer. To type a name that begins with a digit, press / first.";
 
 const link = new Link(await claimTab(), draw);
 const changes = new Changes(link);
@@ -33,16 +34,17 @@ const followAssessment = follower((latest) => {
   showScore(latest.score, link.state);
 });
 
-/** Label the card on screen, or with null skip it. Returns whether there was one to answer. */
-function answer(label) {
-  const { card, isSeen } = stage;
-  if (!isSeen) return false;
+/** Label the card on screen, or with null skip it, if `what` had been seen when the gesture began. */
+function answer(label, began = performance.now(), what = "item") {
+  const { card } = stage;
+  if (!card) return;
+  if (!stage.wasSeen(what, began)) return toast(TOO_SOON);
+  if (label !== null && pictureProblem(card.item)) return toast("A picture that cannot be shown takes no label; skip it.");
   const known = Boolean(named(link.state.classes, label));
   changes.make({ action: "answer", row: card.row, label, known, spot_check: card.spot_check, replaces: card.past?.id }, card);
   if (card.past) corrections.next();
   chooser.type("");
   draw(true);
-  return true;
 }
 
 /** A past label is left as it is. */
@@ -70,6 +72,7 @@ function cancel() {
 function changeClass(request) {
   changes.make(request);
   corrections.close();
+  stage.lookAgain();
   draw(true);
 }
 
@@ -125,11 +128,11 @@ function draw(byUser = false) {
   followAssessment(`api/insight?revision=${state.revision}-${state.model}`);
 }
 
-listen(chooser, { answer, skip, undo, cancel, acceptGuess: () => stage.guess && answer(stage.guess.label) });
+listen(chooser, { answer, skip, undo, cancel, acceptGuess: () => stage.guess && answer(stage.guess.label, undefined, "guess") });
 offerDownloads(() => link.sync());
 offerFinding((name) => link.send(() => ({ action: "find", name })));
 $("review").onclick = review;
-addEventListener("beforeunload", (event) => link.outage && changes.pending.length && event.preventDefault());
+addEventListener("beforeunload", (event) => !link.isReloading && changes.pending.length && event.preventDefault());
 // A tab in the background is seldom let run, so its rows may have gone to another.
 document.addEventListener("visibilitychange", () => document.hidden || link.sync());
 

@@ -24,6 +24,11 @@ export class Chooser {
     return this.#options()[this.#cursor];
   }
 
+  /** The closest class that Enter would not take, unless it takes a class already. */
+  get completion() {
+    return named(this.classes, this.found) ? undefined : this.#options().find((name) => name !== this.query);
+  }
+
   show(classes, marked) {
     this.classes = classes;
     this.#marked = marked;
@@ -55,9 +60,11 @@ export class Chooser {
   #draw() {
     const [options, searching] = [this.#options(), Boolean(this.query)];
     const marked = searching ? options[this.#cursor] : this.#marked;
+    const completion = searching && this.completion;
     const choice = (name) => {
       const entry = named(this.classes, name);
-      const hint = searching ? (name === marked ? "Enter" : !entry && "Shift+Enter") : entry.key;
+      const searchHint = name === marked ? "Enter" : name === completion ? "Tab" : !entry && "Shift+Enter";
+      const hint = searching ? searchHint : (entry.key ?? (/^[0-9]/.test(name) && "/"));
       return el(
         "button",
         { className: name === marked ? "button chosen" : "button", onclick: () => this.#onChoose(name) },

@@ -12,12 +12,10 @@ export function colourOf({ colour } = {}) {
 
 export const named = (classes, wanted) => classes.find(({ name }) => name === wanted);
 
-export const isNumber = (name) => NUMBER.test(name);
-
 /** The rule of the store's `key_for`, so that a new class's key works before the server replies. */
 function keyFor(name, free) {
   const digit = name.match(DIGIT)?.[1];
-  return isNumber(name) || digit ? free.find((key) => key === digit) : free[0];
+  return NUMBER.test(name) || digit ? free.find((key) => key === digit) : free[0];
 }
 
 export function withUnsaved({ classes, free_keys: free }, labels) {

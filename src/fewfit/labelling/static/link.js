@@ -35,6 +35,8 @@ export class Link {
   state = null;
   /** Why requests are failing, while they are. */
   outage = null;
+  /** Whether the page is reloading itself, which keeps its unsaved changes. */
+  isReloading = false;
   #last = Promise.resolve();
   #onChange;
 
@@ -83,7 +85,7 @@ export class Link {
 
   /** The server now has other data, in which this page's row numbers mean something else. */
   #startAfresh() {
-    this.outage = null;
+    this.isReloading = true;
     location.reload();
     return new Promise(() => {});
   }

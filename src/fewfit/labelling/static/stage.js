@@ -3,9 +3,10 @@
 import { colourOf, named } from "./classes.js";
 import { $, clipped, dot, el, key, number, percent, redraw, span } from "./dom.js";
 import { markFields, showItem } from "./item.js";
-import { pictureProblem } from "./pictures.js";
+import { isLoading, pictureProblem } from "./pictures.js";
 
-const READING_MS = 600; // the least time in which someone notices that the item has changed
+// The least times in which someone takes in an item that they asked for, that with its guess, and one that came unasked.
+const SEEING_MS = { item: 200, guess: 400, unasked: 600 };
 const TAGS = {
   check: ["Spot check", "Drawn at random, to score the model on"],
   correcting: ["Correcting", "Choose another class, or press Esc"],
@@ -16,22 +17,31 @@ export class Stage {
   card = null;
   /** It never changes under the user's eyes, or Enter might accept one that they did not read. */
   guess = null;
-  #readFrom = 0;
+  #shownAt = 0;
+  #isUnasked = false;
+  #wasLoading = false;
   #onChoose;
 
   constructor(onChoose) {
     this.#onChoose = onChoose;
   }
 
-  /** Whether an answer now is meant for the card on screen. */
-  get isSeen() {
-    return Boolean(this.card) && performance.now() >= this.#readFrom;
+  /** Whether a gesture that began at this time is meant for the card on screen. `what` is "item" or "guess". */
+  wasSeen(what, time) {
+    return !isLoading(this.card.item) && time >= this.#shownAt + SEEING_MS[this.#isUnasked ? "unasked" : what];
+  }
+
+  /** The user's eyes were elsewhere, as in a dialog, so the card counts as just shown. */
+  lookAgain() {
+    this.#shownAt = performance.now();
   }
 
   /** With no card, `idle` has the title and text to show. `byUser` is whether the user caused this. */
   show(card, idle, classes, byUser) {
     const isAnother = card?.row !== this.card?.row || card?.past !== this.card?.past;
-    if (isAnother) this.#readFrom = this.card && card && !byUser ? performance.now() + READING_MS : 0;
+    if (isAnother) this.#isUnasked = Boolean(this.card) && !byUser;
+    if (isAnother || this.#wasLoading) this.#shownAt = performance.now();
+    this.#wasLoading = isLoading(card?.item);
     if (isAnother || !named(classes, this.guess?.label)) this.guess = card?.guess;
     if (pictureProblem(card?.item) || !named(classes, this.guess?.label)) this.guess = null;
     this.card = card;
