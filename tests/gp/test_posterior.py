@@ -15,13 +15,13 @@ AMOUNTS = np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=120)
 
 
 def kernel_of(model):
-    amplitudes, gammas, bias = model.posterior_.prior
+    [(_, amplitudes, gammas)], bias = model.posterior_.prior
     terms = (a * RBF((2 * gamma) ** -0.5) for a, gamma in zip(amplitudes, gammas, strict=True))
     return sum(terms, ConstantKernel(bias))
 
 
 def in_its_space(model):
-    return (model.ramps_.transform(rows).astype(float) for rows in (X, QUERIES))
+    return (model.posterior_.prior.points(rows).precise().arrays[0] for rows in (X, QUERIES))
 
 
 def test_two_classes():
@@ -77,7 +77,7 @@ def test_fine_structure_is_fitted_on_every_row():
     rows = random.random((5_000, 3))
     y = np.sin(12 * rows).prod(axis=1) + random.normal(0, 0.02, 5_000)
     model = GPRegressor(random_state=0).fit(rows[:4_000], y[:4_000])
-    assert len(model.posterior_.centres) == 4_000
+    assert len(model.posterior_.centres[0]) == 4_000
     assert model.score(rows[4_000:], y[4_000:]) > 0.95
     low, high = model.predict_interval(rows[4_000:])
     assert 0.85 < np.mean((low < y[4_000:]) & (y[4_000:] < high)) < 0.97

@@ -1,9 +1,14 @@
 """A Gaussian process's latent mean, probabilities and amounts as ONNX nodes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from fewfit.common.arrays import Floats
 from fewfit.export.onnx_graph import FEATURES, Graph, check_size
 from fewfit.export.portable import Portable
+from fewfit.gp.radial import Radial
+from fewfit.gp.ramps import Ramps
 
 
 def probabilities(graph: Graph, model: Portable) -> str:
@@ -29,19 +34,25 @@ def amounts(graph: Graph, model: Portable) -> str:
 def _latent(graph: Graph, model: Portable) -> str:
     """The posterior mean: rows × outputs."""
     posterior = model.estimator.posterior_
-    check_size(posterior.centres.size + posterior.coefficients.size, "train on fewer columns")
-    distances = graph.squared_distances(_ramps(graph, model), posterior.centres.astype(np.float64))
-    terms = [
-        graph("MatMul", graph("Exp", graph("Mul", distances, -gamma)), coefficients)
-        for gamma, coefficients in zip(posterior.gammas, posterior.coefficients, strict=True)
-    ]
+    x = graph("Div", graph("Sub", FEATURES, model.offset), model.scale)
+    parts = zip(posterior.prior.terms, posterior.centres, posterior.coefficients, strict=True)
+    terms = [_PRODUCTS[type(term)](graph, x, term, *arrays) for term, *arrays in parts]
     return graph("Sum", *terms, posterior.intercepts)
 
 
-def _ramps(graph: Graph, model: Portable) -> str:
-    """The rows in the kernel's space."""
-    ramps = model.estimator.ramps_
-    x = graph("Div", graph("Sub", FEATURES, model.offset), model.scale)
+def _radial(graph: Graph, x: str, term: Radial, centres: Floats, coefficients: Floats) -> str:
+    each = term.amplitudes[:, None, None] * coefficients
+    check_size(centres.size + each.size, "train on fewer columns")
+    distances = graph.squared_distances(_ramps(graph, x, term.ramps), centres.astype(np.float64))
+    summands = [
+        graph("MatMul", graph("Exp", graph("Mul", distances, -gamma)), own)
+        for gamma, own in zip(term.gammas, each, strict=True)
+    ]
+    return graph("Sum", *summands)
+
+
+def _ramps(graph: Graph, x: str, ramps: Ramps) -> str:
+    """The coordinates of the scaled features x."""
     read = graph("Gather", x, ramps.features, axis=1)
     rises = graph("Sub", graph("Min", graph("Max", read, ramps.lows), ramps.highs), ramps.lows)
     # The projection is sparse, so each coordinate is a difference of running sums of its entries.
@@ -53,3 +64,6 @@ def _ramps(graph: Graph, model: Portable) -> str:
         for at in (projection.indptr[1:], projection.indptr[:-1])
     )
     return graph("Sub", graph("Sub", ends, starts), ramps.origin)
+
+
+_PRODUCTS: dict[type, Callable[..., str]] = {Radial: _radial}

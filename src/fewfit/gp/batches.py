@@ -11,9 +11,8 @@ import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.threads import ThreadPool
-from fewfit.gp.covariance import negative_squared_distances
 from fewfit.gp.evidence import Evidence
-from fewfit.gp.prior import Prior
+from fewfit.gp.linalg import negative_squared_distances
 
 BATCH_ROWS = 400  # the cost is cubic; two such batches learn as much as one of 600
 _NEIGHBOURHOODS, _NEIGHBOURS = 16, 20  # in a batch, and in each of them
@@ -32,7 +31,6 @@ class EvidenceBatch(NamedTuple):
 class LearningTask(Protocol):
     """Labels to learn a kernel from."""
 
-    prior: Prior
     priorities: Floats  # for each row, how much it tells
 
     def batches(self, drawer: "RowDrawer") -> list[EvidenceBatch]:
@@ -46,7 +44,7 @@ class RowDrawer:
         self.rng, self._Z = rng, Z
         self._neighbours: list[Indices] = []
 
-    def find_neighbours(self, weights: Floats, priorities: Floats, pool: ThreadPool) -> None:
+    def find_neighbours(self, weights: Floats, priorities: Floats, threads: ThreadPool) -> None:
         """Choose rows for the coming batches to gather around, in the metric of `weights`."""
         Z, factors = self._Z, np.sqrt(weights).astype(np.float32)
         if len(Z) <= BATCH_ROWS:
@@ -60,7 +58,9 @@ class RowDrawer:
             rows = np.argpartition(distances, _FOUND)[:_FOUND]
             return rows[np.argsort(distances[rows], kind="stable")]
 
-        self._neighbours = pool.map(nearest, np.hstack(pool.spans(squared, len(Z), _TASK_ROWS)))
+        self._neighbours = threads.map(
+            nearest, np.hstack(threads.spans(squared, len(Z), _TASK_ROWS))
+        )
 
     def draw(self, chances: Floats | float = 1.0) -> Indices:
         """A batch. Each row is eligible with its chance, near a chosen row as anywhere else."""

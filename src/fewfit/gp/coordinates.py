@@ -1,4 +1,4 @@
-"""The coordinates of the kernel's space before any label is seen: cuts, and first weights."""
+"""The radial term's coordinates before any label is seen: cuts, and first weights."""
 
 from typing import NamedTuple
 

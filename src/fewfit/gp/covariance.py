@@ -1,52 +1,114 @@
-"""The prior covariance of the latent function."""
+"""The prior covariance of the latent function: a constant plus a sum of terms.
 
-from typing import NamedTuple
+Each term reads its own coordinates, which it makes from the scaled features. It knows its matrix,
+that matrix's gradient, and its product with coefficients. Nothing else knows a term's formula.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fewfit.common.arrays import Floats
-from fewfit.gp.exponential import exponential
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.compute.threads import ThreadPool
+
+# From twice a function's derivative by each entry of a matrix, its derivative by each log factor.
+Backward = Callable[[Floats], Floats]
+
+_TASK_ROWS = 2_048
+
+
+class Term(Protocol):
+    """One summand of the covariance. Learning multiplies its hyperparameters by `factors`."""
+
+    def coordinates(self, X: Matrix) -> Floats:
+        """What the term reads of each row."""
+
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        """The covariance of the coordinates A with the coordinates B, in their dtype."""
+
+    def diagonal(self, Z: Floats) -> Floats:
+        """Each row's variance."""
+
+    def differentiated(self, Z: Floats, factors: Floats) -> tuple[Floats, Backward]:
+        """The matrix that the rows Z would have under `scaled(factors)`, and its gradient."""
+
+    def scaled(self, factors: Floats) -> Self: ...
+
+    def design(self, Z: Floats, centres: Floats) -> Matrix:
+        """The term's functions are this matrix times coefficients, and `product` is its answer."""
+
+    def whitening(self, centres: Floats) -> Floats | None:
+        """The triangular W for which coefficients Wᵀβ have the prior of a standard normal β.
+
+        None stands for the identity.
+        """
+
+    def product(self, centres: Floats, coefficients: Floats) -> Callable[..., Floats]:
+        """The function of (Z, threads) that these coefficients give. No row affects another."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Some rows, in the coordinates of each term."""
+
+    arrays: list[Floats]
+
+    def __len__(self) -> int:
+        return len(self.arrays[0])
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter(self.arrays)
+
+    def __getitem__(self, rows: Any) -> "Points":
+        return Points([Z[rows] for Z in self.arrays])
+
+    def precise(self) -> "Points":
+        return Points([Z.astype(np.float64) for Z in self.arrays])
 
 
 class Covariance(NamedTuple):
-    """k(z, z′) = Σ amplitude · exp(-γ‖z - z′‖²) + bias, with one term for each γ."""
+    """`bias` is the variance of a constant. The first term's distances say which rows are near."""
 
-    amplitudes: Floats
-    gammas: Floats
+    terms: Sequence[Term]
     bias: float
 
-    @property
-    def variance(self) -> float:
-        """k(z, z)."""
-        return float(self.amplitudes.sum() + self.bias)
+    def points(self, X: Matrix, threads: ThreadPool | None = None) -> Points:
+        if threads is None or X.shape[0] <= _TASK_ROWS:
+            return Points([term.coordinates(X) for term in self.terms])
+        arrays = [np.empty((X.shape[0], Z.shape[1]), Z.dtype) for Z in self.points(X[:1])]
 
-    def terms(self, A: Floats, B: Floats) -> list[Floats]:
-        """Each γ's term, for the rows of A against those of B, in their dtype."""
-        closeness = negative_squared_distances(A, B)
-        terms: list[Floats] = []
-        for amplitude, gamma in zip(self.amplitudes.tolist(), self.gammas.tolist(), strict=True):
-            is_last = len(terms) == len(self.gammas) - 1
-            term = closeness if is_last else np.empty_like(closeness)
-            exponential(closeness.reshape(-1), gamma, amplitude, term.reshape(-1))
-            terms.append(term)
-        return terms
+        def fill(start: int, stop: int) -> None:
+            for whole, part in zip(arrays, self.points(X[start:stop]), strict=True):
+                whole[start:stop] = part
 
-    def matrix(self, A: Floats, B: Floats) -> Floats:
-        """k for the rows of A against those of B, in their dtype."""
-        K, *others = self.terms(A, B)
-        for term in others:
-            K += term
-        K += self.bias
-        return K
+        threads.spans(fill, X.shape[0], _TASK_ROWS)
+        return Points(arrays)
 
+    def matrix(self, A: Points, B: Points) -> Floats:
+        return self._sum([t.matrix(a, b) for t, a, b in zip(self.terms, A, B, strict=True)])
 
-def negative_squared_distances(A: Floats, B: Floats) -> Floats:
-    """-‖a - b‖², for the rows of A against those of B."""
-    left, right = (
-        np.ones((len(A), A.shape[1] + 2), A.dtype),
-        np.ones((len(B), B.shape[1] + 2), A.dtype),
-    )
-    np.multiply(A, 2, out=left[:, 2:])
-    right[:, 2:] = B
-    left[:, 0], right[:, 1] = -np.einsum("ij,ij->i", A, A), -np.einsum("ij,ij->i", B, B)
-    return left @ right.T
+    def diagonal(self, points: Points) -> Floats:
+        return self._sum([t.diagonal(Z) for t, Z in zip(self.terms, points, strict=True)])
+
+    def differentiated(self, points: Points, factors: list[Floats]) -> tuple[Floats, Backward]:
+        """As a term's, with the factors and the derivatives of all terms one after another."""
+        parts = [
+            term.differentiated(Z, own)
+            for term, Z, own in zip(self.terms, points, factors, strict=True)
+        ]
+        return self._sum([K for K, _ in parts]), lambda sensitivity: np.concatenate(
+            [backward(sensitivity) for _, backward in parts]
+        )
+
+    def scaled(self, factors: list[Floats]) -> "Covariance":
+        terms = [term.scaled(own) for term, own in zip(self.terms, factors, strict=True)]
+        return Covariance(terms, self.bias)
+
+    def _sum(self, parts: list[Floats]) -> Floats:
+        total = parts[0]
+        for part in parts[1:]:
+            total += part
+        total += self.bias
+        return total

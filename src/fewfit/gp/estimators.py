@@ -24,18 +24,15 @@ from fewfit.gp.amounts import interval_widths, normal_reach
 from fewfit.gp.likelihoods import for_classes
 from fewfit.gp.linalg import serial_blas
 from fewfit.gp.posterior import Posterior
-from fewfit.gp.ramps import Ramps
 from fewfit.gp.rows import LocalRows, PartitionedRows, TrainingRows, draw_sample
 from fewfit.multilevel.distributed import count_classes
 
-_CHUNK_ROWS = 4_096
 _STD_LEVEL = 0.9  # the interval that the standard deviation is calibrated to
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1 << 24  # at most, that a fit holds in memory
 _FEWEST_SAMPLE_ROWS = 16_384
 
 
 class _GaussianProcess(BaseEstimator):
-    ramps_: Ramps
     posterior_: Posterior
 
     def __init__(
@@ -47,15 +44,18 @@ class _GaussianProcess(BaseEstimator):
 
     def latent(self, X: Any) -> Floats:
         """The mean of the latent function: rows × outputs."""
-        return self._in_chunks(X, lambda Z, pool: self.posterior_.mean(Z, pool))
+        X = self._checked(X)
+        with workers(self.n_jobs) as threads:
+            return self.posterior_.mean(X, threads)
 
     def latent_covariance(self, X: Any, output: int | None = None) -> Floats:
         """The posterior covariance of the latent function among the rows of X.
 
         With over two classes, `output` names one; None gives that of an average class.
         """
+        X = self._checked(X)
         with serial_blas():
-            return self.posterior_.covariance(self.ramps_.transform(self._checked(X)), output)
+            return self.posterior_.covariance(X, output)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -65,15 +65,6 @@ class _GaussianProcess(BaseEstimator):
     def _checked(self, X: Any) -> Matrix:
         check_is_fitted(self, "posterior_")
         return validate_data(self, X, reset=False, **FLOAT_MATRIX)
-
-    def _in_chunks(self, X: Any, function: Any) -> Floats:
-        X = self._checked(X)
-        with workers(self.n_jobs) as pool:
-
-            def chunk(start: int, stop: int) -> Floats:
-                return function(self.ramps_.transform(X[start:stop]), pool)
-
-            return np.concatenate(pool.spans(chunk, X.shape[0], _CHUNK_ROWS))
 
     @contextmanager
     def _job(
@@ -110,7 +101,7 @@ class _GaussianProcess(BaseEstimator):
             yield fitting.FitJob(rows, sample, features, deadline, rng, threads)
 
     def _local(
-        self, X: Any, y: Any, sample_weight: Any, pool: ThreadPool
+        self, X: Any, y: Any, sample_weight: Any, threads: ThreadPool
     ) -> tuple[TrainingRows, Indices | None]:
         raise NotImplementedError
 
@@ -130,10 +121,8 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
     Attributes
     ----------
     classes_ : ndarray
-    ramps_ : Ramps
-        Maps features to the kernel's space.
     posterior_ : Posterior
-        The latent function there: the log odds of two classes, or the softmax's inputs for more.
+        The latent function: the log odds of two classes, or the softmax's inputs for more.
     """
 
     def fit(
@@ -153,7 +142,7 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         unit, and so one weight. Only the ratios of the weights count.
         """
         with self._job(X, y, sample_weight, pool, columns, blocks) as job:
-            self.ramps_, self.posterior_ = fitting.fit_classes(job, len(self.classes_))
+            self.posterior_ = fitting.fit_classes(job, len(self.classes_))
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -167,14 +156,14 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         return self.classes_[best]
 
     def _local(
-        self, X: Any, y: Any, sample_weight: Any, pool: ThreadPool
+        self, X: Any, y: Any, sample_weight: Any, threads: ThreadPool
     ) -> tuple[TrainingRows, Indices]:
         X, y = validate_data(self, X, y, **FLOAT_MATRIX)
         self.classes_, codes = labels.encode_labels(y)
         weights = _relative(sample_weight, codes)
         labels.check_weighted_classes(weights, codes)
         counts = np.bincount(codes[weights > 0], minlength=len(self.classes_))
-        return LocalRows(X, codes, weights, pool), counts
+        return LocalRows(X, codes, weights, threads), counts
 
     def _partitioned(self, source: partitions.RowSource) -> tuple[TrainingRows, Indices]:
         self.classes_, counts = count_classes(source)
@@ -186,7 +175,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
 
     Attributes
     ----------
-    ramps_, posterior_
+    posterior_
         As `GPClassifier`'s.
     warp_ : Warp
         Maps latent values to amounts.
@@ -211,7 +200,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
         """As `GPClassifier.fit`, with amounts for labels."""
         with self._job(X, y, sample_weight, pool, columns, blocks) as job:
             fit = fitting.fit_amounts(job)
-            self.ramps_, self.posterior_, self.noise_ = fit.ramps, fit.posterior, fit.noise
+            self.posterior_, self.noise_ = fit.posterior, fit.noise
             self.warp_, self.shift_ = fit.warp, fit.warp.mean_shift(fit.errors)
             self.widths_ = interval_widths(fit.errors / fit.spreads)
         return self
@@ -234,16 +223,14 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
 
     def _spreads(self, X: Any) -> Floats:
         """The standard deviation of a new label on the latent scale."""
-        with serial_blas():
-            return np.sqrt(
-                self._in_chunks(X, lambda Z, _: self.posterior_.variances(Z)) + self.noise_
-            )
+        with serial_blas(), workers(self.n_jobs) as threads:
+            return np.sqrt(self.posterior_.variances(self._checked(X), threads) + self.noise_)
 
     def _local(
-        self, X: Any, y: Any, sample_weight: Any, pool: ThreadPool
+        self, X: Any, y: Any, sample_weight: Any, threads: ThreadPool
     ) -> tuple[TrainingRows, None]:
         X, y = validate_data(self, X, y, y_numeric=True, **FLOAT_MATRIX)
-        return LocalRows(X, y.astype(np.float64), _relative(sample_weight, y), pool), None
+        return LocalRows(X, y.astype(np.float64), _relative(sample_weight, y), threads), None
 
     def _partitioned(self, source: partitions.RowSource) -> tuple[TrainingRows, None]:
         return PartitionedRows(source, None), None

@@ -1,7 +1,7 @@
 """Learning the kernel: Adam's ascent of the evidence plus the log prior, a few batches a step."""
 
 import time
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from fewfit.common.arrays import Floats
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.batches import EvidenceBatch, LearningTask, RowDrawer
-from fewfit.gp.coordinates import Coordinates
-from fewfit.gp.evidence import gradient
-from fewfit.gp.prior import Hyperparameters, Parametrisation
+from fewfit.gp.covariance import Covariance, Points
+from fewfit.gp.evidence import Evidence
+from fewfit.gp.prior import Prior
 
 _STEPS = 16  # 40 smaller ones gain nothing on held-out rows
 _RATE = 0.5  # in standard deviations of the prior
@@ -21,38 +21,47 @@ _STEPS_A_SEARCH = 4  # for the neighbours that batches are made of
 
 
 def learn(
-    Z: Floats,
-    coordinates: Coordinates,
+    points: Points,
+    prior: Prior,
     task: LearningTask,
     deadline: float,
     rng: np.random.Generator,
-    pool: ThreadPool,
-) -> Hyperparameters:
-    """The most probable hyperparameters for the rows Z, or those reached by the deadline."""
-    parametrisation, drawer = Parametrisation(coordinates, task.prior), RowDrawer(Z, rng)
-    theta, mean, mean_square = np.zeros((3, parametrisation.size))
+    threads: ThreadPool,
+) -> tuple[Covariance, float]:
+    """The most probable covariance and noise for the points, or those reached by the deadline."""
+    drawer = RowDrawer(points.arrays[0], rng)
+    theta, mean, mean_square = np.zeros((3, prior.size))
 
-    def slope_of(current: Hyperparameters, batch: EvidenceBatch) -> Floats:
-        weighted = Z[batch.rows] * np.sqrt(current.weights).astype(Z.dtype)
-        evidence = partial(batch.evidence, current.noise)
+    def slope_of(batch: EvidenceBatch) -> Floats:
         try:
-            found = gradient(weighted, current.covariance, evidence)
-        except np.linalg.LinAlgError:  # copies of rows with next to no noise
-            found = gradient(weighted.astype(np.float64), current.covariance, evidence)
-        return batch.share * parametrisation.by_theta(found)
+            found = gradient(points[batch.rows], prior, theta, batch.evidence)
+        except np.linalg.LinAlgError:  # rows that nearly agree, with next to no noise
+            found = gradient(points[batch.rows].precise(), prior, theta, batch.evidence)
+        return batch.share * found[1]
 
     for step in range(_STEPS):
         if time.monotonic() > deadline:
             break
         report("Weighing the columns", step, _STEPS)
-        current = parametrisation.at(theta)
         if step % _STEPS_A_SEARCH == 0:
-            drawer.find_neighbours(current.weights, task.priorities, pool)
-        slope = sum(pool.map(partial(slope_of, current), task.batches(drawer)), -theta)
+            weights = prior.at(theta)[0][0][-points.arrays[0].shape[1] :]
+            drawer.find_neighbours(weights, task.priorities, threads)
+        slope = sum(threads.map(slope_of, task.batches(drawer)), -theta)
         mean += (1 - _MOMENTUM) * (slope - mean)
         mean_square += (1 - _MEMORY) * (slope**2 - mean_square)
         size = np.sqrt(mean_square / (1 - _MEMORY ** (step + 1))) + _DAMPING
         rate = _RATE * min(1.0, 2 * (1 - step / _STEPS))  # falls in the second half, to settle
         theta += rate * mean / (1 - _MOMENTUM ** (step + 1)) / size
     report("Weighing the columns", _STEPS, _STEPS)
-    return parametrisation.at(theta)
+    factors, noise = prior.at(theta)
+    return prior.covariance.scaled(factors), noise
+
+
+def gradient(
+    points: Points, prior: Prior, theta: Floats, evidence: Callable[[float, Floats], Evidence]
+) -> tuple[float, Floats]:
+    """The evidence of the points under the hyperparameters at θ, and its derivative by θ."""
+    factors, noise = prior.at(theta)
+    K, backward = prior.covariance.differentiated(points, factors)
+    found = evidence(noise, K)
+    return found.value, prior.by_theta(backward(found.sensitivity), found.by_log_noise)

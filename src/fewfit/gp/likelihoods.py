@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from fewfit.common.arrays import Floats
-from fewfit.gp.amounts import Warp
+from fewfit.gp.logistic_mode import climb
 
 
 class Likelihood(Protocol):
@@ -18,8 +18,20 @@ class Likelihood(Protocol):
         """The diagonal of the second derivative of each row's loss."""
 
 
-class Logistic:
+class ScalarLikelihood(Likelihood, Protocol):
+    """A likelihood of one output, with what `evidence.laplace` needs beside."""
+
+    def log_curvature_slopes(self, f: Floats) -> Floats:
+        """The derivative by f of the logarithm of each curvature."""
+
+    def approach_mode(self, K: Floats, y: Floats, weights: Floats, mean: float, a: Floats) -> None:
+        """Move a until one Newton step takes K·a to the posterior's mode."""
+
+
+class Logistic(NamedTuple):
     """Two classes: the one output is the log odds of class 1."""
+
+    tolerance: float = 0.02  # of the search for a mode: it leaves gradients within a few percent
 
     def losses(self, f: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
         return np.logaddexp(0, f[:, 0]) - y * f[:, 0], expit(f) - y[:, None]
@@ -29,6 +41,12 @@ class Logistic:
 
     def probabilities(self, f: Floats) -> Floats:
         return expit(np.hstack([-f, f]))
+
+    def log_curvature_slopes(self, f: Floats) -> Floats:
+        return -np.tanh(f / 2)
+
+    def approach_mode(self, K: Floats, y: Floats, weights: Floats, mean: float, a: Floats) -> None:
+        climb(K, y, weights, mean, a, self.tolerance)
 
 
 class Softmax:
@@ -52,18 +70,23 @@ class Softmax:
         return odds / odds.sum(axis=1, keepdims=True)
 
 
-class Warped(NamedTuple):
-    """An amount: the warp of the one output plus normal noise of this variance."""
+class Normal(NamedTuple):
+    """The one output plus normal noise of this variance. Losses leave out their constant."""
 
-    warp: Warp
     noise: float
 
     def losses(self, f: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
-        errors = f - self.warp.latent(y)[:, None]
+        errors = f - y[:, None]
         return errors[:, 0] ** 2 / (2 * self.noise), errors / self.noise
 
     def curvatures(self, f: Floats) -> Floats:
         return np.full(f.shape, 1 / self.noise)
+
+    def log_curvature_slopes(self, f: Floats) -> Floats:
+        return np.zeros_like(f)
+
+    def approach_mode(self, K: Floats, y: Floats, weights: Floats, mean: float, a: Floats) -> None:
+        """Newton's step is exact from anywhere."""
 
 
 def for_classes(n_classes: int) -> Logistic | Softmax:

@@ -1,7 +1,7 @@
 """Dense linear algebra whose result does not depend on the number of threads.
 
 BLAS splits a sum differently for each thread count, so it is held to one thread, and fewfit's own
-pool runs independent calls side by side. SciPy's wrappers of LAPACK keep the GIL; these do not.
+threads run independent calls side by side. SciPy's wrappers of LAPACK keep the GIL; these do not.
 """
 
 import ctypes
@@ -81,6 +81,15 @@ def product_minus(A: Floats, B: Floats, C: Floats) -> Floats:
 def add_to_diagonal(A: Floats, values: Floats | float) -> Floats:
     np.einsum("ii->i", A)[:] += values
     return A
+
+
+def negative_squared_distances(A: Floats, B: Floats) -> Floats:
+    """-‖a - b‖², for the rows of A against those of B, in one product."""
+    left, right = (np.ones((len(rows), A.shape[1] + 2), A.dtype) for rows in (A, B))
+    np.multiply(A, 2, out=left[:, 2:])
+    right[:, 2:] = B
+    left[:, 0], right[:, 1] = -np.einsum("ij,ij->i", A, A), -np.einsum("ij,ij->i", B, B)
+    return left @ right.T
 
 
 def _invert_factor(A: Floats) -> None:

@@ -17,7 +17,7 @@ from fewfit.compute.kernels import RBF, Kernel, times_vector
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import linalg
-from fewfit.gp.covariance import Covariance
+from fewfit.gp.radial import Radial
 
 _BLOCK_ROWS = 1_024
 _SWEEPS = 2  # a third adds a fifth of what the second does
@@ -46,28 +46,28 @@ class _Block(NamedTuple):
 
 
 def fit_local(
-    Z: Floats, errors: Floats, noises: Floats, short: Covariance, deadline: float, pool: ThreadPool
+    Z: Floats, errors: Floats, noises: Floats, short: Radial, deadline: float, threads: ThreadPool
 ) -> LocalFit | None:
     """Fit `errors` with the one term of `short`. None if a trial gains little, or time is up."""
 
     def factorise(rows: Indices) -> _Block:
         centred = Z[rows] - Z[rows].mean(axis=0)  # so that float32 resolves short distances
         K = short.matrix(centred, centred)
-        linalg.add_to_diagonal(K, noises[rows] + _LEAST_NOISE * short.variance)
+        linalg.add_to_diagonal(K, noises[rows] + _LEAST_NOISE * short.amplitudes.sum())
         return _Block(rows, linalg.inverse_factor(K))
 
     places = _principal_components(Z)
     groups = _compact_groups(places, np.arange(len(Z)))
     tried = range(0, len(groups), -(-len(groups) // _TRIAL_BLOCKS))
-    made = dict(zip(tried, pool.map(factorise, [groups[at] for at in tried]), strict=True))
+    made = dict(zip(tried, threads.map(factorise, [groups[at] for at in tried]), strict=True))
     rows = np.concatenate([block.rows for block in made.values()])
     left = np.concatenate([b.solve(errors[b.rows]).left_out_errors for b in made.values()])
     if np.sum(left**2 / noises[rows]) >= (1 - _LEAST_GAIN) * np.sum(
         errors[rows] ** 2 / noises[rows]
     ):
         return None
-    blocks = pool.map(lambda at: made.get(at) or factorise(groups[at]), range(len(groups)))
-    return _sweep(Z, places, blocks, errors, short, deadline, pool)
+    blocks = threads.map(lambda at: made.get(at) or factorise(groups[at]), range(len(groups)))
+    return _sweep(Z, places, blocks, errors, short, deadline, threads)
 
 
 def _sweep(
@@ -75,9 +75,9 @@ def _sweep(
     places: Floats,
     blocks: list[_Block],
     errors: Floats,
-    short: Covariance,
+    short: Radial,
     deadline: float,
-    pool: ThreadPool,
+    threads: ThreadPool,
 ) -> LocalFit | None:
     """Sweep forth and back, so that each sweep needs only half of the kernel matrix."""
     everything = RowFormat.of(Z).rows(Z, np.float32)
@@ -93,10 +93,10 @@ def _sweep(
             report("Fitting the fine structure", sweep * len(blocks) + done, _SWEEPS * len(blocks))
             rows, waiting = block.rows, waiting[len(block.rows) :]
             alpha, left[rows] = block.solve(errors[rows] - ahead[rows] - behind[rows])
-            coefficients[rows] = pulls = alpha * short.amplitudes
+            coefficients[rows], pulls = alpha, alpha * short.amplitudes
             if len(near := waiting[_within_reach(places[waiting], places[rows], kernel.gamma)]):
                 sources = everything.take(rows)
-                behind[near] += times_vector(kernel, everything, near, sources, pulls, pool)
+                behind[near] += times_vector(kernel, everything, near, sources, pulls, threads)
         found, blocks = LocalFit(coefficients, left), blocks[::-1]
     return found
 

@@ -26,7 +26,7 @@ def climb(K: Floats, y: Floats, weights: Floats, mean: float, a: Floats, toleran
     for _ in range(_MOST_STEPS):
         overlap = norm = 0.0
         for i in range(n):
-            residual[i] = weights[i] * (y[i] - 1 / (1 + math.exp(-f[i] - mean))) - a[i]
+            residual[i] = weights[i] * (y[i] - _logistic(f[i] + mean)) - a[i]
             overlap += residual[i] * pushed[i]
         _multiply(K, residual, pushed)
         for i in range(n):
@@ -41,7 +41,7 @@ def climb(K: Floats, y: Floats, weights: Floats, mean: float, a: Floats, toleran
             slope = curvature = 0.0
             reach = 1e-300
             for i in range(n):
-                p = 1 / (1 + math.exp(-f[i] - mean))
+                p = _logistic(f[i] + mean)
                 slope += moved[i] * (weights[i] * (y[i] - p) - a[i])
                 curvature += moved[i] * (weights[i] * p * (1 - p) * moved[i] + direction[i])
                 reach = max(reach, abs(moved[i]))
@@ -65,3 +65,8 @@ def _multiply(K: Floats, x: Floats, out: Floats) -> None:
         for j in range(len(x)):
             total += K[i, j] * x[j]
         out[i] = total
+
+
+@summing
+def _logistic(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))

@@ -16,9 +16,8 @@ from fewfit.common.arrays import Floats
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import linalg
-from fewfit.gp.basis import Basis
+from fewfit.gp.basis import Basis, Design
 from fewfit.gp.likelihoods import Likelihood
-from fewfit.gp.ramps import Ramps
 from fewfit.gp.rows import Chunk, TrainingRows
 
 Objective = Callable[[Floats], tuple[float, Floats]]
@@ -44,7 +43,9 @@ class Hessian(NamedTuple):
     diagonals: Floats  # the other features × Hessians
 
     @classmethod
-    def of(cls, features: Floats, curvatures: Floats, leading: int, pool: ThreadPool) -> "Hessian":
+    def of(cls, design: Design, curvatures: Floats, leading: int, threads: ThreadPool) -> "Hessian":
+        features = design.dense
+
         def whitening(roots: Floats) -> Floats:
             kept = np.flatnonzero(roots)
 
@@ -54,14 +55,15 @@ class Hessian(NamedTuple):
                 return scaled.T @ scaled
 
             H = sum(
-                pool.spans(gram, len(kept), _TASK_ROWS), np.zeros((leading, leading), np.float32)
+                threads.spans(gram, len(kept), _TASK_ROWS), np.zeros((leading, leading), np.float32)
             )
             # The second term outweighs the rounding of the sums.
             return linalg.inverse_factor(linalg.add_to_diagonal(H, 1 + 1e-5 * H.diagonal()))
 
         leading, curvatures = min(leading, features.shape[1]), curvatures.astype(np.float32)
-        diagonals = 1 + np.square(features[:, leading:]).T @ curvatures
-        return cls(pool.map(whitening, np.sqrt(curvatures.T)), diagonals)
+        squares = Design(np.square(features[:, leading:]), design.sparse.power(2))
+        diagonals = 1 + squares.transposed_times(curvatures)
+        return cls(threads.map(whitening, np.sqrt(curvatures.T)), diagonals)
 
     def solve(self, slope: Floats) -> Floats:
         """H⁻¹ times each output's column."""
@@ -81,37 +83,38 @@ class Hessian(NamedTuple):
 class LatentModel(NamedTuple):
     """Rows whose features φ are in memory."""
 
-    features: Floats
+    design: Design
     y: NDArray[Any]
     weights: Floats
     likelihood: Likelihood
     mean: Floats  # the prior's, for each output
 
     def latent(self, beta: Floats) -> Floats:
-        return self.features @ beta.astype(np.float32) + self.mean
+        return self.design.times(beta) + self.mean
 
     def curvatures(self, beta: Floats) -> Floats:
         return self.likelihood.curvatures(self.latent(beta)) * self.weights[:, None]
 
-    def objective(self, pool: ThreadPool, beta: Floats) -> tuple[float, Floats]:
+    def objective(self, threads: ThreadPool, beta: Floats) -> tuple[float, Floats]:
         def sums(start: int, stop: int) -> Floats:
-            features, y, weights = (array[start:stop] for array in self[:3])
-            return _sums(self.likelihood, features, beta, self.mean, y, weights)
+            rows = slice(start, stop)
+            design, y, weights = self.design.rows(rows), self.y[rows], self.weights[rows]
+            return _sums(self.likelihood, design, beta, self.mean, y, weights)
 
-        total: Any = sum(pool.spans(sums, len(self.y), _TASK_ROWS))
+        total: Any = sum(threads.spans(sums, len(self.y), _TASK_ROWS))
         return total[0] + np.vdot(beta, beta) / 2, total[1:].reshape(beta.shape) + beta
 
 
 def find_mode(
-    model: LatentModel, leading: int, deadline: float, rng: np.random.Generator, pool: ThreadPool
+    model: LatentModel, leading: int, deadline: float, rng: np.random.Generator, threads: ThreadPool
 ) -> tuple[Floats, Hessian]:
     """β at the mode, and the last Hessian."""
-    beta: Floats = np.zeros((model.features.shape[1], len(model.mean)))
+    beta: Floats = np.zeros((sum(part.shape[1] for part in model.design), len(model.mean)))
     for done in range(_HESSIANS):
         report("Fitting", done)
         curvatures = _thinned(model.curvatures(beta), _HESSIAN_ROWS * len(beta), rng)
-        hessian = Hessian.of(model.features, curvatures, leading, pool)
-        objective = partial(model.objective, pool)
+        hessian = Hessian.of(model.design, curvatures, leading, threads)
+        objective = partial(model.objective, threads)
         beta, converged = _descend(objective, hessian, beta, _STEPS_A_HESSIAN, _TOLERANCE, deadline)
         if converged or time.monotonic() > deadline:
             break
@@ -120,7 +123,6 @@ def find_mode(
 
 def refine_on_all(
     rows: TrainingRows,
-    ramps: Ramps,
     basis: Basis,
     model: LatentModel,
     beta: Floats,
@@ -130,29 +132,28 @@ def refine_on_all(
     """From the mode of a sample to that of all rows: a pass a step, with the sample's Hessian."""
 
     def objective(beta: Floats) -> tuple[float, Floats]:
-        alpha = basis.coefficients(beta)
-        light = basis._replace(whitening=np.empty(0))
-        sums = partial(_chunk_sums, ramps, light, model.likelihood, model.mean, alpha)
+        unwhitened, alpha = basis._replace(whitenings=[]), basis.coefficients(beta)
+        sums = partial(_chunk_sums, unwhitened, model.likelihood, model.mean, alpha)
         total = rows.total(sums, "Fitting on all rows")
-        slope = basis.whitening @ total[1:].reshape(beta.shape)
+        slope = basis.by_beta(total[1:].reshape(beta.shape))
         return total[0] + np.vdot(beta, beta) / 2, slope + beta
 
     return _descend(objective, hessian, beta, _PASSES, _PASS_TOLERANCE, deadline)[0]
 
 
 def _chunk_sums(
-    ramps: Ramps, basis: Basis, likelihood: Likelihood, mean: Floats, alpha: Floats, chunk: Chunk
+    basis: Basis, likelihood: Likelihood, mean: Floats, alpha: Floats, chunk: Chunk
 ) -> Floats:
-    K = basis.covariance.matrix(ramps.transform(chunk.X), basis.centres)
-    return _sums(likelihood, K, alpha, mean, chunk.y, chunk.weights)
+    design = basis.design(basis.covariance.points(chunk.X))
+    return _sums(likelihood, design, alpha, mean, chunk.y, chunk.weights)
 
 
 def _sums(
-    likelihood: Likelihood, A: Floats, x: Floats, mean: Floats, y: NDArray[Any], weights: Floats
+    likelihood: Likelihood, A: Design, x: Floats, mean: Floats, y: NDArray[Any], weights: Floats
 ) -> Floats:
     """The rows' loss at the latent values A·x + mean, followed by its derivative by x."""
-    losses, slopes = likelihood.losses(A @ x.astype(A.dtype) + mean, y)
-    return np.append(losses @ weights, A.T @ (slopes * weights[:, None]).astype(A.dtype))
+    losses, slopes = likelihood.losses(A.times(x) + mean, y)
+    return np.append(losses @ weights, A.transposed_times(slopes * weights[:, None]))
 
 
 def _thinned(curvatures: Floats, size: int, rng: np.random.Generator) -> Floats:

@@ -1,7 +1,7 @@
-"""The map from features to the kernel's space.
+"""The map from scaled features to the radial term's coordinates.
 
 A *ramp* is a feature clipped to an interval: it is flat, rises, and is flat again. Each coordinate
-of the kernel's space is a weighted sum of ramps.
+is a weighted sum of ramps.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Ramps(NamedTuple):
     origin: NDArray[np.float32]  # for each coordinate
 
     def transform(self, X: Matrix) -> NDArray[np.float32]:
-        """The rows of X in the kernel's space. No row's result depends on the others."""
+        """The coordinates of the rows of X. No row's result depends on the others."""
         if sparse.issparse(X):
             return self._transform_sparse(X)
         Z = np.empty((len(X), len(self.origin)), np.float32)

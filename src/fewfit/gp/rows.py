@@ -39,15 +39,15 @@ class TrainingRows(Protocol):
 class LocalRows:
     """Rows in memory, whose chunks the threads share."""
 
-    def __init__(self, X: Matrix, y: NDArray[Any], weights: Floats, pool: ThreadPool) -> None:
-        self.n, self._arrays, self._pool = len(y), (X, y, weights), pool
+    def __init__(self, X: Matrix, y: NDArray[Any], weights: Floats, threads: ThreadPool) -> None:
+        self.n, self._arrays, self._threads = len(y), (X, y, weights), threads
 
     def total(self, function: Callable[[Chunk], Sum], stage: str) -> Sum:
         def visit(start: int, stop: int) -> Sum:
             report(stage, start, self.n)
             return function(Chunk(start, *(array[start:stop] for array in self._arrays)))
 
-        sums = self._pool.spans(visit, self.n, _CHUNK_ROWS)
+        sums = self._threads.spans(visit, self.n, _CHUNK_ROWS)
         report(stage, self.n, self.n)
         return reduce(operator.add, sums)
 
@@ -77,6 +77,22 @@ def _partition_total(
                 function(Chunk(part.first + start, X[rows], y[rows], np.ones(len(y[rows]))))
             )
     return reduce(operator.add, sums)
+
+
+class MappedRows:
+    """Rows whose chunks pass through a function, which must pickle."""
+
+    def __init__(self, rows: TrainingRows, mapping: Callable[[Chunk], Chunk]) -> None:
+        self.n, self._rows, self._mapping = rows.n, rows, mapping
+
+    def total(self, function: Callable[[Chunk], Sum], stage: str) -> Sum:
+        return self._rows.total(partial(_composed, function, self._mapping), stage)
+
+
+def _composed(
+    function: Callable[[Chunk], Sum], mapping: Callable[[Chunk], Chunk], chunk: Chunk
+) -> Sum:
+    return function(mapping(chunk))
 
 
 class Sample(NamedTuple):

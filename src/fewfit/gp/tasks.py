@@ -1,7 +1,4 @@
-"""Classes and amounts: what each believes before it has seen a row, and its batches' evidence.
-
-The priors' numbers were compared on eighteen tables. Doubling one moves mean AUC by about 0.001.
-"""
+"""Classes and amounts: the batches that a step of learning sees, and their evidence."""
 
 from functools import partial
 
@@ -9,37 +6,13 @@ import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.gp.batches import BATCH_ROWS, EvidenceBatch, RowDrawer
-from fewfit.gp.covariance import Covariance
-from fewfit.gp.evidence import Evidence, gaussian_evidence, logistic_evidence
-from fewfit.gp.prior import Prior
+from fewfit.gp.evidence import Evidence, laplace
+from fewfit.gp.likelihoods import Logistic, Normal
 
 _BATCHES = 2  # in a step; fixed, since the result may not depend on the number of threads
 _MOST_CLASSES = 4  # in a step, so that learning costs no more for more classes
 _CLASS_SHARE = 0.7  # one class against the rest sees each boundary twice, so it counts for less
-_MODE_TOLERANCE = 0.02  # leaves the gradient within a few percent
 LEAST_NOISE = 1e-4  # of the prior variance: float32 resolves no less
-
-_CLASS_PRIOR = Prior(
-    Covariance(amplitudes=np.array([8.0, 2.0]), gammas=np.array([1.0, 24.0]), bias=4.0),
-    variance=0.3,
-    amplitude_spread=0.7,
-    column_spread=0.85,
-    own_spread=0.6,
-)
-# A few hundred class labels say nothing of fine structure, so they get no short-range term.
-_FEW_LABELS_PRIOR = _CLASS_PRIOR._replace(
-    covariance=Covariance(np.array([8.0]), np.ones(1), 4.0), column_spread=1.0, own_spread=0.35
-)
-# An amount says more than a class, and so overfits the weights sooner.
-_AMOUNT_PRIOR = Prior(
-    Covariance(amplitudes=np.array([1.2, 0.1]), gammas=np.array([1.0, 24.0]), bias=1.0),
-    variance=0.2,
-    amplitude_spread=1.0,
-    column_spread=0.6,
-    own_spread=0.25,
-    noise=0.15,
-    noise_spread=1.0,
-)
 
 
 class Classes:
@@ -49,7 +22,6 @@ class Classes:
         self._codes, self._weights, self._counts = codes, weights, np.bincount(codes)
         self._starts: dict[int, Floats] = {}
         self.priorities = self._counts[codes] ** -0.5
-        self.prior = _CLASS_PRIOR if len(codes) > BATCH_ROWS else _FEW_LABELS_PRIOR
 
     def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:
         n, classes = len(self._codes), np.flatnonzero(self._counts)
@@ -68,7 +40,7 @@ class Classes:
     def _evidence(self, code: int, rows: Indices, _noise: float, K: Floats) -> Evidence:
         y, weights = self._codes[rows] == code, self._weights[rows]
         mean = float(np.log((weights @ y + 0.5) / (weights @ ~y + 0.5)))
-        found = logistic_evidence(y, weights, mean, self._starts.get(code), _MODE_TOLERANCE, K)
+        found = laplace(Logistic(), y, weights, mean, self._starts.get(code, np.zeros(len(y))), K)
         if len(rows) == len(self._codes):
             self._starts[code] = found.coefficients
         return found
@@ -80,7 +52,6 @@ class Amounts:
     def __init__(self, y: Floats, weights: Floats) -> None:
         self._y, self._weights = y, weights
         self.priorities: Floats = np.ones(len(y))
-        self.prior = _AMOUNT_PRIOR
 
     def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:
         n = len(self._y)
@@ -89,6 +60,6 @@ class Amounts:
         return [EvidenceBatch(rows, share, partial(self._evidence, rows)) for rows in samples]
 
     def _evidence(self, rows: Indices, noise: float, K: Floats) -> Evidence:
-        total = noise + LEAST_NOISE * float(K[0, 0])
-        found = gaussian_evidence(self._y[rows], total / self._weights[rows], K)
+        total = noise + LEAST_NOISE * float(np.median(K.diagonal()))
+        found = laplace(Normal(total), self._y[rows], self._weights[rows], 0.0, np.zeros(len(K)), K)
         return found._replace(by_log_noise=found.by_log_noise * noise / total)

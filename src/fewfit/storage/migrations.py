@@ -63,8 +63,21 @@ def _from_version_1(part: Stored) -> Stored:
     return Stored(name, part.parameters, fitted)
 
 
+def _with_terms(ramps: Stored, held: dict[str, Any]) -> Stored:
+    """A posterior of version 2, whose one term had its amplitudes in the coefficients."""
+    radial = {"ramps": ramps, "amplitudes": held["amplitudes"], "gammas": held["gammas"]}
+    prior = Stored("covariance", {"terms": [Stored("radial", radial)], "bias": held["bias"]})
+    coefficients = held["coefficients"] / held["amplitudes"][:, None, None]
+    kept = {key: held[key] for key in ("intercepts", "precisions")}
+    terms = {"prior": prior, "centres": [held["centres"]], "coefficients": [coefficients]}
+    return Stored("posterior", terms | kept)
+
+
 def _from_version_2(part: Stored) -> Stored:
     match part.name:
+        case "gp_classifier" | "gp_regressor" if part.fitted:
+            posterior = part.fitted["posterior"].parameters
+            part.fitted["posterior"] = _with_terms(part.fitted.pop("ramps"), posterior)
         case "rich_table_encoder":  # the fitted columns say all that set the two encoders apart
             part.name = "table_encoder"
         case "transform":

@@ -2,25 +2,33 @@
 
 from typing import Any
 
-from fewfit.storage.kinds import NUMBER, floats, integers, matrix, part
+import numpy as np
+
+from fewfit.storage.kinds import NUMBER, floats, integers, list_of, matrix, part
 from fewfit.storage.schema import CLASSES, INPUT, N_JOBS, RANDOM_STATE, Field, Schema
 
 _PARAMETERS = (Field("time_limit", "time_limit"), N_JOBS, RANDOM_STATE)
-_FITTED = (
-    *INPUT,
-    Field("ramps", "ramps_", part("ramps")),
-    Field("posterior", "posterior_", part("posterior")),
-)
+_FITTED = (*INPUT, Field("posterior", "posterior_", part("posterior")))
 
 
 def _leads_to(model: Any, n_outputs: int) -> bool:
-    """Whether the features lead through the ramps and the posterior to this many outputs."""
-    ramps, posterior = model.ramps_, model.posterior_
-    return bool(
-        0 <= ramps.features.min() <= ramps.features.max() < model.n_features_in_
-        and posterior.centres.shape[1] == len(ramps.origin)
-        and len(posterior.intercepts) == n_outputs
-    )
+    """Whether the features lead through each term of the posterior to this many outputs."""
+    posterior = model.posterior_
+    parts = posterior.prior.terms, posterior.centres, posterior.coefficients
+    try:
+        for term, centres, coefficients in zip(*parts, strict=True):
+            Z = term.coordinates(np.zeros((1, model.n_features_in_)))
+            if Z.shape[1:] != centres.shape[1:] or len(centres) < len(posterior.precisions):
+                return False
+            if coefficients.shape[-2:] != (term.design(Z, centres).shape[1], n_outputs):
+                return False
+    except (IndexError, ValueError):
+        return False
+    return len(posterior.intercepts) == n_outputs
+
+
+def _is_floats(value: Any, _sizes: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype in (np.float32, np.float64)
 
 
 SCHEMAS = (
@@ -59,15 +67,29 @@ SCHEMAS = (
         "posterior",
         "fewfit.gp.posterior:Posterior",
         parameters=(
-            Field("centres", "centres", floats("centres", "coordinates")),
-            Field("gammas", "gammas", floats("gammas")),
-            Field("coefficients", "coefficients", floats("gammas", "centres", "outputs")),
+            Field("prior", "prior", part("covariance")),
+            Field("centres", "centres", list_of(_is_floats)),
+            Field("coefficients", "coefficients", list_of(_is_floats)),
             Field("intercepts", "intercepts", floats("outputs")),
-            Field("amplitudes", "amplitudes", floats("gammas")),
-            Field("bias", "bias", NUMBER),
             Field("precisions", "precisions", floats("observed centres", "outputs")),
         ),
-        consistent=lambda posterior: len(posterior.precisions) <= len(posterior.centres),
+    ),
+    Schema(
+        "covariance",
+        "fewfit.gp.covariance:Covariance",
+        parameters=(
+            Field("terms", "terms", list_of(part("radial"))),
+            Field("bias", "bias", NUMBER),
+        ),
+    ),
+    Schema(
+        "radial",
+        "fewfit.gp.radial:Radial",
+        parameters=(
+            Field("ramps", "ramps", part("ramps")),
+            Field("amplitudes", "amplitudes", floats("gammas")),
+            Field("gammas", "gammas", floats("gammas")),
+        ),
     ),
     Schema(
         "warp",
