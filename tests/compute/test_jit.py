@@ -1,15 +1,18 @@
 """The compile cache follows the sources, and is not needed."""
 
 import importlib
+import random
+import resource
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from numba import config
 
 from fewfit.compute import jit
 
-KERNEL = "from fewfit.compute.jit import kernel\n{}\n@kernel\ndef {}(x):\n    return {}\n"
+MODULE = "from fewfit.compute.jit import compiled\n{}\n@compiled\ndef {}(x):\n    return {}\n"
 
 
 @pytest.fixture
@@ -30,8 +33,8 @@ def modules(tmp_path, monkeypatch):
 
     write(
         sizes="STEP = 1",
-        callee=KERNEL.format("from sizes import STEP", "inner", "x + STEP"),
-        caller=KERNEL.format("from callee import inner", "outer", "inner(x)"),
+        callee=MODULE.format("from sizes import STEP", "inner", "x + STEP"),
+        caller=MODULE.format("from callee import inner", "outer", "inner(x)"),
     )
     return write
 
@@ -42,7 +45,7 @@ def test_the_cache_follows_callees_and_constants_and_nothing_else(modules):
     assert unchanged(10) == 11
     assert unchanged.stats.cache_hits
     assert modules(sizes="STEP = 2")(10) == 12
-    assert modules(callee=KERNEL.format("", "inner", "-x"))(10) == -10
+    assert modules(callee=MODULE.format("", "inner", "-x"))(10) == -10
 
 
 def test_a_build_with_bounds_checks_has_its_own_cache(modules, monkeypatch):
@@ -51,7 +54,7 @@ def test_a_build_with_bounds_checks_has_its_own_cache(modules, monkeypatch):
     assert modules().__qualname__ != plain
 
 
-def test_kernels_run_where_no_folder_is_writable(modules, monkeypatch):
+def test_functions_run_where_no_folder_is_writable(modules, monkeypatch):
     def refuse(*args, **options):
         raise PermissionError
 
@@ -60,3 +63,57 @@ def test_kernels_run_where_no_folder_is_writable(modules, monkeypatch):
     uncached = modules()
     assert uncached(10) == 11
     assert uncached.stats.cache_path is None
+
+
+def damage(path, others, chance):
+    content = path.read_bytes()
+    at = chance.randrange(len(content))
+    damaged = [
+        b"",
+        content[:at],
+        content[:at].ljust(len(content), b"\0"),
+        content[:at] + bytes([content[at] ^ 1 << chance.randrange(8)]) + content[at + 1 :],
+        chance.randbytes(len(content)),
+        chance.choice(others),
+    ]
+    path.write_bytes(chance.choice(damaged))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_cache_is_compiled_again_and_mended(modules, seed):
+    def run():
+        outer = modules()
+        assert (outer(10), outer(0.5)) == (11, 1.5)
+        return outer.stats
+
+    chance, files = random.Random(seed), sorted(Path(run().cache_path).glob("*.nb?"))
+    outer_files = [path for path in files if path.name.startswith("caller")]
+    for _ in range(3):
+        contents = {path: path.read_bytes() for path in outer_files}
+        for path in files:
+            damage(path, [content for at, content in contents.items() if at != path], chance)
+        assert not run().cache_hits
+    assert not run().cache_misses
+
+
+def test_a_full_disk_costs_only_the_cache(modules):
+    outer, limits = modules(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        answer = outer(10)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert answer == modules()(10) == 11
+
+
+@pytest.mark.parametrize("obstacle", ["the folder is a file", "the files are folders"])
+def test_a_cache_that_cannot_be_opened_costs_only_itself(modules, obstacle):
+    (outer := modules())(10)
+    folder, fresh = Path(outer.stats.cache_path), modules()
+    for path in folder.glob("*.nb?"):
+        path.unlink()
+        path.mkdir()
+    if obstacle == "the folder is a file":
+        folder.rename(folder.with_name("moved"))
+        folder.touch()
+    assert fresh(10) == 11

@@ -3,14 +3,14 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.threads import workers
 
 
 def search(X, Q, k, n_jobs=-1, **options):
     found = Found.empty(Q.shape[0], k)
     with workers(n_jobs) as pool:
-        Sources(X).search(Q, found, pool, **options)
+        ExactIndex(X).search(Q, found, pool, **options)
     return found
 
 
@@ -72,7 +72,7 @@ def test_overlapping_searches_add_up_to_one():
     found = Found.empty(len(Q), 4)
     with workers(1) as pool:
         for ids in (np.arange(150, 200), np.arange(2), np.arange(170)):
-            Sources(X[ids]).search(Q, found, pool, ids)
+            ExactIndex(X[ids]).search(Q, found, pool, ids)
     assert_brute_force(found, X, Q)
 
 
@@ -87,7 +87,7 @@ def test_answers_are_the_same_alone_in_a_batch_and_on_any_threads():
 def test_distances_hold_their_digits_even_between_close_rows(store):
     random = np.random.default_rng(0)
     X = random.normal(size=(700, 30)) + 1e4 * (np.arange(700) % 2)[:, None]
-    sources = Sources(store(X))
+    sources = ExactIndex(store(X))
     with workers(-1) as pool:
         distances = sources.distances(store(X[:131]), pool)
     np.testing.assert_allclose(distances, cdist(X, X[:131]), rtol=1e-4)
@@ -104,7 +104,7 @@ def test_screening_on_a_projection_is_still_exact(case):
     if case == "near copies":
         X[800:] = Q[:300] = X[500:800] + 1e-6 * random.normal(size=(300, 128))
     X, Q = (X + 1e6, Q + 1e6) if case == "far origin" else (X, Q)
-    assert Sources(X)._projection is not None
+    assert ExactIndex(X)._projection is not None
     options = {"groups": np.arange(len(X)) % 7} if case == "groups" else {}
     in_small_batches = [search(X, part, 4, **options) for part in np.split(Q, 2)]
     found = search(X, Q, 4, **options)

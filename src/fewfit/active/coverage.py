@@ -17,8 +17,8 @@ from fewfit.active.state import PoolState
 from fewfit.active.uncertainty import label_consistency, uncertainties
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.progress import report
-from fewfit.compute.jit import inner, kernel
-from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.jit import compiled, inner
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.simd import fma, lanes, load, maximum, splat, total
 from fewfit.compute.threads import ThreadPool
 
@@ -115,7 +115,7 @@ def _fill(
             if not len(sample):  # the subsample has only copies of covered rows; the pool may not
                 return traverse(state, np.flatnonzero(state.is_open), picks, count, threads)
             features = state.features(rows[sample])
-            between = Sources(features).distances(features, threads)
+            between = ExactIndex(features).distances(features, threads)
             own, wanted = own_share * weights[sample], min(n_picks - len(picks), _ROUND_PICKS)
             latest = rows[sample[_pick(between, distances, masses, own, wanted)]]
             picks = np.concatenate([picks, latest])
@@ -175,7 +175,7 @@ def _gain(between: Floats, candidate: int, distances: Floats, weights: Floats) -
     return gain
 
 
-@kernel
+@compiled
 def _greedy(
     between: Floats, distances: Floats, weights: Floats, own: Floats, count: int
 ) -> Indices:

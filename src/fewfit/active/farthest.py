@@ -13,7 +13,7 @@ from fewfit.active.state import PoolState
 from fewfit.active.tracker import Tracker
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.progress import report
-from fewfit.compute.nearest import Sources
+from fewfit.compute.nearest import ExactIndex
 from fewfit.compute.threads import ThreadPool
 
 STAGE = "Picking rows"
@@ -86,7 +86,7 @@ def traverse_shortlist(
     """`picks`, extended for as long as the shortlist's farthest row ranks at `limit` or above."""
     order = np.argsort(shortlist)
     shortlist, squared = shortlist[order], squared[order]
-    points, taken = Sources(features(shortlist)), picks.tolist()
+    points, taken = ExactIndex(features(shortlist)), picks.tolist()
     while len(taken) < count:
         best = int(squared.argmax())
         if squared[best] == 0 or (squared[best], -shortlist[best]) < limit:
@@ -97,5 +97,5 @@ def traverse_shortlist(
         is_alive = squared >= limit[0]
         if 0 < np.count_nonzero(is_alive) < len(shortlist) // 2:
             shortlist, squared = shortlist[is_alive], squared[is_alive]
-            points = Sources(features(shortlist))
+            points = ExactIndex(features(shortlist))
     return np.array(taken, np.int64)

@@ -14,7 +14,7 @@ from fewfit.active.farthest import STAGE
 from fewfit.active.state import PoolState
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.progress import report
-from fewfit.compute.nearest import Sources
+from fewfit.compute.nearest import ExactIndex
 from fewfit.compute.threads import ThreadPool
 
 _SUMMED_TOGETHER = 128  # tied rows measured in one block: 10 MB on the largest pool
@@ -39,7 +39,7 @@ class _Greedy:
     def __init__(
         self, features: Matrix, squared: Floats, is_open: NDArray[np.bool_], threads: ThreadPool
     ) -> None:
-        self._features, self._points = features, Sources(features)
+        self._features, self._points = features, ExactIndex(features)
         self._is_open, self._threads = is_open, threads
         # No two rows are farther apart than this, so it can stand in for ∞.
         self._squared = np.minimum(squared, 4 * self._points.squared_distances_from(0).max())

@@ -2,14 +2,15 @@
 
 Numba checks a cached function against its own file only, though callees and constants from other
 files are compiled into it. So each function's cache is named by a digest of all that goes into its
-machine code. Where no folder is writable, every process compiles for itself.
+machine code. A cache that is damaged, full or read-only costs a compilation, and nothing else.
 """
 
 import gc
 import hashlib
 import inspect
+import pickle
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from numbers import Number
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +18,7 @@ from typing import Any
 
 import numba
 from numba import config
+from numba.core import caching, serialize
 
 Function = Callable[..., Any]
 Namespace = dict[str, Any]
@@ -25,18 +27,18 @@ _digests: dict[str, str] = {}  # by the module's name
 
 
 def _digest(module: Namespace) -> str:
-    """A digest of a module's source, and of what its kernels can take from other modules."""
+    """A digest of a module's code, and of what its functions can take from other modules."""
     name = module["__name__"]
     if name not in _digests:
         _digests[name] = ""  # ends the search at a module that is already being read
-        source = Path(module["__file__"]).read_bytes()
+        code = Path(module["__file__"]).read_bytes()
         imported = "".join(sorted(set(_imported(module))))
-        _digests[name] = hashlib.sha256(source + imported.encode()).hexdigest()
+        _digests[name] = hashlib.sha256(code + imported.encode()).hexdigest()
     return _digests[name]
 
 
 def _imported(module: Namespace) -> Iterator[str]:
-    """Digests of the kernels' modules, values of constants, and fields of named tuples."""
+    """Digests of compiled functions' modules, values of constants, and fields of named tuples."""
     for name, value in module.items():
         if _is_compiled(value):
             yield _digest(inspect.unwrap(value).__globals__)
@@ -66,20 +68,53 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
+class _CheckedFiles:
+    """A file for each signature, which starts with a digest of the rest.
+
+    Numba's own files have no checksum, so it would run damaged machine code.
+    """
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+
+    def save(self, key: Any, data: Any) -> None:
+        content = serialize.dumps((key, data))
+        self._path(key).write_bytes(hashlib.sha256(content).digest() + content)
+
+    def load(self, key: Any) -> Any:
+        whole = self._path(key).read_bytes()
+        if whole[:32] == hashlib.sha256(content := whole[32:]).digest():
+            with suppress(ImportError, AttributeError):  # a class that it names has moved
+                held_key, data = pickle.loads(content)
+                return data if held_key == key else None
+        return None
+
+    def _path(self, key: Any) -> Path:
+        name = hashlib.sha256(f"{numba.__version__}{key}".encode()).hexdigest()[:16]
+        return Path(f"{self._stem}.{name}.nbc")
+
+
+class _Cache(caching.FunctionCache):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(Path(self.cache_path, self._impl.filename_base))
+
+    def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
+        return suppress(OSError)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     settings = (options, config.BOUNDSCHECK, config.CPU_NAME, config.CPU_FEATURES)
     key = f"{_digest(function.__globals__)}{_digest(globals())}{settings}"
     function.__qualname__ += "_" + hashlib.sha256(key.encode()).hexdigest()[:16]
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    jitted = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # Numba found no writable folder
-        compiled.enable_caching()
-    compiled.compile = _without_collecting()(compiled.compile)
-    return compiled
+        jitted._cache = _Cache(function)
+    jitted.compile = _without_collecting()(jitted.compile)
+    return jitted
 
 
-def kernel(function: Function) -> Function:
+def compiled(function: Function) -> Function:
     """Compile a function of arrays."""
     return _compile(function)
 

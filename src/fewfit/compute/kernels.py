@@ -54,7 +54,7 @@ def new_lines(n_lines: int, n: int, dtype: DTypeLike) -> Floats:
 
 
 def fill_lines(
-    function: Kernel, rows: Rows, positions: Indices, out: Floats, pool: ThreadPool
+    function: Kernel, rows: Rows, positions: Indices, out: Floats, threads: ThreadPool
 ) -> None:
     """Put K(the row at positions[k], all rows) in line k of `out`, which is from `new_lines`.
 
@@ -65,11 +65,13 @@ def fill_lines(
         panel = new_panel(rows, positions)
         write_lines(function, panel, rows, positions, start, stop, out, 0, False, layout_of(rows))
 
-    pool.spans(span, rows.n, pool.step(rows.n, len(positions) * value_cost(rows) + 1, PADDING))
+    threads.spans(
+        span, rows.n, threads.step(rows.n, len(positions) * value_cost(rows) + 1, PADDING)
+    )
     out[: len(positions), rows.n :] = 0
 
 
-def block(function: Kernel, rows: Rows, pool: ThreadPool) -> Floats:
+def block(function: Kernel, rows: Rows, threads: ThreadPool) -> Floats:
     """The kernel matrix of `rows`, laid out as by `fill_lines`, in half the time."""
     out = new_lines(rows.n, rows.n, rows.values.dtype)
 
@@ -79,8 +81,8 @@ def block(function: Kernel, rows: Rows, pool: ThreadPool) -> Floats:
         write_lines(function, panel, rows, own, start, rows.n, out, 0, True, layout_of(rows))
 
     # The first lines are the longest, so several tasks for each thread even them out.
-    step = pool.step(rows.n, rows.n * value_cost(rows) + 1, PADDING, tasks_a_thread=4)
-    pool.spans(span, rows.n, step)
+    step = threads.step(rows.n, rows.n * value_cost(rows) + 1, PADDING, tasks_a_thread=4)
+    threads.spans(span, rows.n, step)
     out[:, rows.n :] = 0
     return out[: rows.n]
 
@@ -89,11 +91,11 @@ def times_vector(
     function: Kernel,
     rows: Rows,
     positions: Indices,
-    sources: Rows,
+    centres: Rows,
     weights: Floats,
-    pool: ThreadPool,
+    threads: ThreadPool,
 ) -> Floats:
-    """Σⱼ K(x, sourceⱼ) · weightⱼ for each x at `positions`, in float64."""
+    """Σⱼ K(x, centreⱼ) · weightⱼ for each x at `positions`, in float64."""
     out = np.zeros(len(positions))
     weights = weights.astype(rows.values.dtype)
 
@@ -101,10 +103,10 @@ def times_vector(
         own = positions[start:stop]
         panel = new_panel(rows, own)
         _times_vector(
-            function, panel, rows, own, sources, weights, out[start:stop], layout_of(rows)
+            function, panel, rows, own, centres, weights, out[start:stop], layout_of(rows)
         )
 
-    pool.spans(span, len(out), _step(len(out), sources, pool))
+    threads.spans(span, len(out), _step(len(out), centres, threads))
     return out
 
 
@@ -112,14 +114,14 @@ def times_matrix(
     function: Kernel,
     rows: Rows,
     positions: Indices,
-    sources: Rows,
+    centres: Rows,
     weights: Matrix,
-    pool: ThreadPool,
+    threads: ThreadPool,
 ) -> Floats:
     """`times_vector` for each column of a CSR matrix of weights, sharing the kernel values."""
     if weights.shape[1] == 1:
         column = weights.toarray()[:, 0]
-        return times_vector(function, rows, positions, sources, column, pool)[:, None]
+        return times_vector(function, rows, positions, centres, column, threads)[:, None]
     out = np.empty((len(positions), weights.shape[1]))
     csr = (
         weights.data.astype(rows.values.dtype),
@@ -132,10 +134,10 @@ def times_matrix(
         panel = new_panel(rows, own)
         sums = np.zeros((out.shape[1], panel.width), rows.values.dtype)
         _times_matrix(
-            function, panel, rows, own, sources, csr, sums, out[start:stop], layout_of(rows)
+            function, panel, rows, own, centres, csr, sums, out[start:stop], layout_of(rows)
         )
 
-    pool.spans(span, len(out), _step(len(out), sources, pool))
+    threads.spans(span, len(out), _step(len(out), centres, threads))
     return out
 
 
@@ -144,16 +146,16 @@ def value_cost(rows: Rows) -> float:
     return rows.cost * (1.5 if rows.is_sparse else 1) + _VALUE_COST
 
 
-def _step(n: int, sources: Rows, pool: ThreadPool) -> int:
-    return pool.step(n, max(sources.n, 16) * value_cost(sources), PADDING)
+def _step(n: int, centres: Rows, threads: ThreadPool) -> int:
+    return threads.step(n, max(centres.n, 16) * value_cost(centres), PADDING)
 
 
 @helper
 def _fill_tile(
-    function: Kernel, panel: Panel, sources: Rows, start: int, stop: int, layout: bool | None
+    function: Kernel, panel: Panel, centres: Rows, start: int, stop: int, layout: bool | None
 ) -> None:
-    """Kernel values of the panel's rows with sources `start` to `stop`."""
-    multiply(panel, sources, start, stop, layout)
+    """Kernel values of the panel's rows with centres `start` to `stop`."""
+    multiply(panel, centres, start, stop, layout)
     tile, size = panel.tile, (stop - start) * panel.width
     like = load(tile, 0, 4)  # four registers at a time hide the latency of a polynomial
     if function.kind == RBF:
@@ -213,7 +215,7 @@ def _times_vector(
     panel: Panel,
     rows: Rows,
     positions: Indices,
-    sources: Rows,
+    centres: Rows,
     weights: Floats,
     out: Floats,
     layout: bool | None,
@@ -223,12 +225,12 @@ def _times_vector(
         count = pack(panel, rows, positions, first, layout)
         for start in range(0, len(weights), panel.height):
             stop = minimum(start + panel.height, len(weights))
-            _fill_tile(function, panel, sources, start, stop, layout)
+            _fill_tile(function, panel, centres, start, stop, layout)
             for lane in range(0, count, lanes(tile, NARROW)):
                 a = b = c = d = splat(0, load(tile, 0, NARROW))
-                for source in range(start, stop):
-                    values = load(tile, (source - start) * width + lane, NARROW)
-                    a, b, c, d = b, c, d, fma(values, repeat(weights, source, a), a)
+                for centre in range(start, stop):
+                    values = load(tile, (centre - start) * width + lane, NARROW)
+                    a, b, c, d = b, c, d, fma(values, repeat(weights, centre, a), a)
                 store(tile, lane, (a + b) + (c + d))
             # Long sums are carried in float64, a tile at a time.
             for lane in range(np.uint64(count)):
@@ -241,23 +243,23 @@ def _times_matrix(
     panel: Panel,
     rows: Rows,
     positions: Indices,
-    sources: Rows,
+    centres: Rows,
     csr: Any,
     sums: Floats,
     out: Floats,
     layout: bool | None,
 ) -> None:
     weights, outputs, starts = csr
-    tile, width, n = panel.tile, panel.width, len(sources.offsets)
+    tile, width, n = panel.tile, panel.width, len(centres.offsets)
     for first in range(0, len(positions), width):
         count = pack(panel, rows, positions, first, layout)
         for start in range(0, n, panel.height):
             stop = minimum(start + panel.height, n)
-            _fill_tile(function, panel, sources, start, stop, layout)
-            for source in range(start, stop):
+            _fill_tile(function, panel, centres, start, stop, layout)
+            for centre in range(start, stop):
                 for lane in range(0, count, lanes(tile, NARROW)):
-                    values = load(tile, (source - start) * width + lane, NARROW)
-                    for entry in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
+                    values = load(tile, (centre - start) * width + lane, NARROW)
+                    for entry in range(np.uint64(starts[centre]), np.uint64(starts[centre + 1])):
                         at, weight = outputs[entry] * width + lane, repeat(weights, entry, values)
                         store(sums, at, fma(values, weight, load(sums, at, NARROW)))
         for lane in range(np.uint64(count)):

@@ -3,7 +3,7 @@
 A tile gives -½‖x - z‖² from norms and a dot product, which cancel where rows are close. So the
 tile only screens: its rounding error is bounded, and the few pairs that might matter are measured
 again as Σ(x - z)² on the data as given. Equal distances go to the smaller id. An answer therefore
-depends on neither the origin, the batch, the order of the sources nor the thread count.
+depends on neither the origin, the batch, the order of the entries nor the thread count.
 
 A large batch of wide rows is screened on their `Projection`, where that rules out enough.
 """
@@ -17,22 +17,22 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.jit import kernel, leaf
+from fewfit.compute.jit import compiled, leaf
 from fewfit.compute.projection import Projection
 from fewfit.compute.rows import RowFormat, Rows, as_rows
 from fewfit.compute.screening import Found, SearchJob, screen, squared_distance
 from fewfit.compute.threads import ThreadPool
 from fewfit.compute.tiles import fill_products
 
-__all__ = ["NO_GROUPS", "Found", "Sources", "stored_like", "task_rows"]
+__all__ = ["NO_GROUPS", "ExactIndex", "Found", "stored_like", "task_rows"]
 
 NO_GROUPS: Indices = np.empty(0, np.int64)
 
 _TASKS_A_THREAD = 12  # screening makes their times uneven
 _TASK_VALUES = 1 << 20  # query values that one task copies
-_CACHED_VALUES = 1 << 20  # source values that stay in cache while the queries go by
+_CACHED_VALUES = 1 << 20  # entry values that stay in cache while the queries go by
 _WIDEST_PANEL = 128
-_PROJECTED_FROM = 1000  # queries and sources; for fewer, projecting costs more than it saves
+_PROJECTED_FROM = 1000  # queries and entries; for fewer, projecting costs more than it saves
 _TRIAL_QUERIES = 32
 _MEASURE_COST = 12  # of one pair measured exactly, in pairs of a tile
 
@@ -44,7 +44,7 @@ class Points(NamedTuple):
     rough: Rows
 
 
-class Sources:
+class ExactIndex:
     """Rows to be searched: a float32 or float64 array, or a CSR matrix."""
 
     def __init__(self, X: Matrix) -> None:
@@ -61,13 +61,13 @@ class Sources:
         self,
         Q: Matrix,
         found: Found,
-        pool: ThreadPool,
+        threads: ThreadPool,
         ids: Indices | None = None,
         groups: Indices = NO_GROUPS,
     ) -> None:
-        """Improve `found`, in place, with these sources, known by `ids` or else by position.
+        """Improve `found`, in place, with these entries, known by `ids` or else by position.
 
-        Given `groups`, a group for each id, a query keeps only the nearest source of each group.
+        Given `groups`, a group for each id, a query keeps only the nearest entry of each group.
         """
         names = np.arange(self.n) if ids is None else ids
         n_queries = Q.shape[0]
@@ -81,11 +81,11 @@ class Sources:
         if projected:
             survivors = span(0, _TRIAL_QUERIES, True) / _TRIAL_QUERIES
             projected = survivors * _MEASURE_COST < self.n / 2
-        step = task_rows(n_queries, Q, self.n * self.cost, pool)
-        pool.spans(lambda start, stop: span(start, stop, projected), n_queries, step)
+        step = task_rows(n_queries, Q, self.n * self.cost, threads)
+        threads.spans(lambda start, stop: span(start, stop, projected), n_queries, step)
 
-    def distances(self, Q: Matrix, pool: ThreadPool) -> NDArray[np.float32]:
-        """The distance of each source (a line) to each query (a column), to about four digits."""
+    def distances(self, Q: Matrix, threads: ThreadPool) -> NDArray[np.float32]:
+        """The distance of each entry (a line) to each query (a column), to about four digits."""
         queries, n_queries = self._queries(Q), Q.shape[0]
         out = np.empty((self.n, n_queries), np.float32)
 
@@ -93,11 +93,13 @@ class Sources:
             fill_products(self._points.rough, start, stop, queries.rough, out)
             _to_distances(queries, self._points, start, stop, self._slack, out)
 
-        pool.spans(span, self.n, pool.step(self.n, n_queries * self.cost, 512, _TASKS_A_THREAD))
+        threads.spans(
+            span, self.n, threads.step(self.n, n_queries * self.cost, 512, _TASKS_A_THREAD)
+        )
         return out
 
     def squared_distances_from(self, position: int) -> NDArray[np.float64]:
-        """The exact squared distance of every source from the one at `position`."""
+        """The exact squared distance of every entry from the one at `position`."""
         return _squared_distances_from(self._points.exact, position)
 
     @cached_property
@@ -106,14 +108,14 @@ class Sources:
         return None if projection is None else (projection, projection(self._points.rough))
 
     def _screen(self, job: SearchJob, queries: Rows, projected: bool) -> int:
-        """Screen all sources, as many at a time as stay in cache, and count the survivors."""
-        sources = self._points.rough
+        """Screen all entries, as many at a time as stay in cache, and count the survivors."""
+        entries = self._points.rough
         if projected and self._projection:
-            projection, sources = self._projection
+            projection, entries = self._projection
             queries = projection(queries)
-        chunk = max(1024, int(_CACHED_VALUES / (sources.cost + 4)))
+        chunk = max(1024, int(_CACHED_VALUES / (entries.cost + 4)))
         return sum(
-            screen(job, queries, sources, self._slack, projected, first, min(first + chunk, self.n))
+            screen(job, queries, entries, self._slack, projected, first, min(first + chunk, self.n))
             for first in range(0, self.n, chunk)
         )
 
@@ -125,41 +127,44 @@ class Sources:
         return rough._replace(offsets=rough.offsets * np.float32(1 - self._slack))
 
 
-def stored_like(sources: Rows, Q: Matrix) -> Rows:
-    """`Q` in the dtype and storage of `sources`, ready for `squared_distance`."""
-    if sparse.issparse(Q) != sources.is_sparse:
-        Q = sparse.csr_array(Q) if sources.is_sparse else Q.toarray()
-    return as_rows(Q, sources.values.dtype, distances=False)
+def stored_like(entries: Rows, Q: Matrix) -> Rows:
+    """`Q` in the dtype and storage of `entries`, ready for `squared_distance`."""
+    if sparse.issparse(Q) != entries.is_sparse:
+        Q = sparse.csr_array(Q) if entries.is_sparse else Q.toarray()
+    return as_rows(Q, entries.values.dtype, distances=False)
 
 
-def task_rows(n: int, like: Matrix, cost: float, pool: ThreadPool) -> int:
+def task_rows(n: int, like: Matrix, cost: float, threads: ThreadPool) -> int:
     """How many of `n` queries, each like a row of `like` and worth `cost`, make one task."""
     values = max(like.size / max(like.shape[0], 1), 1)
     most = math.ceil(_TASK_VALUES / values / _WIDEST_PANEL) * _WIDEST_PANEL
-    return min(pool.step(n, cost, _WIDEST_PANEL, _TASKS_A_THREAD), most)
+    return min(threads.step(n, cost, _WIDEST_PANEL, _TASKS_A_THREAD), most)
 
 
 @leaf
 def _to_distances(
-    queries: Points, sources: Points, first: int, last: int, slack: float, out: Floats
+    queries: Points, entries: Points, first: int, last: int, slack: float, out: Floats
 ) -> None:
     """From tile values, in place. Close pairs, whose values have cancelled, are measured again."""
     norms = queries.rough.offsets
     tighten, close = np.float32(slack / (1 - slack)), np.float32(-1 / 128)
-    for source in range(first, last):
-        line, norm = out[source], sources.rough.offsets[source]
+    for entry in range(first, last):
+        line, norm = out[entry], entries.rough.offsets[entry]
         for query in range(len(norms)):
             both = norm + norms[query]
             squared = np.float32(-2) * (line[query] + tighten * both)
             line[query] = np.sqrt(squared) if squared > close * both else np.float32(-1)
         for query in range(len(norms)):
             if line[query] < 0:
-                line[query] = np.sqrt(squared_distance(queries.exact, query, sources.exact, source))
+                line[query] = np.sqrt(squared_distance(queries.exact, query, entries.exact, entry))
 
 
-@kernel
+@compiled
 def _squared_distances_from(rows: Rows, position: int) -> NDArray[np.float64]:
     out = np.empty(len(rows.offsets))
     for row in range(len(out)):
         out[row] = squared_distance(rows, row, rows, position)
     return out
+
+
+Sources = ExactIndex

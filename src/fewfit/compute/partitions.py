@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.labels import encode_labels
 from fewfit.common.messages import InputError
 from fewfit.compute.threads import ThreadPool
 
@@ -57,7 +58,7 @@ class RowSource(Protocol):
         """Each partition's distinct labels, and how many rows have each."""
 
     def workers(self, n_jobs: int | None) -> AbstractContextManager[ThreadPool]:
-        """A pool whose `tasks` run beside the partitions."""
+        """Threads whose `tasks` run beside the partitions."""
 
 
 def is_lazy(X: Any) -> bool:
@@ -84,6 +85,15 @@ def refuse_lazy(X: Any, who: str) -> None:
             f"{who} would have to gather all of this Dask collection in one process. "
             "MultilevelSVC and ActiveLearner take Dask arrays; or pass X.compute(), if that fits."
         )
+
+
+def count_classes(source: RowSource) -> tuple[NDArray[Any], Indices]:
+    """The sorted classes, and the rows of each partition and class."""
+    names, sizes = zip(*source.count_labels(), strict=True)
+    classes, codes = encode_labels(np.concatenate(names), int(source.starts[-1]))
+    counts = np.zeros((len(names), len(classes)), np.int64)
+    counts[np.repeat(np.arange(len(names)), list(map(len, names))), codes] = np.concatenate(sizes)
+    return classes, counts
 
 
 def gathering_limit(n_features: int) -> int:

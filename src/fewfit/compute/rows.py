@@ -1,4 +1,4 @@
-"""Feature rows in the form that compiled kernels read: one type for dense and sparse data."""
+"""Feature rows in the form that compiled functions read: one type for dense and sparse data."""
 
 from typing import Any, NamedTuple
 

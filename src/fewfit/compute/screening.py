@@ -1,7 +1,7 @@
 """The compiled loop of exact search: tiles rule most pairs out, and the rest are measured.
 
 A tile's value is never below -½‖x - z‖². Each query has a *bar*, that value for its kth nearest so
-far, and only a source that reaches the bar can matter.
+far, and only an entry that reaches the bar can matter.
 """
 
 from typing import NamedTuple
@@ -32,7 +32,7 @@ _UNDERFLOW = 1e-36
 
 
 class Found(NamedTuple):
-    """For each query, the nearest sources so far, nearest first. Empty places hold ∞ and -1."""
+    """For each query, the nearest entries so far, nearest first. Empty places hold ∞ and -1."""
 
     squared: NDArray[np.float64]
     ids: Indices
@@ -50,19 +50,19 @@ class SearchJob(NamedTuple):
     """What it takes to measure a pair exactly and record it."""
 
     queries: Rows
-    sources: Rows
+    entries: Rows
     ids: Indices
     groups: Indices
     found: Found
 
 
 class _Tiles(NamedTuple):
-    """The rough queries at `positions`, against the rough sources from `first` to `last`."""
+    """The rough queries at `positions`, against the rough entries from `first` to `last`."""
 
     panel: Panel
     queries: Rows
     positions: Indices
-    sources: Rows
+    entries: Rows
     first: int
     last: int
 
@@ -106,7 +106,7 @@ def _precedes(squared: float, name: int, other_squared: float, other_name: int) 
 
 @inner
 def offer(found: Found, query: int, squared: float, name: int, groups: Indices) -> None:
-    """Give the source `name` its place among the query's nearest. A second offer is harmless."""
+    """Give the entry `name` its place among the query's nearest. A second offer is harmless."""
     distances, ids = found
     place = ids.shape[1] - 1
     for held in range(place):
@@ -125,13 +125,13 @@ def offer(found: Found, query: int, squared: float, name: int, groups: Indices) 
 
 @inner
 def _bar(found: Found, query: int) -> float:
-    """The tile value below which a source cannot matter."""
+    """The tile value below which an entry cannot matter."""
     return -0.5 * found.squared[query, -1] - _UNDERFLOW
 
 
 @inner
 def _raise_bars(panel: Panel, offsets: Floats, k: int, slack: float, bars: Floats) -> None:
-    """Cut the tile, whose sources have these offsets, in k parts: a query's kth nearest is no
+    """Cut the tile, whose entries have these offsets, in k parts: a query's kth nearest is no
     farther than the worst of their k winners. This spares most of the early exact measurements."""
     depth, lowest = len(offsets) // k, np.float32(0)
     for offset in offsets:
@@ -165,7 +165,7 @@ def _flag(panel: Panel, top: int, bottom: int, left: int, bars: Floats, flags: F
 def _absorb(
     job: SearchJob, panel: Panel, base: int, start: int, stop: int, bars: Floats, flags: Floats
 ) -> int:
-    """Offer the queries from `base` whichever of the tile's sources survive; count those."""
+    """Offer the queries from `base` whichever of the tile's entries survive; count those."""
     n_lanes, n_measured = min(panel.width, len(job.found.ids) - base), 0
     for top in range(0, stop - start, _SCREENED_TOGETHER):
         bottom = min(top + _SCREENED_TOGETHER, stop - start)
@@ -175,9 +175,9 @@ def _absorb(
             for lane in range(left, min(left + lanes(bars, NARROW), n_lanes)):
                 for line in range(top, bottom if flags[lane - left] else top):
                     if not bars[lane] > panel.tile[line * panel.width + lane]:
-                        query, source = base + lane, start + line
-                        squared = squared_distance(job.queries, query, job.sources, source)
-                        offer(job.found, query, squared, job.ids[source], job.groups)
+                        query, entry = base + lane, start + line
+                        squared = squared_distance(job.queries, query, job.entries, entry)
+                        offer(job.found, query, squared, job.ids[entry], job.groups)
                         bars[lane] = max(bars[lane], _bar(job.found, query))
                         n_measured += 1
     return n_measured
@@ -187,7 +187,7 @@ def _absorb(
 def _measure_winners(
     job: SearchJob, panel: Panel, base: int, n: int, bars: Floats, winners: Floats
 ) -> None:
-    """Cut the tile of the first `n` sources in 2k parts, and measure each part's best.
+    """Cut the tile of the first `n` entries in 2k parts, and measure each part's best.
 
     This raises the bars where the tile's values are only upper bounds.
     """
@@ -202,23 +202,23 @@ def _measure_winners(
             best = maximum(values, best)
         store(winners, 0, best_at)
         for lane in range(min(width, len(job.found.ids) - base)):
-            query, source = base + lane, int(winners[lane])
-            squared = squared_distance(job.queries, query, job.sources, source)
-            offer(job.found, query, squared, job.ids[source], job.groups)
+            query, entry = base + lane, int(winners[lane])
+            squared = squared_distance(job.queries, query, job.entries, entry)
+            offer(job.found, query, squared, job.ids[entry], job.groups)
             bars[lane] = max(bars[lane], _bar(job.found, query))
-            panel.tile[source * width + lane] = -np.inf
+            panel.tile[entry * width + lane] = -np.inf
 
 
 def screen(
     job: SearchJob,
     queries: Rows,
-    sources: Rows,
+    entries: Rows,
     slack: float,
     is_projected: bool,
     first: int,
     last: int,
 ) -> int:
-    """Screen the rough queries against the rough sources from `first` to `last`.
+    """Screen the rough queries against the rough entries from `first` to `last`.
 
     `slack` bounds a tile's error relative to the norms, unless the rows are projected.
     Returns the number of pairs that survived.
@@ -230,7 +230,7 @@ def screen(
         panel = panel._replace(tile=np.empty(height * panel.width, np.float32), height=height)
         winners = np.empty(panel.width, np.float32)
     bars, flags = np.empty((2, panel.width), np.float32)
-    tiles = _Tiles(panel, queries, positions, sources, first, last)
+    tiles = _Tiles(panel, queries, positions, entries, first, last)
     return _screen(job, tiles, slack, bars, flags, winners, layout_of(queries))
 
 
@@ -245,7 +245,7 @@ def _screen(
     layout: bool | None,
 ) -> int:
     """Rows that are not projected have no `winners`, and then that code is not compiled."""
-    panel, queries, positions, sources, first, last = tiles
+    panel, queries, positions, entries, first, last = tiles
     n_survivors = 0
     for base in range(0, len(positions), panel.width):
         count = pack(panel, queries, positions, base, layout)
@@ -253,10 +253,10 @@ def _screen(
             bars[lane] = _bar(job.found, base + lane) if lane < count else np.inf
         for start in range(first, last, panel.height):
             stop = minimum(start + panel.height, last)
-            multiply(panel, sources, start, stop, layout)
+            multiply(panel, entries, start, stop, layout)
             if winners is None:
                 if start == 0 and not len(job.groups):
-                    _raise_bars(panel, sources.offsets[:stop], job.found.ids.shape[1], slack, bars)
+                    _raise_bars(panel, entries.offsets[:stop], job.found.ids.shape[1], slack, bars)
             elif start == 0:
                 _measure_winners(job, panel, base, stop, bars, winners)
             n_survivors += _absorb(job, panel, base, start, stop, bars, flags)

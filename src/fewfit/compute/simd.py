@@ -159,14 +159,14 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def transpose(
-    _: Any, source: Any, first: Any, stride: Any, target: Any, to: Any, target_stride: Any
+    _: Any, origin: Any, first: Any, stride: Any, target: Any, to: Any, target_stride: Any
 ) -> Any:
     """Copy a square, one register wide, with its lines turned into columns.
 
-    Its lines start at `first` in `source` and at `to` in `target`, and are their strides apart.
+    Its lines start at `first` in `origin` and at `to` in `target`, and are their strides apart.
     """
-    size = REGISTER_BYTES * 8 // source.dtype.bitwidth
-    vector = Vector(source.dtype, size)
+    size = REGISTER_BYTES * 8 // origin.dtype.bitwidth
+    vector = Vector(origin.dtype, size)
 
     def code(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         def line(array: Any, place: Any, k: int) -> Any:
@@ -174,7 +174,7 @@ def transpose(
             at = builder.add(start, builder.mul(step, step.type(k)))
             return _address(context, builder, array, (data, at), vector)
 
-        lines = [builder.load(line(source, args[:3], k), align=4) for k in range(size)]
+        lines = [builder.load(line(origin, args[:3], k), align=4) for k in range(size)]
         # Swap the off-diagonal quarters, then the quarters of those, and so on.
         for half in (size >> level for level in range(1, size.bit_length())):
             kept = [size + lane - half if lane & half else lane for lane in range(size)]
@@ -187,7 +187,7 @@ def transpose(
             builder.store(lines[k], line(target, args[3:], k), align=4)
 
     whole = types.int64
-    return types.void(source, whole, whole, target, whole, whole), code
+    return types.void(origin, whole, whole, target, whole, whole), code
 
 
 @intrinsic

@@ -1,6 +1,6 @@
-"""The thread pool that runs compiled kernels.
+"""The thread pool that runs compiled functions.
 
-A pool lives for one call, so nothing survives a `fork` and concurrent fits share no state.
+It lives for one call, so nothing survives a `fork` and concurrent fits share no state.
 """
 
 import math
@@ -27,7 +27,7 @@ _LARGEST_TASK = 4e9  # multiply-adds between two chances for Ctrl-C
 
 
 class _Abandoned(BaseException):
-    """Unwinds a task whose pool has failed or was interrupted."""
+    """Unwinds a task whose threads have failed or were interrupted."""
 
 
 class Deadline(float):
@@ -118,7 +118,7 @@ class ThreadPool:
         items: Sequence[Item],
         each_alone: bool = False,
     ) -> list[Result]:
-        """`function(shared, item, pool)` for each item: pure work, which a cluster may take over.
+        """`function(shared, item, threads)` for each item: pure work, which a cluster may take.
 
         With `each_alone`, one item after another has all the threads.
         """
@@ -127,7 +127,7 @@ class ThreadPool:
         return self.map(lambda item: function(shared, item, self), items)
 
     def check(self) -> None:
-        """Unwind the calling task if another has failed, or the pool was interrupted."""
+        """Unwind the calling task if another has failed, or the threads were interrupted."""
         if self._failure:
             raise _Abandoned
 
@@ -144,9 +144,9 @@ class ThreadPool:
 
 @contextmanager
 def workers(n_jobs: int | None) -> Iterator[ThreadPool]:
-    """A pool for the length of a `with` block."""
-    pool = ThreadPool(thread_count(n_jobs))
+    """Threads for the length of a `with` block."""
+    threads = ThreadPool(thread_count(n_jobs))
     try:
-        yield pool
+        yield threads
     finally:
-        pool.close()
+        threads.close()

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fewfit.common.arrays import Indices
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 from fewfit.label_files.digests import Digests
 
 _MOST_EDITS = 2_000  # the search keeps 8 bytes × the square of this
@@ -69,7 +69,7 @@ def _in_place(old: Digests, new: Digests) -> Indices:
     return rows
 
 
-@kernel
+@compiled
 def _search_edits(old: Digests, new: Digests, reach: Any) -> int:
     """The number of edits that accounts for all old rows, or -1 if `reach` has no room for it.
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 from fewfit.tables import Table, stored_text
 
 _BASIS, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
@@ -58,7 +58,7 @@ def _mix(digests: Digests, offsets: Any, data: Any) -> None:
     _mix_bytes(digests, *views)
 
 
-@kernel
+@compiled
 def _mix_bytes(digests: Digests, offsets: Any, data: Any) -> None:
     for row in range(len(digests)):
         digest = digests[row]

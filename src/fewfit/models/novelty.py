@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.threads import workers
 
 _MEASURED_ROWS = 500  # fix the median gap to a few percent
@@ -14,7 +14,7 @@ def novelty(reference: Matrix, space: Matrix, n_jobs: int | None) -> Floats:
     some = reference[:: -(-reference.shape[0] // _MEASURED_ROWS)]
     own, found = Found.empty(some.shape[0], 2), Found.empty(space.shape[0], 1)
     with workers(n_jobs) as threads:
-        sources = Sources(reference)
+        sources = ExactIndex(reference)
         sources.search(some, own, threads)
         sources.search(space, found, threads)
     gaps = own.squared[:, 1]

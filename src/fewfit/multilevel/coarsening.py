@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 
 Coarsening = Callable[[Matrix, Floats, np.random.Generator], Matrix]
 
@@ -80,7 +80,7 @@ def _from_clusters(names: Indices) -> Matrix:
     return sparse.csr_array((np.ones(len(names)), clusters, np.arange(len(names) + 1)))
 
 
-@kernel
+@compiled
 def _propagate(graph: Any, order: Indices) -> Indices:
     starts, neighbours, strengths = graph
     n = len(order)
@@ -106,7 +106,7 @@ def _propagate(graph: Any, order: Indices) -> Indices:
     return cluster
 
 
-@kernel
+@compiled
 def _grow_balls(graph: Any, order: Indices, times: Floats) -> Indices:
     """Merge two queues in time order: nodes due to start, and nodes due to claim neighbours."""
     starts, neighbours, _ = graph
@@ -133,7 +133,7 @@ def _grow_balls(graph: Any, order: Indices, times: Floats) -> Indices:
     return ball
 
 
-@kernel
+@compiled
 def _independent_sets(graph: Any, order: Indices) -> NDArray[np.bool_]:
     starts, neighbours, _ = graph
     kept, n_kept = np.zeros(len(order), np.bool_), 0
@@ -148,7 +148,7 @@ def _independent_sets(graph: Any, order: Indices) -> NDArray[np.bool_]:
     return kept
 
 
-@kernel
+@compiled
 def _add_seeds(graph: Any, order: Indices, is_seed: NDArray[np.bool_]) -> None:
     starts, neighbours, strengths = graph
     for node in order:

@@ -15,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Indices, Matrix
-from fewfit.common.labels import encode_labels
 from fewfit.compute.kernels import RBF, Kernel
-from fewfit.compute.partitions import Part, RowSource, gathering_limit
+from fewfit.compute.partitions import Part, RowSource, count_classes, gathering_limit  # noqa: F401
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool
@@ -47,7 +46,7 @@ class DistributedLevels:
         scorer: Scorer,
         coarsening: Coarsening,
         rng: np.random.Generator,
-        pool: ThreadPool,
+        threads: ThreadPool,
     ) -> None:
         """`counts` has the rows of each partition and class."""
         self._source, self._scorer = source, scorer
@@ -65,7 +64,7 @@ class DistributedLevels:
         self._coarsest, self._held, probes = [], [], []
         for sent, stream in zip(by_class, rng.spawn(len(totals)), strict=True):
             coarse, held_out, some = (_stacked(nodes) for nodes in zip(*sent, strict=True))
-            self._coarsest.append(coarsened(coarse, coarsening, size, stream, pool))
+            self._coarsest.append(coarsened(coarse, coarsening, size, stream, threads))
             self._held.append(held_out)
             probes.append(some.X)
         X = rng.permutation(np.vstack(probes))[:PROBE_ROWS]
@@ -118,15 +117,6 @@ class DistributedLevels:
             for nodes in parts
         ]
         return Level(classes, np.concatenate(folds), self._format, self._scorer, unsent)
-
-
-def count_classes(source: RowSource) -> tuple[NDArray[Any], Indices]:
-    """The sorted classes, and the rows of each partition and class."""
-    names, sizes = zip(*source.count_labels(), strict=True)
-    classes, codes = encode_labels(np.concatenate(names), int(source.starts[-1]))
-    counts = np.zeros((len(names), len(classes)), np.int64)
-    counts[np.repeat(np.arange(len(names)), list(map(len, names))), codes] = np.concatenate(sizes)
-    return classes, counts
 
 
 def gather(source: RowSource) -> tuple[Matrix, NDArray[Any]]:

@@ -135,7 +135,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         if partitions.is_distributed(X):
             self._check_for_cluster(sample_weight)
             source = partitions.as_source(X, y)
-            classes, counts = distributed.count_classes(source)
+            classes, counts = partitions.count_classes(source)
             if counts.sum() > GRAPH_ROWS:
                 return self._fit_distributed(source, classes, counts, options)
             X, y = distributed.gather(source)
@@ -148,15 +148,15 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         scaler = Scaler(self.scale).fit(X, np.where(weights > 0, codes, labels.UNLABELLED))
 
         data = WeightedRows(lambda rows: scaler.apply(X[rows]), codes, weights)
-        with workers(self.n_jobs) as pool:
+        with workers(self.n_jobs) as threads:
             report("Coarsening", 0, 1)
             # KaSVM's rule follows parents and children, so it needs the graph of every row.
             coarsening, sample = COARSENINGS[self.coarsening], self.refinement == "margin"
-            levels = LocalLevels(data, scorer, coarsening, sample, self._rng(), pool)
+            levels = LocalLevels(data, scorer, coarsening, sample, self._rng(), threads)
             report("Coarsening", 1, 1)
-            tuned = tune(levels, len(codes), options, pool)
+            tuned = tune(levels, len(codes), options, threads)
             if self.effort == "full":
-                tuned = solve_in_full(tuned, scaler.apply(X), codes, masses, options, pool)
+                tuned = solve_in_full(tuned, scaler.apply(X), codes, masses, options, threads)
         return self._adopt(tuned, scorer, scaler)
 
     def _fit_distributed(
@@ -171,12 +171,12 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         blank = np.zeros((1, source.n_features))
         validate_data(self, blank)
         scaler = Scaler(self.scale).fit(source.scaling_sample() if self.scale else blank)
-        with source.workers(self.n_jobs) as pool:
+        with source.workers(self.n_jobs) as threads:
             coarsening, rng = COARSENINGS[self.coarsening], self._rng()
             levels = distributed.DistributedLevels(
-                source, counts, scaler, scorer, coarsening, rng, pool
+                source, counts, scaler, scorer, coarsening, rng, threads
             )
-            return self._adopt(tune(levels, int(counts.sum()), options, pool), scorer, scaler)
+            return self._adopt(tune(levels, int(counts.sum()), options, threads), scorer, scaler)
 
     def _adopt(self, tuned: TunedModel, scorer: Scorer, scaler: Scaler) -> Self:
         classes = scorer.classes

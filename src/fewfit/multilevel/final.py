@@ -23,7 +23,7 @@ _STANDARD_ERRORS = 3  # by which the final model may trail its validation, by ch
 
 
 def train_final(
-    levels: Levels, index: int, trial: Trial, readmits: bool, deadline: float, pool: ThreadPool
+    levels: Levels, index: int, trial: Trial, readmits: bool, deadline: float, threads: ThreadPool
 ) -> tuple[Level, Machines]:
     """The model to keep, and the level whose nodes it weighs, from the best trial on level `index`.
 
@@ -41,15 +41,15 @@ def train_final(
         return as_it_is
     returning = _returning_nodes(level, levels.depths[index], readmits)
     masses = level.masses_on(returning | (level.folds != 0))
-    problems = _final_problems(level, trial, masses, returning, pool)
+    problems = _final_problems(level, trial, masses, returning, threads)
     limits = Limits(
         _TIGHTER * trial.tol, work=_OVERRUN * trial.work + BASE_BUDGET, deadline=deadline
     )
     gram = level.gram(trial.gamma)
     with listening(None):
-        machines = level.train(trial.C, gram, masses, problems, limits, pool)
+        machines = level.train(trial.C, gram, masses, problems, limits, threads)
     if _converged_as_far(machines, trial) and _scores_as_validated(
-        level, gram, machines, trial, pool
+        level, gram, machines, trial, threads
     ):
         return level, machines
     return as_it_is
@@ -62,12 +62,12 @@ def _returning_nodes(level: Level, depths: list[int], readmits: bool) -> NDArray
 
 
 def _final_problems(
-    level: Level, trial: Trial, masses: Floats, returning: NDArray[np.bool_], pool: ThreadPool
+    level: Level, trial: Trial, masses: Floats, returning: NDArray[np.bool_], threads: ThreadPool
 ) -> Problems:
     if level is trial.level:
-        return refinement.readmit(trial, masses, returning, pool)
+        return refinement.readmit(trial, masses, returning, threads)
     level.problems[0] = level.pair_problems(masses)
-    return refinement.near_margin(level, trial, pool)
+    return refinement.near_margin(level, trial, threads)
 
 
 def _converged_as_far(machines: Machines, trial: Trial) -> bool:
@@ -75,7 +75,7 @@ def _converged_as_far(machines: Machines, trial: Trial) -> bool:
 
 
 def _scores_as_validated(
-    level: Level, gram: Computed, machines: Machines, trial: Trial, pool: ThreadPool
+    level: Level, gram: Computed, machines: Machines, trial: Trial, threads: ThreadPool
 ) -> bool:
     """Whether the machines do about as well on the validation rows as the trial did."""
     nodes, validation = (
@@ -84,6 +84,6 @@ def _scores_as_validated(
     )
     if not len(nodes):
         return True
-    decisions = level.decisions(gram, machines, nodes, pool)
+    decisions = level.decisions(gram, machines, nodes, threads)
     share = level.scorer.share_right(decisions, level.held_weights(nodes), validation.shifts)
     return share >= validation.share_right - _STANDARD_ERRORS * validation.standard_error

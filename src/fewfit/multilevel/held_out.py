@@ -32,10 +32,10 @@ class Decisions:
         nodes: Indices,
         codes: Indices,
         own: Indices,
-        pool: ThreadPool,
+        threads: ThreadPool,
     ) -> None:
         support = machines.support[scrambled(len(machines.support))]
-        self._gram, self._vectors, self._pool = gram, gram.rows.take(support), pool
+        self._gram, self._vectors, self._threads = gram, gram.rows.take(support), threads
         self._weights, self._intercepts = machines.weights[support], machines.intercepts
         self.nodes, self.codes = nodes, codes
         self.work = len(nodes) * (len(support) * value_cost(self._vectors) + _SCORING_COST)
@@ -63,7 +63,7 @@ class Decisions:
 
     def _sums(self, nodes: Indices, weights: Matrix) -> Floats:
         gram = self._gram
-        return times_matrix(gram.function, gram.rows, nodes, self._vectors, weights, self._pool)
+        return times_matrix(gram.function, gram.rows, nodes, self._vectors, weights, self._threads)
 
 
 def _own_columns(weights: Matrix, n_classes: int) -> Iterator[Matrix]:

@@ -46,14 +46,16 @@ class Hierarchy:
         self._built: dict[int, Nodes] = {}
 
     def coarsen(
-        self, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: ThreadPool
+        self, coarsening: Coarsening, size: int, rng: np.random.Generator, threads: ThreadPool
     ) -> None:
         """Add depths until there are at most `size` nodes."""
         depth = len(self.sizes) - 1
         self._built[depth] = fine = self.nodes(depth)
         self.sizes[depth] = len(fine.weights)
         while len(fine.weights) > size:
-            parents = coarsening(neighbor_graph(fine.X, _NEIGHBOURS, rng, pool), fine.weights, rng)
+            parents = coarsening(
+                neighbor_graph(fine.X, _NEIGHBOURS, rng, threads), fine.weights, rng
+            )
             if parents.shape[1] > _STALLED * parents.shape[0]:
                 break
             self._built[depth] = fine._replace(parents=parents)
@@ -79,12 +81,12 @@ class Hierarchy:
 
 
 def coarsened(
-    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, pool: ThreadPool
+    nodes: Nodes, coarsening: Coarsening, size: int, rng: np.random.Generator, threads: ThreadPool
 ) -> Nodes:
     """At most `size` weighted means that stand for `nodes`, unless the coarsening stalls."""
     rows = rng.permutation(len(nodes.weights))
     hierarchy = Hierarchy(nodes.X.__getitem__, rows, nodes.weights, GRAPH_ROWS)
-    hierarchy.coarsen(coarsening, size, rng, pool)
+    hierarchy.coarsen(coarsening, size, rng, threads)
     return hierarchy.nodes(len(hierarchy.sizes) - 1)
 
 

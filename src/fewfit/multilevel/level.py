@@ -133,18 +133,20 @@ class Level:
         masses: Floats,
         problems: Problems,
         limits: Limits,
-        pool: ThreadPool,
+        threads: ThreadPool,
     ) -> Machines:
         """Solve `problems`, which are stated at C = 1 on some or all nodes that have `masses`."""
-        machines = solve_pairs(gram, self.rows.n, problems.scaled(C), limits, pool)
-        return self._with_centred_intercepts(machines, gram, C * masses, pool)
+        machines = solve_pairs(gram, self.rows.n, problems.scaled(C), limits, threads)
+        return self._with_centred_intercepts(machines, gram, C * masses, threads)
 
-    def attempt(self, C: float, gamma: float, limits: Limits, pool: ThreadPool) -> Trial:
+    def attempt(self, C: float, gamma: float, limits: Limits, threads: ThreadPool) -> Trial:
         """Train on each fold's remainder, and score the held-out nodes together."""
         gram, models, held = self.gram(gamma), [], []
         for fold, problems in self.problems.items():
-            models.append(self.train(C, gram, self.masses_without(fold), problems, limits, pool))
-            held.append(self.decisions(gram, models[-1], np.flatnonzero(self.folds == fold), pool))
+            models.append(self.train(C, gram, self.masses_without(fold), problems, limits, threads))
+            held.append(
+                self.decisions(gram, models[-1], np.flatnonzero(self.folds == fold), threads)
+            )
         nodes = np.concatenate([fold.nodes for fold in held])
         validation = self.scorer(held, self.held_weights(nodes))
         work = sum(machines.work for machines in models) + sum(fold.work for fold in held)
@@ -152,9 +154,9 @@ class Level:
         return Trial(self, C, gamma, models[0], validation, work, limits.tol, converged)
 
     def decisions(
-        self, gram: Computed, machines: Machines, nodes: Indices, pool: ThreadPool
+        self, gram: Computed, machines: Machines, nodes: Indices, threads: ThreadPool
     ) -> Decisions:
-        return Decisions(gram, machines, nodes, self.codes[nodes], self.scorer.own_pairs, pool)
+        return Decisions(gram, machines, nodes, self.codes[nodes], self.scorer.own_pairs, threads)
 
     def held_weights(self, nodes: Indices) -> Floats:
         """Held-out nodes speak for their whole class, however many of them there are."""
@@ -162,7 +164,7 @@ class Level:
         return weights * self._totals[codes] / np.bincount(codes, weights)[codes]
 
     def _with_centred_intercepts(
-        self, machines: Machines, gram: Computed, bounds: Floats, pool: ThreadPool
+        self, machines: Machines, gram: Computed, bounds: Floats, threads: ThreadPool
     ) -> Machines:
         """Put the boundary of each saturated pair halfway between its classes' means.
 
@@ -182,7 +184,7 @@ class Level:
         members = class_members(self.codes, n_classes)
         for code in np.union1d(first, second):
             nodes = members[code]
-            norms[code] = bounds[nodes] @ gram.times(nodes, nodes, bounds[nodes], pool)
+            norms[code] = bounds[nodes] @ gram.times(nodes, nodes, bounds[nodes], threads)
         intercepts = machines.intercepts.copy()
         intercepts[saturated] = (norms[second] - norms[first]) / (2 * mass[first])
         return machines._replace(intercepts=intercepts)

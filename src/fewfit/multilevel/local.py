@@ -38,7 +38,7 @@ class LocalLevels:
         coarsening: Coarsening,
         sample: bool,
         rng: np.random.Generator,
-        pool: ThreadPool,
+        threads: ThreadPool,
     ) -> None:
         """With `sample`, a large class is thinned at random before its graph is built."""
         self._scorer, self._rng = scorer, rng
@@ -50,13 +50,13 @@ class LocalLevels:
             rows, n_held, stream = job
             graph_rows = sizes.GRAPH_ROWS if sample else math.inf
             hierarchy = Hierarchy(data.features, rows[n_held:], data.weights, graph_rows)
-            hierarchy.coarsen(coarsening, size, stream, pool)
+            hierarchy.coarsen(coarsening, size, stream, threads)
             return Nodes(data.features(rows[:n_held]), data.weights[rows[:n_held]]), hierarchy
 
         held_sizes = sizes.validation_sizes([len(rows) for rows in members], n_rows)
         jobs = zip(members, held_sizes, rng.spawn(n_classes), strict=True)
         # One large graph shares the threads better than a few classes do.
-        prepared = pool.map(prepare, jobs) if sample else list(map(prepare, jobs))
+        prepared = threads.map(prepare, jobs) if sample else list(map(prepare, jobs))
         self._held = [held for held, _ in prepared]
         self.hierarchies = [hierarchy for _, hierarchy in prepared]
         self.depths = sizes.level_depths([hierarchy.sizes for hierarchy in self.hierarchies])

@@ -72,8 +72,8 @@ def coarsen(
     sent = []
     for nodes, held, some, total in zip(read[::3], read[1::3], read[2::3], totals, strict=True):
         if total:
-            with workers(1) as pool:
-                nodes = coarsened(nodes, coarsening, math.ceil(thinning * size), rng, pool)
+            with workers(1) as threads:
+                nodes = coarsened(nodes, coarsening, math.ceil(thinning * size), rng, threads)
             kept = rng.permutation(len(nodes.weights))[: math.ceil(share * size)]
             weights = nodes.weights[kept]
             nodes = Nodes(nodes.X[kept], weights * (total / weights.sum()))
@@ -88,8 +88,8 @@ def near_margin(
     own, signs = own_pairs(len(sizes))
     samples, marks, sent = [], [], []
 
-    def margins(code: int, pool: ThreadPool, X: Matrix) -> Floats:
-        return (model.decide(X, True, pool)[:, own[code]] * signs[code]).min(axis=1)
+    def margins(code: int, threads: ThreadPool, X: Matrix) -> Floats:
+        return (model.decide(X, True, threads)[:, own[code]] * signs[code]).min(axis=1)
 
     for code, (rows, places) in enumerate(order.places(part)):
         sampled = (places >= 0) & (places < sizes[code])
@@ -98,8 +98,10 @@ def near_margin(
     for code, (X, is_anchor) in enumerate(zip(order.features(part, samples), marks, strict=True)):
         is_near = ~is_anchor
         if is_near.any():
-            with workers(1) as pool:
-                values = in_chunks(partial(margins, code, pool), X, len(model.intercepts), pool)
+            with workers(1) as threads:
+                values = in_chunks(
+                    partial(margins, code, threads), X, len(model.intercepts), threads
+                )
             is_near &= values < 1 + SLACK
         sent.append((X[is_anchor], X[is_near]))
     return sent

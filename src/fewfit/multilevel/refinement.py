@@ -20,7 +20,7 @@ SLACK = 0.1  # beyond the margin, for how far the boundary may move
 ANCHOR_STRIDE = 8  # one in so many far nodes stays, so that no region is left empty
 
 
-def near_margin(level: Level, coarse: Trial, pool: ThreadPool) -> Problems:
+def near_margin(level: Level, coarse: Trial, threads: ThreadPool) -> Problems:
     """The level's problems, less most of the nodes that the coarse model gets clearly right."""
     if level.problems[0].sizes.max() <= FEW_NODES:
         return level.problems[0]
@@ -28,7 +28,7 @@ def near_margin(level: Level, coarse: Trial, pool: ThreadPool) -> Problems:
     for pair, (support, beta) in enumerate(support_by_pair(coarse.machines)):
         problem = level.problems[0][pair]
         if len(problem.positions) > FEW_NODES:
-            margins = _margins(level, problem, coarse, pair, support, beta, pool)
+            margins = _margins(level, problem, coarse, pair, support, beta, threads)
             kept = margins < 1 + SLACK
             if level.anchors is None:
                 kept[::ANCHOR_STRIDE] = True
@@ -54,7 +54,7 @@ def children_of_support(
 
 
 def readmit(
-    trial: Trial, masses: Floats, returning: NDArray[np.bool_], pool: ThreadPool
+    trial: Trial, masses: Floats, returning: NDArray[np.bool_], threads: ThreadPool
 ) -> Problems:
     """The trial's problems with new `masses`, and the `returning` nodes inside its margin.
 
@@ -69,7 +69,7 @@ def readmit(
         if len(problem.positions) > FEW_NODES:
             kept = np.isin(problem.positions, level.problems[0][pair].positions)
             others = ~kept & returning[problem.positions]
-            margins = _margins(level, problem.take(others), trial, pair, support, beta, pool)
+            margins = _margins(level, problem.take(others), trial, pair, support, beta, threads)
             kept[others] = margins < 1 + SLACK / 2
             problem = problem.take(kept)
         start = np.zeros(len(problem.positions))
@@ -96,9 +96,9 @@ def _margins(
     pair: int,
     support: Indices,
     beta: Floats,
-    pool: ThreadPool,
+    threads: ThreadPool,
 ) -> Floats:
     """y · f(x) for the nodes of `problem`, under the trial's machine for that pair."""
     function, vectors = Kernel(RBF, trial.gamma), trial.level.rows.take(support)
-    sums = times_vector(function, level.rows, problem.positions, vectors, beta, pool)
+    sums = times_vector(function, level.rows, problem.positions, vectors, beta, threads)
     return problem.linear * (sums + trial.machines.intercepts[pair])

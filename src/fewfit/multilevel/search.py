@@ -49,9 +49,9 @@ class Search:
     best: Trial
 
     def __init__(
-        self, level: Level, expected: LogPoint, limits: Limits, deadline: float, pool: ThreadPool
+        self, level: Level, expected: LogPoint, limits: Limits, deadline: float, threads: ThreadPool
     ) -> None:
-        self.level, self.expected, self.limits, self.pool = level, expected, limits, pool
+        self.level, self.expected, self.limits, self.threads = level, expected, limits, threads
         self.deadline, self._mass = deadline, level.typical_mass
         self.tried: set[LogPoint] = set()
         self.work, self._error = 0.0, math.inf
@@ -64,7 +64,7 @@ class Search:
         ]
         if not self.tried:  # the first is run however late, so that there is a model
             jobs[0] = (*jobs[0][:3], math.inf)
-        outcomes = self.pool.tasks(_attempt, self.level, jobs, each_alone=work > _ALONE_WORK)
+        outcomes = self.threads.tasks(_attempt, self.level, jobs, each_alone=work > _ALONE_WORK)
         trials = {self.point: self.best} if self.tried else {}
         for point, outcome in zip(points, outcomes, strict=True):
             if outcome:
@@ -108,14 +108,14 @@ def net_merit(trial: Trial, standard_error: float) -> float:
 
 
 def _attempt(
-    level: Level, job: tuple[float, float, Limits, float], pool: ThreadPool
+    level: Level, job: tuple[float, float, Limits, float], threads: ThreadPool
 ) -> tuple[Any, ...]:
     """A trial less its level, which need not travel back, or nothing if it is too late to start."""
     C, gamma, limits, deadline = job
     if time.monotonic() > deadline:
         return ()
     with listening(None):
-        return level.attempt(C, gamma, limits, pool)[1:]
+        return level.attempt(C, gamma, limits, threads)[1:]
 
 
 def first_guess(squared_distance: float, is_validated: bool = True) -> LogPoint:

@@ -51,7 +51,7 @@ class TunedModel(NamedTuple):
     levels: list[dict[str, Any]]
 
 
-def tune(levels: Levels, n_rows: int, options: TuningOptions, pool: ThreadPool) -> TunedModel:
+def tune(levels: Levels, n_rows: int, options: TuningOptions, threads: ThreadPool) -> TunedModel:
     """Search each level in turn until the next is not worth its work, and train the best again."""
     work = budget.level_budget(n_rows, len(levels.depths[0]))
     n_levels = 1 if options.coarsest_only else len(levels.depths)
@@ -64,9 +64,9 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, pool: ThreadPool) 
             break
         with listening(None):
             if searches:
-                searches.append(_continue_search(levels, level, searches, work, options, pool))
+                searches.append(_continue_search(levels, level, searches, work, options, threads))
             else:
-                searches.append(_sweep_coarsest(levels, level, work, options, pool))
+                searches.append(_sweep_coarsest(levels, level, work, options, threads))
             share = budget.search_share(_bests(searches), index + 1 == n_levels, work)
             searches[-1].climb(work * share, budget.PRICE / work)
         records.append(_record(searches[-1].best, time.monotonic() - started))
@@ -78,7 +78,7 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, pool: ThreadPool) 
     index = _chosen_level(_bests(searches))
     records[index]["chosen"] = True
     best, readmits = searches[index].best, options.refinement == "margin"
-    level, machines = train_final(levels, index, best, readmits, options.deadline, pool)
+    level, machines = train_final(levels, index, best, readmits, options.deadline, threads)
     report("Tuning", n_levels, n_levels)
     machines = machines._replace(intercepts=machines.intercepts + best.validation.shifts)
     mass, slope = best.level.typical_mass, best.validation.slope
@@ -91,14 +91,14 @@ def solve_in_full(
     codes: Indices,
     masses: Floats,
     options: TuningOptions,
-    pool: ThreadPool,
+    threads: ThreadPool,
 ) -> TunedModel:
     """The exact SVM on all rows, or `tuned` with a warning if time runs out first."""
     started, mass = time.monotonic(), typical_mass(codes, masses)
     # Untried levels: go halfway between keeping C and keeping the nodes' bound.
     C = tuned.C * math.sqrt(tuned.typical_mass / mass)
     limits = Limits(deadline=options.deadline)
-    machines = train(Kernel(RBF, tuned.gamma), X, codes, masses * C, limits, pool)
+    machines = train(Kernel(RBF, tuned.gamma), X, codes, masses * C, limits, threads)
     if machines.violations.max() > limits.tol:
         warnings.warn(
             "The exact SVM on all rows did not converge in time; keeping the best level's model.",
@@ -124,7 +124,7 @@ def solve_in_full(
 
 
 def _sweep_coarsest(
-    levels: Levels, level: Level, work: float, options: TuningOptions, pool: ThreadPool
+    levels: Levels, level: Level, work: float, options: TuningOptions, threads: ThreadPool
 ) -> Search:
     """Sweep the coarsest level. Its first trial ignores the deadline, so there is a model."""
     n_variables = level.problems[0].sizes.sum()
@@ -132,7 +132,7 @@ def _sweep_coarsest(
         level.cross_validate()
     expected = first_guess(levels.squared_distance, is_validated=not level.folds.all())
     limits = Limits(budget.trial_tol(0, work), work=_TRIAL_SHARE * work)
-    search = Search(level, expected, limits, options.deadline, pool)
+    search = Search(level, expected, limits, options.deadline, threads)
     if n_variables <= _MOST_SWEPT:
         search.sweep()
     else:
@@ -146,7 +146,7 @@ def _continue_search(
     coarser: list[Search],
     work: float,
     options: TuningOptions,
-    pool: ThreadPool,
+    threads: ThreadPool,
 ) -> Search:
     """Choose what a finer level trains on, and try the inherited point there."""
     index, coarse = len(coarser), coarser[-1].best
@@ -160,11 +160,11 @@ def _continue_search(
         level.cross_validate()
         trial_work *= FOLDS
     else:
-        level.problems[0] = refinement.near_margin(level, coarse, pool)
+        level.problems[0] = refinement.near_margin(level, coarse, threads)
     most = max(_TRIAL_OVERRUN * trial_work, _TRIAL_SHARE * work)
     points = _first_points(coarser, only_one=trial_work > _ONE_TRIAL_SHARE * work)
     limits = Limits(budget.trial_tol(trial_work, work), work=most, deadline=options.deadline)
-    search = Search(level, points[0], limits, options.deadline, pool)
+    search = Search(level, points[0], limits, options.deadline, threads)
     search.run(points, trial_work)
     return search
 

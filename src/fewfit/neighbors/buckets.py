@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from fewfit.common.arrays import Indices, Matrix
-from fewfit.compute.nearest import NO_GROUPS, Found, Sources, stored_like, task_rows
+from fewfit.compute.nearest import NO_GROUPS, ExactIndex, Found, stored_like, task_rows
 from fewfit.compute.rows import as_rows
 from fewfit.compute.screening import SearchJob
 from fewfit.compute.threads import ThreadPool
@@ -18,9 +18,9 @@ _QUERY_COST = 1e6  # multiply-adds, generously: it only sizes the tasks
 
 
 class HashTables:
-    """Approximate search with the interface of `Sources`."""
+    """Approximate search with the interface of `ExactIndex`."""
 
-    def __init__(self, X: Matrix, hashing: Hashing, pool: ThreadPool) -> None:
+    def __init__(self, X: Matrix, hashing: Hashing, threads: ThreadPool) -> None:
         self.hashing = hashing
         self._hasher = Hasher(X, hashing)
         bits = max(1, hashing.n_tuned.bit_length() - 1)
@@ -31,9 +31,9 @@ class HashTables:
             np.empty((0, hashing.sketch_length), np.int8),
             hashing.sketch_step,
         )
-        self.extend(X, pool)
+        self.extend(X, threads)
 
-    def extend(self, X: Matrix, pool: ThreadPool) -> None:
+    def extend(self, X: Matrix, threads: ThreadPool) -> None:
         """Take `X` as the rows from now on. Those not held before, at its end, are hashed."""
         old = self._buckets
         rows = X[old.members.shape[1] :]
@@ -43,15 +43,17 @@ class HashTables:
             keys.T[start:stop], sketches = self._hasher.hash(rows[start:stop])
             return sketches
 
-        sketches = pool.spans(
-            hash_rows, keys.shape[1], task_rows(keys.shape[1], X, _QUERY_COST, pool)
+        sketches = threads.spans(
+            hash_rows, keys.shape[1], task_rows(keys.shape[1], X, _QUERY_COST, threads)
         )
         new = old._replace(
             starts=np.empty_like(old.starts),
             members=np.empty((len(keys), X.shape[0]), np.uint32),
             sketches=np.vstack([old.sketches, *sketches]),
         )
-        pool.map(lambda table: candidates.file_rows(old, table, keys[table], new), range(len(keys)))
+        threads.map(
+            lambda table: candidates.file_rows(old, table, keys[table], new), range(len(keys))
+        )
         self._buckets, self._rows = new, as_rows(X, X.dtype, distances=False)
         self.__dict__.pop("_exact", None)
 
@@ -59,11 +61,11 @@ class HashTables:
         self,
         Q: Matrix,
         found: Found,
-        pool: ThreadPool,
+        threads: ThreadPool,
         ids: Indices | None = None,
         groups: Indices = NO_GROUPS,
     ) -> None:
-        """As `Sources.search`. A query that meets too few rows is searched for exactly."""
+        """As `ExactIndex.search`. A query that meets too few rows is searched for exactly."""
         # Rows added since the tuning crowd the buckets in proportion.
         budget = self.hashing.n_candidates * self._rows.n // self.hashing.n_tuned
         budget += _CANDIDATES_PER_NEIGHBOUR * (found.ids.shape[1] - 1)
@@ -75,16 +77,16 @@ class HashTables:
             is_lost = candidates.search(job, self._buckets, self._hasher.hash(block), budget)
             if len(lost := is_lost.nonzero()[0]):
                 rest = part.at(lost)
-                self._exact.search(block[lost], rest, pool, ids, groups)
+                self._exact.search(block[lost], rest, threads, ids, groups)
                 part.squared[lost], part.ids[lost] = rest
 
-        step = min(task_rows(Q.shape[0], Q, _QUERY_COST, pool), 1 + _TASK_CANDIDATES // budget)
-        pool.spans(span, Q.shape[0], step)
+        step = min(task_rows(Q.shape[0], Q, _QUERY_COST, threads), 1 + _TASK_CANDIDATES // budget)
+        threads.spans(span, Q.shape[0], step)
 
     def ranks(self, Q: Matrix, wanted: Indices) -> Indices:
         """How many candidates each query must measure to reach its wanted row: 0 if never."""
         return candidates.ranks(self._buckets, self._hasher.hash(Q).keys, wanted)
 
     @cached_property
-    def _exact(self) -> Sources:
-        return Sources(self._rows.matrix())
+    def _exact(self) -> ExactIndex:
+        return ExactIndex(self._rows.matrix())

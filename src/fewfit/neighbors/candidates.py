@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.compute.jit import inner, kernel
+from fewfit.compute.jit import compiled, inner
 from fewfit.compute.screening import SearchJob, offer, squared_distance
 from fewfit.neighbors.hashing import Hashed, Keys, Sketches
 
@@ -43,7 +43,7 @@ class _Scratch(NamedTuple):
     bounds: Members  # where the query's bucket starts and stops in each table
 
 
-@kernel
+@compiled
 def file_rows(old: Buckets, table: int, keys: Keys, new: Buckets) -> None:
     """One table of `new`: the old members, and after them in each bucket the rows with `keys`."""
     starts, members = new.starts[table], new.members[table]
@@ -63,7 +63,7 @@ def file_rows(old: Buckets, table: int, keys: Keys, new: Buckets) -> None:
         free[bucket] += 1
 
 
-@kernel
+@compiled
 def search(job: SearchJob, buckets: Buckets, queries: Hashed, budget: int) -> NDArray[np.bool_]:
     """Offer each query its candidates, and flag the queries that had too few."""
     keys, k = queries.keys, job.found.ids.shape[1]
@@ -98,7 +98,7 @@ def ranks(buckets: Buckets, keys: Keys, wanted: Indices) -> Indices:
     return budgets
 
 
-@kernel
+@compiled
 def _new_scratch(buckets: Buckets, keys: Keys) -> _Scratch:
     (n_tables, n), most = buckets.members.shape, 0
     for query in range(len(keys)):
@@ -226,7 +226,7 @@ def _keep_within(candidates: Members, estimates: Floats, limit: float) -> int:
 
 @inner
 def _measure(job: SearchJob, query: int, candidates: Members) -> None:
-    rows, step = job.sources, _CACHE_LINE // job.sources.values.itemsize
+    rows, step = job.entries, _CACHE_LINE // job.entries.values.itemsize
     for at in range(-_ROWS_AHEAD, len(candidates)):
         if at + _ROWS_AHEAD < len(candidates):
             coming = candidates[at + _ROWS_AHEAD]

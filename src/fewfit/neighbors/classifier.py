@@ -86,14 +86,14 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
         check_choice("index", self.index, INDEXES)
         check_choice("metric", self.metric, METRICS)
         refuse_lazy(X, "KNNClassifier")
-        with unchanged_on_failure(self), workers(self.n_jobs) as pool:
+        with unchanged_on_failure(self), workers(self.n_jobs) as threads:
             X, y = validate_numbers(self, X, y, order="C", **FLOAT_MATRIX)
             self.classes_, self.codes_ = encode_labels(y)
             self.scaler_ = fit_scaler(X, self.scale, self.metric, self.codes_)
             seed = draw_seed(self.random_state)
             self._build(
                 to_space(X, self.scaler_, self.metric),
-                lambda rows: open_index(rows, self.index, len(y), seed, pool),
+                lambda rows: open_index(rows, self.index, len(y), seed, threads),
             )
             self.index_ = "lsh" if self.hashing_ else "exact"
         return self

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.compute.duplicates import distinct_rows
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 from fewfit.compute.screening import Found, offer
 
 _WORTH_MERGING = 2  # rows equal to an average row, itself included
@@ -38,7 +38,7 @@ class Copies(NamedTuple):
         return rows
 
 
-@kernel
+@compiled
 def _expand(starts: Indices, members: Indices, sets: Found, rows: Found) -> None:
     k, no_groups = rows.ids.shape[1], members[:0]
     for query in range(len(sets.ids)):

@@ -7,13 +7,13 @@ from scipy import sparse
 
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.labels import class_members
-from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.threads import ThreadPool
 
 _CELL_ROWS = 500
 
 
-def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, pool: ThreadPool) -> Matrix:
+def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, threads: ThreadPool) -> Matrix:
     """A symmetric CSR matrix that joins each row to about its `k` nearest, by 1 / distance.
 
     Random rows cut the data into Voronoi cells. A row looks for neighbours in the two cells
@@ -23,14 +23,14 @@ def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, pool: ThreadPool
     n_cells = int(min(n / _CELL_ROWS, math.sqrt(n)))
     found = Found.empty(n, min(k + 1, n))
     if n_cells <= 2:
-        Sources(X).search(X, found, pool)
+        ExactIndex(X).search(X, found, threads)
     else:
         cells = Found.empty(n, 2)
-        Sources(X[rng.choice(n, n_cells, replace=False)]).search(X, cells, pool)
+        ExactIndex(X[rng.choice(n, n_cells, replace=False)]).search(X, cells, threads)
         residents = class_members(cells.ids[:, 0], n_cells)
         for visitors in (residents, class_members(cells.ids[:, 1], n_cells)):
-            pool.map(
-                lambda cell: _visit(X, *cell, found, pool), zip(residents, visitors, strict=True)
+            threads.map(
+                lambda cell: _visit(X, *cell, found, threads), zip(residents, visitors, strict=True)
             )
 
     is_edge = (found.ids >= 0) & (found.ids != np.arange(n)[:, None])
@@ -45,9 +45,9 @@ def neighbor_graph(X: Matrix, k: int, rng: np.random.Generator, pool: ThreadPool
 
 
 def _visit(
-    X: Matrix, residents: Indices, visitors: Indices, found: Found, pool: ThreadPool
+    X: Matrix, residents: Indices, visitors: Indices, found: Found, threads: ThreadPool
 ) -> None:
     if len(residents) and len(visitors):
         part = found.at(visitors)
-        Sources(X[residents]).search(X[visitors], part, pool, ids=residents)
+        ExactIndex(X[residents]).search(X[visitors], part, threads, ids=residents)
         found.squared[visitors], found.ids[visitors] = part

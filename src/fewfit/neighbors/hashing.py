@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 from fewfit.compute.rows import RowFormat, Rows
 from fewfit.compute.tiles import Panel, layout_of, multiply, new_panel
 
@@ -77,7 +77,7 @@ class Hasher:
         return out
 
 
-@kernel
+@compiled
 def _hash(
     rows: Rows,
     like: Panel,

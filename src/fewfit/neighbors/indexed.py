@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fewfit.common.arrays import Matrix
 from fewfit.common.checks import FLOAT_MATRIX, check_count, validate_numbers
 from fewfit.common.messages import InputError
-from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.neighbors.buckets import HashTables
@@ -23,7 +23,7 @@ _MERGED = "merges_copies"  # a key of `hashing_`, there only if the tables hold 
 class OpenIndex(NamedTuple):
     """A search over all rows or, given `copies`, over the first of each set of equal ones."""
 
-    search: Sources | HashTables
+    search: ExactIndex | HashTables
     copies: Copies | None
 
 
@@ -61,7 +61,7 @@ class IndexedEstimator(BaseEstimator):
         check_is_fitted(self)
         return validate_numbers(self, Q, reset=False, **FLOAT_MATRIX)
 
-    def _build(self, rows: Matrix, index: Callable[[Matrix], Sources | HashTables]) -> None:
+    def _build(self, rows: Matrix, index: Callable[[Matrix], ExactIndex | HashTables]) -> None:
         """Keep `rows`, and the search that `index` makes over them or their distinct ones."""
         copies = Copies.of(rows)
         search = index(rows if copies is None else rows[copies.firsts])
@@ -70,13 +70,15 @@ class IndexedEstimator(BaseEstimator):
         if self.hashing_ and copies is not None:
             self.hashing_[_MERGED] = True
 
-    def _opened(self, pool: ThreadPool) -> OpenIndex:
+    def _opened(self, threads: ThreadPool) -> OpenIndex:
         if self._index is None:
             settings = dict(self.hashing_)
             merges = settings.pop(_MERGED, not settings)
             copies = Copies.of(self.rows_) if merges else None
             rows = self.rows_ if copies is None else self.rows_[copies.firsts]
-            search = HashTables(rows, Hashing(**settings), pool) if settings else Sources(rows)
+            search = (
+                HashTables(rows, Hashing(**settings), threads) if settings else ExactIndex(rows)
+            )
             self._index = OpenIndex(search, copies)
         return self._index
 
@@ -89,8 +91,8 @@ class IndexedEstimator(BaseEstimator):
             )
 
     def _nearest(self, Q: Matrix, k: int) -> Found:
-        with workers(self.n_jobs if Q.shape[0] > 1 or self._index is None else None) as pool:
-            search, copies = self._opened(pool)
+        with workers(self.n_jobs if Q.shape[0] > 1 or self._index is None else None) as threads:
+            search, copies = self._opened(threads)
             found = Found.empty(Q.shape[0], k if copies is None else min(k, len(copies.starts) - 1))
-            search.search(Q, found, pool)
+            search.search(Q, found, threads)
         return found if copies is None else copies.expand(found, k)

@@ -53,12 +53,12 @@ class LSHIndex(IndexedEstimator):
                 "For exact neighbours use KNNClassifier(index='exact')."
             )
         refuse_lazy(X, "LSHIndex")
-        with unchanged_on_failure(self), workers(self.n_jobs) as pool:
+        with unchanged_on_failure(self), workers(self.n_jobs) as threads:
             X, seed = (
                 validate_numbers(self, X, order="C", **FLOAT_MATRIX),
                 draw_seed(self.random_state),
             )
-            self._build(X, lambda rows: tuned_tables(rows, self.recall, seed, pool))
+            self._build(X, lambda rows: tuned_tables(rows, self.recall, seed, threads))
         return self
 
     def add(self, X: Any) -> Self:
@@ -74,8 +74,8 @@ class LSHIndex(IndexedEstimator):
             rows = sparse.vstack([held, sparse.csr_array(X)], format="csr", dtype=held.dtype)
         else:
             rows = np.vstack([held, X.toarray() if sparse.issparse(X) else X], dtype=held.dtype)
-        with workers(self.n_jobs) as pool:
-            self._build(rows, lambda indexed: self._grown(indexed, indexed is not rows, pool))
+        with workers(self.n_jobs) as threads:
+            self._build(rows, lambda indexed: self._grown(indexed, indexed is not rows, threads))
         return self
 
     def kneighbors(self, X: Any, n_neighbors: int = 1) -> tuple[Floats, Indices]:
@@ -85,11 +85,11 @@ class LSHIndex(IndexedEstimator):
         found = self._nearest(X, n_neighbors)
         return np.sqrt(found.squared), found.ids
 
-    def _grown(self, rows: Matrix, are_distinct: bool, pool: ThreadPool) -> HashTables:
+    def _grown(self, rows: Matrix, are_distinct: bool, threads: ThreadPool) -> HashTables:
         """The held tables extended to `rows`, or new ones if their settings no longer suit."""
-        tables, copies = self._opened(pool)
+        tables, copies = self._opened(threads)
         assert isinstance(tables, HashTables)
         if rows.shape[0] >= 2 * tables.hashing.n_tuned or are_distinct != (copies is not None):
-            return tuned_tables(rows, self.recall, tables.hashing.seed, pool)
-        tables.extend(rows, pool)
+            return tuned_tables(rows, self.recall, tables.hashing.seed, threads)
+        tables.extend(rows, threads)
         return tables

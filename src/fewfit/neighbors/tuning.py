@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.nearest import Sources, task_rows
+from fewfit.compute.nearest import ExactIndex, task_rows
 from fewfit.compute.projection import Projection
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool
@@ -60,29 +60,29 @@ class _PricedHashing(NamedTuple):
 
 
 def open_index(
-    X: Matrix, index: str, n_queries: int, seed: int, pool: ThreadPool
-) -> Sources | HashTables:
+    X: Matrix, index: str, n_queries: int, seed: int, threads: ThreadPool
+) -> ExactIndex | HashTables:
     """The search over `X` that `index` names, or for "auto" the one that should finish first."""
     if index == "lsh":
-        return tuned_tables(X, DEFAULT_RECALL, seed, pool)
+        return tuned_tables(X, DEFAULT_RECALL, seed, threads)
     n = X.shape[0]
     # Below this, even a free search could not repay the probes.
     if index == "auto" and n_queries > 4 * _PROBES and n > 8 * _PROBES:
         pair_cost = _columns(X) + _PAIR_COST
         exact_cost = n_queries * n * pair_cost * _projected_share(X)
         if exact_cost > 4 * (_PROBES * n * (pair_cost + _PROBE_COST) + _SETUP_COST):
-            probed = _probe(X, seed, pool)
+            probed = _probe(X, seed, threads)
             cheapest = _cheapest(X, probed, DEFAULT_RECALL, n_queries, seed)
             if cheapest.cost < exact_cost:
-                return _calibrated(X, cheapest.hashing, probed, DEFAULT_RECALL, pool)
-    return Sources(X)
+                return _calibrated(X, cheapest.hashing, probed, DEFAULT_RECALL, threads)
+    return ExactIndex(X)
 
 
-def tuned_tables(X: Matrix, recall: float, seed: int, pool: ThreadPool) -> HashTables:
+def tuned_tables(X: Matrix, recall: float, seed: int, threads: ThreadPool) -> HashTables:
     """Tables over `X` in which about `recall` of queries find their true nearest row."""
-    probed = _probe(X, seed, pool)
+    probed = _probe(X, seed, threads)
     cheapest = _cheapest(X, probed, recall, X.shape[0], seed)
-    return _calibrated(X, cheapest.hashing, probed, recall, pool)
+    return _calibrated(X, cheapest.hashing, probed, recall, threads)
 
 
 def _columns(X: Matrix) -> float:
@@ -98,20 +98,20 @@ def _projected_share(X: Matrix) -> float:
     return 1.0 if Projection.of(rows) is None else _PROJECTED_SHARE
 
 
-def _probe(X: Matrix, seed: int, pool: ThreadPool) -> _ProbeDistances:
+def _probe(X: Matrix, seed: int, threads: ThreadPool) -> _ProbeDistances:
     n, n_bins = X.shape[0], 1 << (31 - _BIN_SHIFT)
     probes = np.sort(np.random.default_rng(seed).choice(n, min(n, _PROBES), replace=False))
-    sources = Sources(X[probes])
+    entries = ExactIndex(X[probes])
 
     def span(start: int, stop: int) -> tuple[Indices, Floats, Indices]:
-        distances = sources.distances(X[start:stop], pool)
+        distances = entries.distances(X[start:stop], threads)
         bins = distances.view(np.int32) >> _BIN_SHIFT
         distances[bins == 0] = np.inf
         counts = np.bincount(bins.ravel(), minlength=n_bins)
         return start + distances.argmin(axis=1), distances.min(axis=1), counts
 
-    step = min(2048, task_rows(n, X, _PROBES * sources.cost, pool))
-    rows, nearest, counts = map(np.array, zip(*pool.spans(span, n, step), strict=True))
+    step = min(2048, task_rows(n, X, _PROBES * entries.cost, threads))
+    rows, nearest, counts = map(np.array, zip(*threads.spans(span, n, step), strict=True))
     best = nearest.argmin(axis=0), np.arange(len(probes))
     has_neighbour = np.isfinite(nearest[best])
     bins = np.flatnonzero(counts.any(axis=0))
@@ -182,10 +182,10 @@ def _poisson_tails(mean: Floats) -> Floats:
 
 
 def _calibrated(
-    X: Matrix, hashing: Hashing, probed: _ProbeDistances, recall: float, pool: ThreadPool
+    X: Matrix, hashing: Hashing, probed: _ProbeDistances, recall: float, threads: ThreadPool
 ) -> HashTables:
     """Tables that measure as many candidates as the probes turn out to need."""
-    tables = HashTables(X, hashing, pool)
+    tables = HashTables(X, hashing, threads)
     if len(probed.probes):
         ranks = tables.ranks(X[probed.probes], probed.neighbours)
         reached = np.sort(ranks[ranks > 0])

@@ -1,25 +1,31 @@
 """What a field of a schema may hold.
 
-A kind is a test of a value. Its second argument holds the sizes seen so far in the same part, by
-name: fields that name the same size must agree on it. Compiled code checks no bounds, so a file
-whose arrays do not fit together must be stopped here.
+A kind is a test of a value. Compiled code checks no bounds, so a file whose arrays do not fit
+together must be stopped here.
 """
 
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fewfit.storage.values import NewerFileError
 
-Sizes = dict[str, int]
-ValueKind = Callable[[Any, Sizes], bool]
+
+class Context(NamedTuple):
+    """What the fields of one part are tested with."""
+
+    sizes: dict[str, int]  # seen so far: fields that name the same size must agree on it
+    name_of: Callable[[Any], str | None]  # the stored name of a value that is a fitted part
+
+
+ValueKind = Callable[[Any, Context], bool]
 
 
 def _instance(*types: Any) -> ValueKind:
-    return lambda value, sizes: isinstance(value, types)
+    return lambda value, context: isinstance(value, types)
 
 
 ANYTHING = _instance(object)
@@ -31,14 +37,14 @@ INTEGER = _instance(Integral)
 
 def between(least: int, most: int) -> ValueKind:
     """An integer in this range."""
-    return lambda value, sizes: (
-        type(value) is not bool and INTEGER(value, sizes) and least <= value <= most
+    return lambda value, context: (
+        type(value) is not bool and INTEGER(value, context) and least <= value <= most
     )
 
 
 def size(name: str) -> ValueKind:
     """A count, which is the size `name`."""
-    return lambda value, sizes: INTEGER(value, sizes) and _agrees(value, name, sizes)
+    return lambda value, context: INTEGER(value, context) and _agrees(value, name, context)
 
 
 def floats(*shape: str) -> ValueKind:
@@ -63,7 +69,7 @@ def matrix(rows: str, columns: str) -> ValueKind:
 def one_of(*choices: str | int) -> ValueKind:
     """One of `choices`. Any other value of their type is taken for the work of a newer fewfit."""
 
-    def test(value: Any, sizes: Sizes) -> bool:
+    def test(value: Any, context: Context) -> bool:
         is_alike = isinstance(value, type(choices[0]))
         if is_alike and value not in choices:
             raise NewerFileError(repr(value))
@@ -75,52 +81,45 @@ def one_of(*choices: str | int) -> ValueKind:
 def record(**kinds: ValueKind) -> ValueKind:
     """A dictionary with just these keys, or an empty one."""
 
-    def test(value: Any, sizes: Sizes) -> bool:
+    def test(value: Any, context: Context) -> bool:
         if not isinstance(value, dict):
             return False
         if unknown := [key for key in value if key not in kinds]:
             raise NewerFileError(f"a setting {unknown[0]!r}")
-        return not value or all(kind(value.get(key), sizes) for key, kind in kinds.items())
+        return not value or all(kind(value.get(key), context) for key, kind in kinds.items())
 
     return test
 
 
 def optional(kind: ValueKind) -> ValueKind:
     """None, or a value of `kind`."""
-    return lambda value, sizes: value is None or kind(value, sizes)
+    return lambda value, context: value is None or kind(value, context)
 
 
 def list_of(kind: ValueKind) -> ValueKind:
     """A list or tuple of values of `kind`."""
-    return lambda value, sizes: (
-        isinstance(value, list | tuple) and all(kind(item, sizes) for item in value)
+    return lambda value, context: (
+        isinstance(value, list | tuple) and all(kind(item, context) for item in value)
     )
 
 
 def part(*names: str) -> ValueKind:
     """A fitted part with one of these stored names."""
-
-    def test(value: Any, sizes: Sizes) -> bool:
-        from fewfit.storage.parts import schema_of
-
-        schema = schema_of(value)
-        return schema is not None and schema.name in names and schema.is_fitted(value)
-
-    return test
+    return lambda value, context: context.name_of(value) in names
 
 
 def _array(dtype_kinds: str, shape: tuple[str, ...], may_be_sparse: bool = False) -> ValueKind:
-    def test(value: Any, sizes: Sizes) -> bool:
+    def test(value: Any, context: Context) -> bool:
         return (
             (isinstance(value, np.ndarray) or (may_be_sparse and sparse.issparse(value)))
             and value.dtype.kind in dtype_kinds
             and (dtype_kinds != "f" or value.dtype in (np.float32, np.float64))
             and value.ndim == len(shape)
-            and all(_agrees(n, name, sizes) for n, name in zip(value.shape, shape, strict=True))
+            and all(_agrees(n, name, context) for n, name in zip(value.shape, shape, strict=True))
         )
 
     return test
 
 
-def _agrees(count: int, name: str, sizes: Sizes) -> bool:
-    return count >= 0 and sizes.setdefault(name, count) == count
+def _agrees(count: int, name: str, context: Context) -> bool:
+    return count >= 0 and context.sizes.setdefault(name, count) == count

@@ -32,7 +32,7 @@ def store(value: Any) -> Stored:
             "of them. Use joblib for anything else."
         )
     try:
-        schema.check(value)
+        schema.check(value, _fitted_name)
     except (ValueError, NewerFileError) as error:
         raise InputError(f"Cannot save this {class_name} ({error}); fit it again.") from None
     attributes = getattr(value, "__dict__", {})
@@ -59,8 +59,13 @@ def build(stored: Stored) -> Any:
             vars(value)[field.attribute] = field.default(value)
         elif (state := _held(field, stored.fitted, schema)) is not UNSET:
             vars(value)[field.attribute] = state
-    schema.check(value)
+    schema.check(value, _fitted_name)
     return value
+
+
+def _fitted_name(value: Any) -> str | None:
+    schema = schema_of(value)
+    return schema.name if schema and schema.is_fitted(value) else None
 
 
 def _held(field: Field, held: dict[str, Any], schema: Schema) -> Any:

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from fewfit.common.messages import InputError
-from fewfit.storage.kinds import ANYTHING, INTEGER, Sizes, ValueKind, labels, optional, size
+from fewfit.storage.kinds import ANYTHING, INTEGER, Context, ValueKind, labels, optional, size
 from fewfit.storage.values import NewerFileError
 
 REQUIRED: Any = object()
@@ -61,15 +61,15 @@ class Schema:
     def is_fitted(self, value: Any) -> bool:
         return not self.fitted or any(field.attribute in vars(value) for field in self.fitted)
 
-    def check(self, value: Any) -> None:
+    def check(self, value: Any, name_of: Callable[[Any], str | None]) -> None:
         """Raise unless a fitted `value` has every field, and they fit together."""
         if not self.is_fitted(value):
             return
-        sizes: Sizes = {}
+        context = Context({}, name_of)
         for field in self.parameters + self.fitted:
             held = getattr(value, field.attribute, UNSET)
             try:
-                is_sound = field.default is UNSET if held is UNSET else field.kind(held, sizes)
+                is_sound = field.default is UNSET if held is UNSET else field.kind(held, context)
             except NewerFileError as unknown:
                 raise NewerFileError(f"{unknown} as {field.name!r} of {self.name!r}") from None
             if not is_sound:

@@ -170,12 +170,12 @@ class KernelMachine(BaseEstimator):
     ) -> NDArray[Any]:
         """`finish` of the decision values for X, a chunk of rows at a time."""
         model = self._prepared()
-        with workers(self.n_jobs) as pool:
+        with workers(self.n_jobs) as threads:
             return in_chunks(
-                lambda chunk: finish(model.decide(chunk, signs_only, pool)),
+                lambda chunk: finish(model.decide(chunk, signs_only, threads)),
                 X,
                 len(self.intercept_),
-                pool,
+                threads,
             )
 
     def _prepared(self) -> Expansion | Plane:

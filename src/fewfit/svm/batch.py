@@ -51,7 +51,7 @@ class Batch(NamedTuple):
         return int(min(most, self.limits.steps_for(0), self.limits.work / shortest))
 
 
-def solve_small(batch: Batch, pool: ThreadPool) -> tuple[Floats, Floats]:
+def solve_small(batch: Batch, threads: ThreadPool) -> tuple[Floats, Floats]:
     """β of all the problems, and for each a line of a `Solution`'s other numbers."""
     joined, edges, _, gram, reference = batch
     rows, positions = np.unique(joined.positions, return_inverse=True)
@@ -59,7 +59,7 @@ def solve_small(batch: Batch, pool: ThreadPool) -> tuple[Floats, Floats]:
     lines, scratch = (new_lines(n, longest, part.dtype) for n in (longest, SCRATCH_LINES))
     state, outcomes = initial_state(joined), np.zeros((len(edges) - 1, 5))
     _solve_each(
-        part.whole(pool),
+        part.whole(threads),
         positions.astype(np.uint32),
         edges,
         state,
@@ -69,11 +69,13 @@ def solve_small(batch: Batch, pool: ThreadPool) -> tuple[Floats, Floats]:
         outcomes,
     )
     outcomes[:, _WORK] = len(rows) ** 2 * part.cost / len(outcomes)
-    return _finish(batch._replace(gram=gram if reference is None else part), state, outcomes, pool)
+    return _finish(
+        batch._replace(gram=gram if reference is None else part), state, outcomes, threads
+    )
 
 
 def solve_class_pairs(
-    batch: Batch, gram: Computed, matrices: dict[int, Floats], pool: ThreadPool
+    batch: Batch, gram: Computed, matrices: dict[int, Floats], threads: ThreadPool
 ) -> tuple[Floats, Floats]:
     """As `solve_small`, for pairs of whole classes, whose `matrices` go by their first rows."""
     joined, edges = batch.joined, batch.edges
@@ -81,20 +83,20 @@ def solve_class_pairs(
     state, outcomes = initial_state(joined), np.zeros((len(edges) - 1, 5))
     tol, max_steps = batch.tol, batch.max_steps(_STEPS_PER_PAIR)
     for outcome, (first, last) in zip(outcomes, pairwise(edges.tolist()), strict=True):
-        pool.check()
+        threads.check()
         positions = joined.positions[first:last]
         known = matrices[positions[0]]
         second = matrices[positions[len(known)]]
-        source = Source(gram.function, gram.rows, panel, positions, known, second)
+        centre = Source(gram.function, gram.rows, panel, positions, known, second)
         lines.counts[:] = 0
-        steps, n_lines = advance(gram, source, lines, state, first, tol, max_steps, last - first)
+        steps, n_lines = advance(gram, centre, lines, state, first, tol, max_steps, last - first)
         violation, intercept = measure(state, first, last)[:2]
         outcome[:] = intercept, 0, violation, steps, n_lines * (last - first) * gram.cost / 2
-    return _finish(batch, state, outcomes, pool)
+    return _finish(batch, state, outcomes, threads)
 
 
 def _finish(
-    batch: Batch, state: Floats, outcomes: Floats, pool: ThreadPool
+    batch: Batch, state: Floats, outcomes: Floats, threads: ThreadPool
 ) -> tuple[Floats, Floats]:
     """Allow for rounding, and hand each problem that is not yet solved to `solver.solve`."""
     joined, edges, limits, gram, reference = batch
@@ -112,7 +114,7 @@ def _finish(
     for at in np.flatnonzero(unfinished):
         own = slice(edges[at], edges[at + 1])
         rest = limits._replace(steps=most_steps - int(steps[at]), work=limits.work - work[at])
-        more = solve(gram, joined.take(own)._replace(start=beta[own]), rest, pool, reference)
+        more = solve(gram, joined.take(own)._replace(start=beta[own]), rest, threads, reference)
         beta[own] = more.beta
         outcomes[at] = *more[1:-2], steps[at] + more.steps, work[at] + more.work
     return beta, outcomes

@@ -68,38 +68,38 @@ class Source(NamedTuple):
 
 
 def solve_block(
-    gram: Gram, state: Floats, tol: float, max_steps: int, budget: Budget, pool: ThreadPool
+    gram: Gram, state: Floats, tol: float, max_steps: int, budget: Budget, threads: ThreadPool
 ) -> None:
     """Improve `state`, whose variables are the rows of `gram`, to a violation of `tol`."""
     n, max_steps = state.shape[1], min(max_steps, budget.steps_left)
     if not isinstance(gram, Computed):
-        matrix, scratch = gram.whole(pool), new_lines(SCRATCH_LINES, n, gram.dtype)
+        matrix, scratch = gram.whole(threads), new_lines(SCRATCH_LINES, n, gram.dtype)
         steps = smo(matrix, np.arange(n), state, 0, scratch, 0.99 * tol, max_steps)
         budget.spend(steps, n * (n * gram.cost + steps * STEP_COST))
         return
     lines, positions, unknown = Lines.of(n, gram), np.arange(n), np.empty((0, 0), gram.dtype)
-    source = Source(
+    centre = Source(
         gram.function, gram.rows, new_panel(gram.rows, positions), positions, unknown, unknown
     )
     most_inline = int(_PARALLEL_WORK / n / gram.cost)
     n_lines, last_step = 0, budget.steps + max_steps
     while True:
-        pool.check()
+        threads.check()
         allowed = min(_STEPS_A_CALL, last_step - budget.steps)
-        steps, n_new = advance(gram, source, lines, state, 0, tol, allowed, most_inline)
+        steps, n_new = advance(gram, centre, lines, state, 0, tol, allowed, most_inline)
         n_lines, n_wanted = n_lines + n_new, lines.counts[_N_WANTED]
         budget.spend(steps, ROUND_COST + n * (n_new * gram.cost + steps * STEP_COST))
         if budget.exhausted or budget.steps >= last_step or not (n_wanted or steps == allowed):
             return
         if n_wanted:
             kernels.fill_lines(
-                gram.function, gram.rows, lines.wanted[:n_wanted], lines.values[n_lines:], pool
+                gram.function, gram.rows, lines.wanted[:n_wanted], lines.values[n_lines:], threads
             )
 
 
 def advance(
     gram: Computed,
-    source: Source,
+    centre: Source,
     lines: Lines,
     state: Floats,
     first: int,
@@ -113,15 +113,15 @@ def advance(
     after the lines that exist, and calls again. `lines.counts` must be zero for a new block.
     """
     before = lines.counts[_N_LINES]
-    least = max(int(_RANKING_COST / gram.cost), source.panel.width)
+    least = max(int(_RANKING_COST / gram.cost), centre.panel.width)
     layout = layout_of(gram.rows)
-    _advance(source, lines, state, first, tol, max_steps, least, most_inline, layout)
+    _advance(centre, lines, state, first, tol, max_steps, least, most_inline, layout)
     return int(lines.counts[_STEPS]), int(lines.counts[_N_LINES] - before)
 
 
 @leaf
 def _advance(
-    source: Source,
+    centre: Source,
     lines: Lines,
     state: Floats,
     first: int,
@@ -131,7 +131,7 @@ def _advance(
     most_inline: int,
     layout: bool | None,
 ) -> None:
-    n, counts, order = len(source.positions), lines.counts, lines.ranking.order
+    n, counts, order = len(centre.positions), lines.counts, lines.ranking.order
     n_lines, n_formed, n_new, steps = counts[_N_LINES], counts[_N_WANTED], 0, 0
     for k in range(0 if n_lines else n):
         lines.slots[k], lines.formed[k] = -1, False
@@ -149,11 +149,11 @@ def _advance(
                 state, first, multiplier, second_multiplier, lines.formed[:n], size, lines.ranking
             )
             for k in range(n_new):
-                lines.wanted[k] = source.positions[order[k]]
+                lines.wanted[k] = centre.positions[order[k]]
             if n_new > most_inline:
                 n_formed = n_new
                 break
-            _form_lines(source, lines, n_lines, n_new, layout)
+            _form_lines(centre, lines, n_lines, n_new, layout)
         for k in range(n_new):
             lines.slots[order[k]], lines.formed[order[k]] = n_lines + k, True
         n_lines += n_new
@@ -169,25 +169,25 @@ def _advance(
 
 @helper
 def _form_lines(
-    source: Source, lines: Lines, n_lines: int, n_new: int, layout: bool | None
+    centre: Source, lines: Lines, n_lines: int, n_new: int, layout: bool | None
 ) -> None:
     """Write the wanted lines after the `n_lines` that exist."""
-    n, split, values = len(source.positions), len(source.first_known), lines.values
+    n, split, values = len(centre.positions), len(centre.first_known), lines.values
     order, stride, begin = lines.ranking.order, values.shape[1], 0
     # For each run: its matrix, its first variable, and the columns that are not its own.
     for known, own, start, stop in (
-        (source.first_known, 0, split, n),
-        (source.second_known, split, 0, split),
+        (centre.first_known, 0, split, n),
+        (centre.second_known, split, 0, split),
     ):
         end = begin
         while end < n_new and (order[end] < own + len(known) or not split):
             end += 1
-        row, wanted = source.positions[start], lines.wanted[begin:end]
+        row, wanted = centre.positions[start], lines.wanted[begin:end]
         origin = (n_lines + begin) * stride + start - row
         write_lines(
-            source.function,
-            source.panel,
-            source.rows,
+            centre.function,
+            centre.panel,
+            centre.rows,
             wanted,
             row,
             row + stop - start,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 # What these take, measured against the tiled product.
 STEP_COST = 20  # for each variable in an SMO step
-ROUND_COST = 3e6  # choosing variables, and calling the kernels for them
+ROUND_COST = 3e6  # choosing variables, and calling the compiled functions for them
 
 
 @dataclass

@@ -70,12 +70,12 @@ def block_errors(
         return function.reduceat(np.append(values, 0), edges)[:-1] * (np.diff(edges) > 0)
 
     of_target = each(np.maximum, reference.of_target[joined.positions])
-    of_source = reference.of_source[joined.positions]
+    of_centre = reference.of_centre[joined.positions]
     with np.errstate(over="ignore", invalid="ignore"):
-        walks = np.sqrt(each(np.add, (state[BETA] * of_source) ** 2))
+        walks = np.sqrt(each(np.add, (state[BETA] * of_centre) ** 2))
         values = (1 + math.sqrt(gram.cost)) * of_target * (walks + abs(each(np.add, state[BETA])))
         gradients = each(np.maximum, np.abs(joined.linear) + np.abs(state[GRADIENT]))
-        betas = of_target * each(np.maximum, (state[UPPER] - state[LOWER]) * of_source)
+        betas = of_target * each(np.maximum, (state[UPPER] - state[LOWER]) * of_centre)
         rounding = np.finfo(gram.dtype).eps / 2 * (values + np.sqrt(steps + 1) * gradients)
         return np.nan_to_num(rounding + FLOAT64_ERROR * np.sqrt(steps) * betas, nan=np.inf)
 
@@ -113,7 +113,7 @@ class _Check:
         """Compute these gradients afresh, from the reference."""
         positions, support = self.problem.positions, np.flatnonzero(self.state[BETA])
         sums = self.reference.times(
-            positions[variables], positions[support], self.state[BETA, support], self.run.pool
+            positions[variables], positions[support], self.state[BETA, support], self.run.threads
         )
         self.state[GRADIENT, variables] = self.problem.linear[variables] - sums
         self.drift[variables] = 0

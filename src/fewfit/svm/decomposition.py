@@ -51,7 +51,7 @@ class Decomposition:
 
     gram: Gram
     budget: Budget
-    pool: ThreadPool
+    threads: ThreadPool
     tol: float
     shares_rows: bool  # whether some adjacent variables have the same row
     n_updates: int = 0  # products that have gone into gradients, each with its own rounding
@@ -59,13 +59,13 @@ class Decomposition:
     _worst: float = 0.0
     _progress: tuple[float, float] = (0.0, 1.0)
 
-    def times(self, targets: Indices, sources: Indices, weights: Floats) -> Floats:
-        """K[targets][:, sources] @ weights."""
-        self.budget.work += len(targets) * len(sources) * self.gram.cost
+    def times(self, targets: Indices, centres: Indices, weights: Floats) -> Floats:
+        """K[targets][:, centres] @ weights."""
+        self.budget.work += len(targets) * len(centres) * self.gram.cost
         self.n_updates += 1
         if self.shares_rows:
-            return times_shared(self.gram, targets, sources, weights, self.pool)
-        return self.gram.times(targets, sources, weights, self.pool)
+            return times_shared(self.gram, targets, centres, weights, self.threads)
+        return self.gram.times(targets, centres, weights, self.threads)
 
     def optimise(
         self, positions: Indices, state: Floats, goal: float = 0.0, n_outside: int = 0
@@ -127,7 +127,7 @@ class Decomposition:
     def _solve_block(self, positions: Indices, state: Floats, tol: float) -> None:
         # Dear lines are kept until the steps have cost twice what forming them all would.
         max_steps = max(_BLOCK_STEPS, int(2 * len(positions) * self.gram.cost / STEP_COST))
-        solve_block(self.gram.part(positions), state, tol, max_steps, self.budget, self.pool)
+        solve_block(self.gram.part(positions), state, tol, max_steps, self.budget, self.threads)
 
     def _merge(self, positions: Indices, state: Floats, solved: _Round) -> Indices:
         """Take a round's result into `state`. Returns the free variables that moved most."""
@@ -136,8 +136,8 @@ class Decomposition:
         changed = np.flatnonzero(change)
         self.stalled = not len(changed)
         state[BETA, chosen], state[GRADIENT, chosen] = inner[BETA], inner[GRADIENT]
-        sources = positions[chosen[changed]]
-        state[GRADIENT][rest] -= self.times(positions[rest], sources, change[changed])
+        centres = positions[chosen[changed]]
+        state[GRADIENT][rest] -= self.times(positions[rest], centres, change[changed])
         moved, most = changed[_free(inner)[changed]], int(_KEPT_SHARE * _LARGEST_BLOCK)
         if len(moved) > most:
             moved = moved[np.argpartition(np.abs(change[moved]), -most)[-most:]]

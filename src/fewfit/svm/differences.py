@@ -31,26 +31,26 @@ class Differences:
     def part(self, positions: Indices) -> "Differences":
         return Differences(self.gamma, self.rows.take(positions).matrix())
 
-    def whole(self, pool: ThreadPool) -> Floats:
+    def whole(self, threads: ThreadPool) -> Floats:
         return as_lines(self._values(self.rows, self.rows))
 
     def times(
-        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+        self, targets: Indices, centres: Indices, weights: Floats, threads: ThreadPool
     ) -> Floats:
         column = sparse.csr_array(weights[:, None])
-        return self._times(self.rows.take(targets), self.rows.take(sources), column, pool)[:, 0]
+        return self._times(self.rows.take(targets), self.rows.take(centres), column, threads)[:, 0]
 
-    def expand(self, X: Matrix, weights: Matrix, pool: ThreadPool) -> Floats:
+    def expand(self, X: Matrix, weights: Matrix, threads: ThreadPool) -> Floats:
         """K(X, rows) @ weights, for a CSR matrix of weights."""
         if self.rows.is_sparse != sparse.issparse(X):
             X = sparse.csr_array(X) if self.rows.is_sparse else X.toarray()
-        return self._times(as_rows(X, np.float64, distances=False), self.rows, weights, pool)
+        return self._times(as_rows(X, np.float64, distances=False), self.rows, weights, threads)
 
-    def _times(self, targets: Rows, sources: Rows, weights: Matrix, pool: ThreadPool) -> Floats:
+    def _times(self, targets: Rows, centres: Rows, weights: Matrix, threads: ThreadPool) -> Floats:
         def span(start: int, stop: int) -> Floats:
-            return (weights.T @ self._values(sources, targets.take(np.arange(start, stop)))).T
+            return (weights.T @ self._values(centres, targets.take(np.arange(start, stop)))).T
 
-        parts = pool.spans(span, targets.n, 1 + _CHUNK_VALUES // (1 + sources.n))
+        parts = threads.spans(span, targets.n, 1 + _CHUNK_VALUES // (1 + centres.n))
         return np.concatenate([np.empty((0, weights.shape[1])), *parts])
 
     def _values(self, first: Rows, second: Rows) -> Floats:

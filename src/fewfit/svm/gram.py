@@ -28,13 +28,13 @@ class Gram(Protocol):
     def part(self, positions: Indices) -> "Gram":
         """K[positions][:, positions]."""
 
-    def whole(self, pool: ThreadPool) -> Floats:
+    def whole(self, threads: ThreadPool) -> Floats:
         """All its lines, laid out as by `kernels.new_lines`."""
 
     def times(
-        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+        self, targets: Indices, centres: Indices, weights: Floats, threads: ThreadPool
     ) -> Floats:
-        """K[targets][:, sources] @ weights."""
+        """K[targets][:, centres] @ weights."""
 
 
 class Computed:
@@ -47,15 +47,17 @@ class Computed:
     def part(self, positions: Indices) -> "Computed":
         return Computed(self.function, self.rows.take(positions))
 
-    def whole(self, pool: ThreadPool) -> Floats:
-        return kernels.block(self.function, self.rows, pool)
+    def whole(self, threads: ThreadPool) -> Floats:
+        return kernels.block(self.function, self.rows, threads)
 
     def times(
-        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+        self, targets: Indices, centres: Indices, weights: Floats, threads: ThreadPool
     ) -> Floats:
-        order = source_order(self.rows, sources)
-        taken = self.rows.take(sources[order])
-        return kernels.times_vector(self.function, self.rows, targets, taken, weights[order], pool)
+        order = centre_order(self.rows, centres)
+        taken = self.rows.take(centres[order])
+        return kernels.times_vector(
+            self.function, self.rows, targets, taken, weights[order], threads
+        )
 
 
 class Stored:
@@ -70,14 +72,14 @@ class Stored:
     def part(self, positions: Indices) -> "Stored":
         return Stored(self.matrix, self.positions[positions])
 
-    def whole(self, pool: ThreadPool) -> Floats:
+    def whole(self, threads: ThreadPool) -> Floats:
         return as_lines(self.matrix[np.ix_(self.positions, self.positions)])
 
     def times(
-        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+        self, targets: Indices, centres: Indices, weights: Floats, threads: ThreadPool
     ) -> Floats:
-        columns, lines = self.positions[sources], self.positions[targets]
-        parts = pool.spans(
+        columns, lines = self.positions[centres], self.positions[targets]
+        parts = threads.spans(
             lambda start, stop: self.matrix[np.ix_(lines[start:stop], columns)] @ weights,
             len(lines),
             1024,
@@ -94,18 +96,18 @@ def as_lines(matrix: Floats) -> Floats:
 
 
 def times_shared(
-    gram: Gram, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+    gram: Gram, targets: Indices, centres: Indices, weights: Floats, threads: ThreadPool
 ) -> Floats:
     """`gram.times`, where a row that is repeated next to itself is computed once."""
-    rows, places = np.unique(sources, return_inverse=True)
+    rows, places = np.unique(centres, return_inverse=True)
     net = np.bincount(places, weights)
     distinct = np.append(targets[:1], targets[1:].compress(targets[1:] != targets[:-1]))
     by_row = np.empty(distinct.max(initial=0) + 1)
-    by_row[distinct] = gram.times(distinct, rows[net != 0], net[net != 0], pool)
+    by_row[distinct] = gram.times(distinct, rows[net != 0], net[net != 0], threads)
     return by_row.take(targets)
 
 
-def source_order(rows: Rows, positions: Indices) -> Indices:
+def centre_order(rows: Rows, positions: Indices) -> Indices:
     """The order in which to sum over these rows: `scrambled`, and sparse ones by their length.
 
     Equal lengths in a row let the processor predict where each ends.

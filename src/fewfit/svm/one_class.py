@@ -51,7 +51,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find a boundary that leaves out at most ν of the rows' weight. `y` is ignored."""
-        with self._fitting(), workers(self.n_jobs) as pool:
+        with self._fitting(), workers(self.n_jobs) as threads:
             X = self._check_training_data(X, "no_validation")[0]
             codes = np.zeros(X.shape[0], np.int64)
             machines = train(
@@ -60,7 +60,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
                 codes,
                 check_weights(sample_weight, codes),
                 self._limits(),
-                pool,
+                threads,
                 partial(one_class, nu=float(self.nu)),
                 self._sums_to_zero,
             )

@@ -70,14 +70,14 @@ def solve_pairs(
     n: int,
     problems: Problems,
     limits: Limits,
-    pool: ThreadPool,
+    threads: ThreadPool,
     reference: Reference | None = None,
 ) -> Machines:
     """Solve problems on a kernel matrix of `n` rows, as `solver.solve` would solve each."""
     kinds = _kinds(gram, n, problems)
-    batches, matrices = _batches(problems, kinds), _class_matrices(gram, problems, kinds, pool)
+    batches, matrices = _batches(problems, kinds), _class_matrices(gram, problems, kinds, threads)
     task = _Task(gram, reference, problems, limits, kinds, matrices, len(batches), [])
-    solved = pool.tasks(_solve, task, batches)
+    solved = threads.tasks(_solve, task, batches)
     beta, rows, owners, unordered = map(np.concatenate, zip(*solved, strict=True))
     outcomes = np.empty_like(unordered)
     outcomes[np.concatenate(batches)] = unordered
@@ -108,26 +108,26 @@ def _batches(problems: Problems, kinds: Indices) -> list[Indices]:
 
 
 def _class_matrices(
-    gram: Gram, problems: Problems, kinds: Indices, pool: ThreadPool
+    gram: Gram, problems: Problems, kinds: Indices, threads: ThreadPool
 ) -> dict[int, Floats]:
     """By its first row, the kernel matrix of each class that is in a `_CLASS_PAIR`."""
     ends = set(problems.ends[kinds == _CLASS_PAIR].ravel().tolist())
     runs = [run for run in problems.runs if ends & {run[0], run[-1]}] if ends else []
-    return dict(pool.map(lambda run: (run[0], gram.part(run).whole(pool)), runs))
+    return dict(threads.map(lambda run: (run[0], gram.part(run).whole(threads)), runs))
 
 
-def _solve(task: _Task, indices: Indices, pool: ThreadPool) -> _Solved:
+def _solve(task: _Task, indices: Indices, threads: ThreadPool) -> _Solved:
     gram, reference, problems, limits, kinds, matrices, n_batches, finished = task
     joined, edges = problems.joined(indices), np.append(0, np.cumsum(problems.sizes[indices]))
     batch, kind = Batch(joined, edges, limits, gram, reference), kinds[indices[0]]
     # One problem reports its own progress, and several report how many are solved.
     with listening(None) if n_batches > 1 else nullcontext():
         if kind == _SMALL:
-            beta, outcomes = solve_small(batch, pool)
+            beta, outcomes = solve_small(batch, threads)
         elif kind == _CLASS_PAIR and isinstance(gram, Computed):
-            beta, outcomes = solve_class_pairs(batch, gram, matrices, pool)
+            beta, outcomes = solve_class_pairs(batch, gram, matrices, threads)
         else:
-            beta, *outcome = solve(gram, joined, limits, pool, reference)
+            beta, *outcome = solve(gram, joined, limits, threads, reference)
             outcomes = np.array([outcome])
     if n_batches > 1:
         finished.append(None)

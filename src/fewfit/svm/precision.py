@@ -30,22 +30,22 @@ _LARGEST_VALUE = 1e150  # its square is still a float64
 
 
 class Reference(NamedTuple):
-    """The kernel matrix in float64. Entry (i, j) errs by about ε · of_target[i] · of_source[j]."""
+    """The kernel matrix in float64. Entry (i, j) errs by about ε · of_target[i] · of_centre[j]."""
 
     part: Callable[[Indices], Gram]  # K[positions][:, positions]
     of_target: Floats
-    of_source: Floats
+    of_centre: Floats
 
     def gram(self) -> Gram:
         """All of the matrix."""
         return self.part(np.arange(len(self.of_target)))
 
     def times(
-        self, targets: Indices, sources: Indices, weights: Floats, pool: ThreadPool
+        self, targets: Indices, centres: Indices, weights: Floats, threads: ThreadPool
     ) -> Floats:
-        """K[targets][:, sources] @ weights."""
-        lines, n = np.arange(len(sources) + len(targets)), len(sources)
-        return self.part(np.append(sources, targets)).times(lines[n:], lines[:n], weights, pool)
+        """K[targets][:, centres] @ weights."""
+        lines, n = np.arange(len(centres) + len(targets)), len(centres)
+        return self.part(np.append(centres, targets)).times(lines[n:], lines[:n], weights, threads)
 
     def errors(self, problem: Problem, beta: Floats) -> Floats:
         """A bound on the rounding error of each gradient that is computed from this matrix.
@@ -54,7 +54,7 @@ class Reference(NamedTuple):
         to Σβ where that is not zero.
         """
         with np.errstate(over="ignore"):
-            walk = np.sqrt(np.square(beta * self.of_source[problem.positions]).sum())
+            walk = np.sqrt(np.square(beta * self.of_centre[problem.positions]).sum())
             sizes = self.of_target[problem.positions] * (walk + abs(beta.sum()))
         return FLOAT64_ERROR * (sizes + np.abs(problem.linear))
 
@@ -75,10 +75,10 @@ def computed_matrix(
     """The kernel of `X[rows]` in the fastest arithmetic whose errors the solver can repair."""
     with np.errstate(over="ignore", invalid="ignore"):
         fast = layout.rows(X, np.float32 if _may_round(function, len(rows)) else np.float64, rows)
-        of_target, of_source = _magnitudes(function, fast.squared_norms())
-        if fast.values.dtype == np.float32 and not _repairable(of_target, of_source, bounds, tol):
+        of_target, of_centre = _magnitudes(function, fast.squared_norms())
+        if fast.values.dtype == np.float32 and not _repairable(of_target, of_centre, bounds, tol):
             fast = layout.rows(X, np.float64, rows)
-            of_target, of_source = _magnitudes(function, fast.squared_norms())
+            of_target, of_centre = _magnitudes(function, fast.squared_norms())
 
         def tiled(positions: Indices) -> Gram:
             return Computed(function, layout.rows(X, np.float64, rows[positions]))
@@ -87,11 +87,11 @@ def computed_matrix(
             return Differences(function.gamma, X[rows[positions]])
 
         if function.kind != RBF or not _needs_differences(of_target, bounds, tol):
-            _refuse_overflow(of_target * of_source)
+            _refuse_overflow(of_target * of_centre)
             if function.kind == SIGMOID and of_target.max() > _SATURATING:
                 of_target = _sigmoid_magnitudes(function, fast)
-            return Computed(function, fast), Reference(tiled, of_target, of_source)
-    reference = Reference(direct, of_source, of_source)
+            return Computed(function, fast), Reference(tiled, of_target, of_centre)
+    reference = Reference(direct, of_centre, of_centre)
     return reference.gram(), reference
 
 
@@ -126,10 +126,10 @@ def _sigmoid_magnitudes(function: Kernel, rows: Rows) -> Floats:
     return 1 + np.concatenate(largest)
 
 
-def _repairable(of_target: Floats, of_source: Floats, bounds: Floats, tol: float) -> bool:
+def _repairable(of_target: Floats, of_centre: Floats, bounds: Floats, tol: float) -> bool:
     """Whether float32 gets every value roughly right, and a typical one nearly to `tol` / C."""
     error, bound = (
-        EPSILON * float((of_target * of_source).max()),
+        EPSILON * float((of_target * of_centre).max()),
         max(float(np.median(bounds)), 100),
     )
     return 1e-30 < error < 0.05 and min(error, 1e-6) * bound < 20 * tol

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.duplicates import distinct_rows
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 
 
 class MergedRows:
@@ -50,7 +50,7 @@ class MergedRows:
         return spread
 
 
-@kernel
+@compiled
 def _running_totals(
     sets: Indices, bounds: Floats, totals: Floats, lost: Floats, filled: Floats
 ) -> None:

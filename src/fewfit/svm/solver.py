@@ -51,14 +51,14 @@ def solve(
     gram: Gram,
     problem: Problem,
     limits: Limits,
-    pool: ThreadPool,
+    threads: ThreadPool,
     reference: Reference | None = None,
 ) -> Solution:
     """Solve `problem`. With a `reference`, the violation allows for the rounding of `gram`."""
     positions, state = problem.positions, initial_state(problem)
     budget = Budget(limits.steps_for(len(positions)), limits.work, limits.deadline)
     shares_rows = bool((positions[1:] == positions[:-1]).any())
-    run = Decomposition(gram, budget, pool, limits.tol, shares_rows)
+    run = Decomposition(gram, budget, threads, limits.tol, shares_rows)
     if len(support := np.flatnonzero(state[BETA])):
         state[GRADIENT] -= run.times(positions, positions[support], state[BETA, support])
 

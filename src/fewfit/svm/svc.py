@@ -80,9 +80,9 @@ class SVC(VotingMachine):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: ThreadPool) -> Machines:
+    def _train(self, X: Matrix, codes: Indices, weights: Floats, threads: ThreadPool) -> Machines:
         bounds = weights * min(self.C, LARGEST_C)
-        return train(self._kernel(), X, codes, bounds, self._limits(), pool)
+        return train(self._kernel(), X, codes, bounds, self._limits(), threads)
 
 
 class NuSVC(VotingMachine):
@@ -130,11 +130,11 @@ class NuSVC(VotingMachine):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: ThreadPool) -> Machines:
+    def _train(self, X: Matrix, codes: Indices, weights: Floats, threads: ThreadPool) -> Machines:
         """Solve with bounds of 1, and then rescale so that each pair's margin is 1."""
         formulation = partial(nu_classification, n_classes=len(self.classes_), nu=float(self.nu))
         limits = self._limits()._replace(per_margin=True)
-        machines = train(self._kernel(), X, codes, weights, limits, pool, formulation)
+        machines = train(self._kernel(), X, codes, weights, limits, threads, formulation)
         # Classes that overlap by more than ν leave no margin: a violation of 1, at any scale.
         found = machines.margins > np.maximum(machines.violations, 1e-150)
         scales = np.where(found, machines.margins, 1.0)

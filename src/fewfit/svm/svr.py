@@ -22,14 +22,14 @@ class RegressionMachine(RegressorMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the SVM. A row's bound is C times its weight."""
-        with self._fitting(), workers(self.n_jobs) as pool:
+        with self._fitting(), workers(self.n_jobs) as threads:
             X, y = self._check_training_data(X, y, y_numeric=True)
             targets, codes = np.unique(y.astype(float), return_inverse=True)
             bounds = check_weights(sample_weight, codes) * min(self.C, LARGEST_C)
             # The intercept takes up any offset of the targets, which would only cost precision.
             centre = np.median(y[bounds > 0])
             formulation = self._formulation(targets - centre)
-            machines = train(self._kernel(), X, codes, bounds, self._limits(), pool, formulation)
+            machines = train(self._kernel(), X, codes, bounds, self._limits(), threads, formulation)
             self._adopt(machines._replace(intercepts=machines.intercepts + centre), X)
         return self
 

@@ -25,7 +25,7 @@ def train(
     codes: Indices,
     bounds: Floats,
     limits: Limits,
-    pool: ThreadPool,
+    threads: ThreadPool,
     formulation: Formulation | None = None,
     sums_to_zero: bool = True,
 ) -> Machines:
@@ -44,7 +44,7 @@ def train(
         centred = function.kind == RBF or (function.kind == LINEAR and sums_to_zero)
         layout = RowFormat.of(X, centred)._replace(distances=function.kind == RBF)
         gram, reference = computed_matrix(function, layout, X, rows, merged.bounds, limits.tol)
-    machines = solve_pairs(gram, len(rows), problems, limits, pool, reference)
+    machines = solve_pairs(gram, len(rows), problems, limits, threads, reference)
     if function is not None and function.kind == LINEAR:
         moved = layout.rows(X, np.float64, rows[machines.support]).matrix()
         shifts = (machines.weights[machines.support].T @ moved) @ layout.origin

@@ -46,7 +46,7 @@ class VotingMachine(ClassifierMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the SVM of each pair of classes. A row's weights multiply its bound."""
-        with self._fitting(), workers(self.n_jobs) as pool:
+        with self._fitting(), workers(self.n_jobs) as threads:
             X, y = self._check_training_data(X, y)
             self.classes_, codes = labels.encode_labels(y)
             self.class_weight_ = np.ones(len(self.classes_))
@@ -56,9 +56,9 @@ class VotingMachine(ClassifierMixin, KernelMachine):
                 )
             weights = self._row_weights(labels.check_weights(sample_weight, codes), codes)
             labels.check_weighted_classes(weights, codes)
-            self._adopt_pairs(self._train(X, codes, weights, pool), X, codes)
+            self._adopt_pairs(self._train(X, codes, weights, threads), X, codes)
             if _wants_probabilities(self):
-                self._set_sigmoid(*self._calibrate(X, codes, weights, pool))
+                self._set_sigmoid(*self._calibrate(X, codes, weights, threads))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -98,7 +98,7 @@ class VotingMachine(ClassifierMixin, KernelMachine):
             return np.log(self.predict_proba(X))
 
     @abstractmethod
-    def _train(self, X: Matrix, codes: Indices, weights: Floats, pool: ThreadPool) -> Machines:
+    def _train(self, X: Matrix, codes: Indices, weights: Floats, threads: ThreadPool) -> Machines:
         """The pairs' machines."""
 
     def _row_weights(self, sample_weight: Floats, codes: Indices) -> Floats:
@@ -112,7 +112,7 @@ class VotingMachine(ClassifierMixin, KernelMachine):
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
 
     def _calibrate(
-        self, X: Matrix, codes: Indices, weights: Floats, pool: ThreadPool
+        self, X: Matrix, codes: Indices, weights: Floats, threads: ThreadPool
     ) -> tuple[float, Floats]:
         """The sigmoid's slope and each pair's offset, from cross-validated decision values."""
         rng = np.random.default_rng(draw_seed(self.random_state))
@@ -126,7 +126,7 @@ class VotingMachine(ClassifierMixin, KernelMachine):
         for fold in np.unique(folds[folds >= 0]):
             held = np.flatnonzero(folds == fold)
             kept = self._fold_weights(weights, codes, folds == fold)
-            model._adopt_pairs(self._train(X, codes, kept, pool), X, codes)
+            model._adopt_pairs(self._train(X, codes, kept, threads), X, codes)
             values = model._decide_pairs(X[held], lambda values: values)
             margins[held] = np.take_along_axis(values, own[held], axis=1) * signs[held]
         tilts = calibration.weight_tilts(weights[counted], codes[counted], len(self.classes_))
