@@ -124,9 +124,8 @@ def test_every_kind_of_column(method, export, by_onnx):
     model = AutoClassifier(method, random_state=0).fit(frame[:300], [*y[:100], *[None] * 200])
     frame.loc[300:303, "release"] = ["7.0", "3.100", "BETA", "gamma"]
     notes = export(model, "onnx")
-    if method == "gp":
-        assert {feature["kind"] for feature in notes["features"]} == set(FEATURE_RULES)
-    assert notes["version"] == (2 if method == "gp" else 1)
+    assert {feature["kind"] for feature in notes["features"]} == set(FEATURE_RULES)
+    assert notes["version"] == 2
     X = assert_same_features(notes, model, frame)
     assert by_onnx(model, X).label.tolist() == list(map(str, model.predict(frame)))
 

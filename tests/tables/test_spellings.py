@@ -12,8 +12,9 @@ import pytest
 
 from fewfit import TableEncoder, load, read_table, save
 from fewfit.common.messages import Notice, collecting_notices
-from fewfit.tables import Column, ReadOptions, as_table, open_table
+from fewfit.tables import ReadOptions, as_table, open_table
 from fewfit.tables.columns import read_cells
+from fewfit.tables.version_1 import Version1Column
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -176,7 +177,7 @@ def test_categories_stay_as_written():
 def test_a_version_1_column_reads_as_it_did():
     def parsed(kind, *cells):
         with collecting_notices():
-            return Column("x", kind).parse(as_table(column(*cells)), "x").tolist()
+            return Version1Column("x", kind).parse(as_table(column(*cells)), "x").tolist()
 
     np.testing.assert_array_equal(
         parsed("number", "1.5", "2.5", "3,5", "$1k"), [1.5, 2.5, *[np.nan] * 2]

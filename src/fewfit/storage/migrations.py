@@ -80,6 +80,11 @@ def _from_version_2(part: Stored) -> Stored:
             part.fitted["posterior"] = _with_terms(part.fitted.pop("ramps"), posterior)
         case "rich_table_encoder":  # the fitted columns say all that set the two encoders apart
             part.name = "table_encoder"
+        case "column" if part.parameters.pop("rules", 1) == 1:
+            if part.parameters.get("kind") in ("number", "date"):
+                part.name = "version_1_column"
+            elif len(part.parameters.get("categories", ())) == 500:  # only the commonest were kept
+                part.parameters["unseen_share"] = 1.0
         case "transform":
             part.parameters.pop("rich", None)
     return part

@@ -12,12 +12,17 @@ import pyarrow.compute as pc
 from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables.cells import as_text, distinct
 from fewfit.tables.dates import CALENDAR, read_dates
-from fewfit.tables.limits import ENCODED_CATEGORIES
 from fewfit.tables.numbers import read_numbers
-from fewfit.tables.spelling import MISSING, Reading, Style, canonical, folded, read_booleans
+from fewfit.tables.spelling import (
+    MISSING,
+    Reading,
+    Style,
+    canonical,
+    folded,
+    read_booleans,
+)
 from fewfit.tables.table import Spelling, Table
 
-RULES_VERSION = 2
 LARGEST = 1e30  # times a column's scale: float32 features leave room above this for sums
 _MOST_DIGITS = 20  # before or after the point, in a column that needs no scale
 # Fewer rows than this say nothing about a column as a whole.
@@ -55,8 +60,6 @@ class Column:
     then, if `marks_missing`, a 0/1 feature for "missing"; then the parts of the `calendar`. A
     category gives a 0/1 feature for each of `categories`, of which "" is the missing one, and then,
     if it has `counts`, the logarithm of its count. A vector gives its `length` numbers.
-
-    The defaults are those of a column in a version 1 model.
     """
 
     name: str
@@ -65,14 +68,13 @@ class Column:
     fill: float = 0.0
     offset: float = 0.0
     marks_missing: bool = False
-    day_first: bool | None = None
     categories: list[str] = field(default_factory=list)
     length: int = 0
     calendar: dict[str, float] = field(default_factory=dict)  # each part, with its fill
     counts: dict[str, int] = field(default_factory=dict)
     scale: float = 1.0  # 1 unless the numbers are too large or too small for float32
-    # How the training cells were read: the version of the rules, and the rest of their `Style`.
-    rules: int = 1
+    # The `Style` of the training cells.
+    day_first: bool | None = None
     decimal: str | None = None
     grouped: bool = False
     unit: str | None = None
@@ -141,6 +143,15 @@ class Column:
         self._report_drift(table, name, reading)
         return self.compact(reading)
 
+    def read(self, cells: pa.ChunkedArray, spelling: Spelling, is_new: bool) -> Reading:
+        """Cells as values of this kind: new ones in the style of training, others in their own."""
+        style = Style(self.decimal, self.grouped, self.unit, self.day_first) if is_new else None
+        if self.kind == "date":
+            return read_dates(cells, spelling, style, self.had_odd_cells)
+        if self.kind == "number":
+            return read_numbers(cells, spelling, style)
+        return read_booleans(cells)
+
     def compact(self, reading: Reading) -> Any:
         """The shifted and scaled values, and beside them any parts of the calendar, as float32."""
         values = reading.values - np.float64(self.offset) if self.offset else reading.values
@@ -197,9 +208,8 @@ class Column:
 
     def _report_unseen(self, table: Table, name: str, codes: Any) -> None:
         """Announce unknown categories in a tenth of the rows, beyond twice the expected share."""
-        is_cut_short = self.rules == 1 and len(self.categories) == ENCODED_CATEGORIES
         unseen = np.flatnonzero(codes < 0)
-        if len(unseen) > (0.1 + 2 * self.unseen_share) * len(codes) and not is_cut_short:
+        if len(unseen) > (0.1 + 2 * self.unseen_share) * len(codes):
             notify(
                 f"In {len(unseen) / len(codes):.0%} of the rows, column {name!r} of {table.name} "
                 "has a value that training did not have, such as "
@@ -226,21 +236,12 @@ class Column:
 
 def read_cells(table: Table, name: str, kind: str, trained: Column | None = None) -> Reading:
     """A column's cells as numbers, booleans or dates: as in training, or in their own style."""
-    cells, spelling, style, version = table.cells[name], table.spelling, None, RULES_VERSION
+    cells, spelling = table.cells[name], table.spelling
     if name in table.styles:  # the frame's own column, as `read_table` found it in a file
         noted = Style(*table.styles[name])
         spelling = Spelling(noted.decimal, noted.day_first if trained is None else None)
-    if trained is not None:
-        style = Style(trained.decimal, trained.grouped, trained.unit, trained.day_first)
-        version = trained.rules
     try:
-        if kind == "date":
-            may_mix = trained is not None and trained.had_odd_cells
-            reading = read_dates(cells, spelling, style, version, may_mix)
-        elif kind == "number":
-            reading = read_numbers(cells, spelling, style if version > 1 else None, version)
-        else:
-            reading = read_booleans(cells)
+        reading = (trained or Column(name, kind)).read(cells, spelling, is_new=bool(trained))
     except ValueError as error:
         raise InputError(f"In column {name!r} of {table.name}, {error}") from None
     values = reading.values

@@ -15,13 +15,22 @@ import pyarrow.compute as pc
 
 from fewfit.common.messages import InputError, parameter
 from fewfit.tables.cells import distinct
-from fewfit.tables.spelling import Reading, Style, as_mask, by_row, contains, groups, matching, tidy
+from fewfit.tables.spelling import (
+    Reading,
+    Style,
+    as_mask,
+    by_row,
+    contains,
+    groups,
+    matching,
+    tidy,
+)
 from fewfit.tables.table import Spelling
 
 DAY_SECONDS = 86_400
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _IN_DIGITS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
-# The commonest dates, known by their start. A version 1 model reads just these.
+# The commonest dates, known by their start.
 DATE = re.compile(
     rf"({_IN_DIGITS}|\d{{4}}-(0\d|1[012])$|(\d\d?[-. ]+)?{_MONTH}"
     r"[-., ]+(\d\d?[-, ]+)?\d\d(\d\d)?)($|[t, ]+\d\d?:\d\d)",
@@ -62,11 +71,7 @@ def is_date(kind: pa.DataType) -> bool:
 
 
 def read_dates(
-    cells: pa.ChunkedArray,
-    spelling: Spelling,
-    trained: Style | None,
-    version: int = 2,
-    may_mix: bool = False,
+    cells: pa.ChunkedArray, spelling: Spelling, trained: Style | None, may_mix: bool = False
 ) -> Reading:
     """Days since 1970 in UTC, as which a time with no zone counts.
 
@@ -82,21 +87,17 @@ def read_dates(
     texts, positions = distinct(cells)
     words, missing = tidy(texts)
     expected = trained.day_first if trained and spelling.day_first is None else spelling.day_first
-    if version == 1:
-        words = pc.if_else(matching(words, f"^{DATE.pattern}"), words, "")
-        day_first, _ = _order(words, expected, may_mix)
-        return by_row(_parsed(_year_first(words, day_first)), missing, positions)
     days, time, zone, offset, year = groups(words, _DAY_AND_TIME)
     if contains(year, "."):  # as in Mon Jul 4 14:30:00 2022
         days = pc.binary_join_element_wise(days, year, pa.scalar("", days.type))
     days, which = distinct(pa.chunked_array([days]))
     days = pc.replace_substring_regex(days, r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", "")
-    day_first, doubt = _order(days, expected, may_mix)
-    days = _year_first(_plainly_named(days), day_first)
+    day_first, doubt = order_of(days, expected, may_mix)
+    days = year_first(_plainly_named(days), day_first)
     if doubt:  # a cell that is against the order can be read in one way only
         days = pc.replace_substring_regex(days, rf"^(\d{{4}})-{_OVER_TWELVE}-(\d\d?)$", r"\1-\3-\2")
     clock = np.where(matching(time, "."), seconds(time), 0)
-    local = _parsed(pc.if_else(matching(days, _DAY), days, ""))[which] * DAY_SECONDS + clock
+    local = parsed(pc.if_else(matching(days, _DAY), days, ""))[which] * DAY_SECONDS + clock
     return by_row((local - _offsets(zone, offset)) / DAY_SECONDS, missing, positions)._replace(
         style=Style(day_first=day_first), doubt=doubt, local=local[positions] / DAY_SECONDS
     )
@@ -133,7 +134,7 @@ def _offsets(zone: pa.Array, offset: pa.Array) -> Any:
     return np.where(matching(offset, "."), written, 3600 * named)
 
 
-def _order(days: pa.Array, expected: bool | None, may_mix: bool) -> tuple[bool | None, str]:
+def order_of(days: pa.Array, expected: bool | None, may_mix: bool) -> tuple[bool | None, str]:
     """Whether the day comes first, where cells or `expected` tell, and any doubt about it."""
     shows = {
         True: contains(days, rf"^{_OVER_TWELVE}[-/.]\d\d?[-/.]\d\d"),
@@ -170,7 +171,7 @@ def _plainly_named(days: pa.Array) -> pa.Array:
     return pc.if_else(matching(days, _MONTH), named, days)
 
 
-def _year_first(words: pa.Array, day_first: bool | None) -> pa.Array:
+def year_first(words: pa.Array, day_first: bool | None) -> pa.Array:
     """Rewrites dates such as 3/4/24 in the order of ISO 8601."""
     is_open = matching(words, rf"{_DAY_AND_MONTH}\d{{4}}\b|^(\d\d?/\d\d?/|\d\d\.\d\d\.)\d\d\b")
     if not is_open.any():
@@ -186,7 +187,7 @@ def _year_first(words: pa.Array, day_first: bool | None) -> pa.Array:
     return pc.if_else(is_open, iso, words)
 
 
-def _parsed(words: pa.Array) -> Any:
+def parsed(words: pa.Array) -> Any:
     """Days since 1970, and NaN for an empty word or one that pandas cannot read."""
     left = pc.utf8_upper(words).to_pandas()[matching(words, ".")]
     days = np.full(len(words), np.nan)

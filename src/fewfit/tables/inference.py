@@ -14,7 +14,6 @@ from fewfit.common.messages import InputError, notify, parameter
 from fewfit.tables.cells import distinct, is_opaque, is_text
 from fewfit.tables.columns import (
     ENOUGH_ROWS,
-    RULES_VERSION,
     Column,
     announce,
     as_vectors,
@@ -119,7 +118,7 @@ def _may_be(kind: str, table: Table, name: str) -> bool:
         return bool(tidy(distinct(cells)[0])[1].all())  # nothing but gaps
     # Any mark and order will do, since only the count of readable cells matters.
     probe = Table(pa.table({name: cells}), spelling=Spelling(".", True))
-    lenient = Column(name, kind, rules=RULES_VERSION, had_odd_cells=True, scale=math.inf)
+    lenient = Column(name, kind, had_odd_cells=True, scale=math.inf)
     reading = read_cells(probe, name, kind, lenient)
     return len(reading.unread) <= reading.n_read
 
@@ -159,7 +158,7 @@ def _values(table: Table, name: str, kind: str, reading: Reading) -> tuple[Colum
     if not spread and not missing:
         return _left_out(name, "constant")
     style = Style(*table.styles.get(name, reading.style))
-    column = Column(name, kind, fill=median, rules=RULES_VERSION, **style._asdict())
+    column = Column(name, kind, fill=median, **style._asdict())
     column.scale = scale_of(reading.values)
     column.had_odd_cells = bool(len(reading.unread) or (kind == "date" and reading.doubt))
     if kind == "date" or (spread and abs(median) > _FAR * spread and abs(median) > column.scale):
@@ -255,7 +254,7 @@ def _encoded(name: str, counts: Counter[str], wishes: Wishes) -> Column:
     note += f", the commonest {len(kept)} encoded" if len(kept) < len(counts) else ""
     note += f", {counts['']:,} missing" if "" in counts else ""
     categories = sorted(kept, key=lambda key: (canonical(key), key))
-    column = Column(name, "category", note, categories=categories, rules=RULES_VERSION)
+    column = Column(name, "category", note, categories=categories)
     if len(kept) < len(counts):
         column.counts = {key: counts[key] for key in commonest if counts[key] > 1}
     # Good and Turing's estimate: new values are as common as those that were seen once.

@@ -14,7 +14,16 @@ import pyarrow.compute as pc
 from fewfit.common.messages import InputError, parameter
 from fewfit.tables.cells import as_text, distinct, is_text
 from fewfit.tables.dates import seconds
-from fewfit.tables.spelling import Reading, Style, as_mask, by_row, contains, groups, matching, tidy
+from fewfit.tables.spelling import (
+    Reading,
+    Style,
+    as_mask,
+    by_row,
+    contains,
+    groups,
+    matching,
+    tidy,
+)
 from fewfit.tables.table import Spelling
 
 DURATION = "duration"  # the unit of a column of durations or times of day, read as seconds
@@ -42,8 +51,8 @@ def decimal_mark(cells: pa.Table) -> tuple[str | None, bool]:
         if not is_text(column) or not contains(column, r"\d[.,]\d"):
             continue
         words, missing = tidy(column.drop_null().unique())
-        digits, _, _ = _without_signs(words, None, version=1)
-        read = {mark: ~np.isnan(_spelled(digits, mark)) | missing for mark in _OTHER}
+        digits, _, _ = _without_signs(words, None)
+        read = {mark: ~np.isnan(spelled(digits, mark)) | missing for mark in _OTHER}
         for mark, other in _OTHER.items():
             if read[mark].all() and not read[other].all():
                 shown.add((False, mark))
@@ -58,27 +67,22 @@ def decimal_mark(cells: pa.Table) -> tuple[str | None, bool]:
     return None, False
 
 
-def read_numbers(
-    cells: pa.ChunkedArray, spelling: Spelling, trained: Style | None, version: int = 2
-) -> Reading:
+def read_numbers(cells: pa.ChunkedArray, spelling: Spelling, trained: Style | None) -> Reading:
     """Cells of a file with that `spelling`, in the `trained` style, or else in their own.
 
-    A decimal mark that the user stated overrules the trained one. The rules of `version` 1 know
-    no durations, magnitudes or tentative marks, and one mark a column.
+    A decimal mark that the user stated overrules the trained one.
     """
     if pa.types.is_duration(cells.type):
         return Reading(cells.to_pandas().dt.total_seconds().to_numpy(), style=Style(unit=DURATION))
     if pa.types.is_float32(cells.type):  # as features are, so widening would only cost time
         return Reading(cells.to_numpy())
-    if _is_number(cells.type):
+    if is_number(cells.type):
         return Reading(cells.cast(pa.float64(), safe=False).to_numpy())
     cells = as_text(cells)
-    if version == 1 and spelling.tentative:
-        spelling = Spelling()
     known = trained if trained and trained.decimal and not spelling.stated else None
     mark = (known and known.decimal) or spelling.decimal or "."
     if spelling.decimal in (None, mark):
-        values = _plain(cells, mark)
+        values = bare_numbers(cells, mark)
         if values is not None:
             head = values[:_EVIDENCE_ROWS]
             is_open = not (trained or spelling.decimal) and np.any(head != np.trunc(head))
@@ -86,31 +90,30 @@ def read_numbers(
             return Reading(values, style=Style(mark, spelling.stated), doubt=doubt)
     texts, positions = distinct(cells)
     words, missing = tidy(texts)
-    digits, unit, doubt = _without_signs(words, trained, version)
-    readings = {mark: _spelled(digits, mark) for mark in _OTHER}
+    digits, unit, doubt = _without_signs(words, trained)
+    readings = {mark: spelled(digits, mark) for mark in _OTHER}
     is_ambiguous = (readings["."] < readings[","]) | (readings["."] > readings[","])
     if known is None:
-        mark = _best_mark(readings, spelling.decimal, words.filter(is_ambiguous))
+        mark = best_mark(readings, spelling.decimal, words.filter(is_ambiguous))
     values = readings[mark]
     grouped = spelling.stated or contains(digits.filter(~np.isnan(values)), f"[{_OTHER[mark]}]")
-    if version > 1:
-        is_other = np.isnan(values)
-        if known and spelling.decimal == _OTHER[mark] and is_ambiguous.any():
-            if not known.grouped:  # training never showed such a cell, so this file decides
-                is_other |= matching(digits, f"[{spelling.decimal}]")
-            doubt = _differs_from_training(words.filter(is_ambiguous), spelling.decimal)
-        values = np.where(is_other, readings[_OTHER[mark]], values)
-        values, unit = _with_durations(words, values, unit, trained)
+    is_other = np.isnan(values)
+    if known and spelling.decimal == _OTHER[mark] and is_ambiguous.any():
+        if not known.grouped:  # training never showed such a cell, so this file decides
+            is_other |= matching(digits, f"[{spelling.decimal}]")
+        doubt = _differs_from_training(words.filter(is_ambiguous), spelling.decimal)
+    values = np.where(is_other, readings[_OTHER[mark]], values)
+    values, unit = _with_durations(words, values, unit, trained)
     style = Style(mark, grouped, unit)
     return by_row(values, missing, positions)._replace(style=style, doubt=doubt)
 
 
-def _is_number(kind: pa.DataType) -> bool:
+def is_number(kind: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(test(kind) for test in tests)
+    return any(test(kind) for test in (*tests, pa.types.is_duration))
 
 
-def _plain(text: pa.ChunkedArray, mark: str) -> Any:
+def bare_numbers(text: pa.ChunkedArray, mark: str) -> Any:
     """The numbers, if every cell is bare digits with that decimal mark. Otherwise None."""
     if (digits := _single_digits(text)) is not None:
         return digits
@@ -142,34 +145,31 @@ def _single_digits(text: pa.ChunkedArray) -> Any:
     return digits.astype(np.float32) if digits.max() <= 9 else None
 
 
-def _without_signs(
-    words: pa.Array, trained: Style | None, version: int = 2
-) -> tuple[pa.Array, str | None, str]:
+def _without_signs(words: pa.Array, trained: Style | None) -> tuple[pa.Array, str | None, str]:
     """The words less a currency sign, an accountant's minus and a unit; that unit; any doubt."""
     if not contains(words, r"[^\d.,e+-]|\d-$"):
         return words, None, ""
     is_money = pc.match_substring_regex(words, _CURRENCY)
     words = pc.replace_substring_regex(words, _CURRENCY, "")
     words = pc.replace_substring_regex(words, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
-    if version > 1 and pc.any(is_money).as_py():
+    if pc.any(is_money).as_py():
         for suffix, power in _MAGNITUDES.items():
             scaled = pc.replace_substring_regex(words, rf"(\d) ?({suffix})$", rf"\1{power}")
             words = pc.if_else(is_money, scaled, words)
     digits, units = groups(words, _WITH_UNIT)
     units = pc.utf8_trim_whitespace(units)
-    if version > 1:  # 1 year, 2 years
-        units = pc.replace_substring_regex(units, "([a-z]{2})s$", r"\1")
+    units = pc.replace_substring_regex(units, "([a-z]{2})s$", r"\1")  # 1 year, 2 years
     names = [name for name, _ in Counter(filter(None, units.to_pylist())).most_common()]
     if not names:
         return words, None, ""
     if trained and trained.unit is None:
         doubt = f"numbers have the unit {names[0]!r}, and had none in training; check their scale"
         return pc.if_else(pc.equal(units, ""), words, digits), None, doubt
-    unit = trained.unit if trained else names[0] if version > 1 or len(names) == 1 else ""
+    unit = trained.unit if trained else names[0]
     return (pc.if_else(pc.equal(units, unit), digits, words) if unit else words), unit, ""
 
 
-def _spelled(words: pa.Array, mark: str) -> Any:
+def spelled(words: pa.Array, mark: str) -> Any:
     """Numbers with that decimal mark and any separator of thousands. Other words give NaN."""
     valid = pc.match_substring_regex(words, rf"^[+-]?({_DIGITS[mark]})(e[+-]?\d{{1,3}})?$")
     digits = pc.replace_substring_regex(words, f"[{_OTHER[mark]} ']", "")
@@ -177,7 +177,7 @@ def _spelled(words: pa.Array, mark: str) -> Any:
     return as_mask(digits.cast(pa.float64()))
 
 
-def _best_mark(readings: dict[str, Any], of_file: str | None, ambiguous: pa.Array) -> str:
+def best_mark(readings: dict[str, Any], of_file: str | None, ambiguous: pa.Array) -> str:
     """The mark that reads the most cells, and in a tie that of the file."""
     usual = of_file or "."
     gain = np.isnan(readings[usual]).sum() - np.isnan(readings[_OTHER[usual]]).sum()
