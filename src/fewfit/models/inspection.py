@@ -3,6 +3,8 @@
 Both answers come from predicting again with one column's cells swapped for those of training rows.
 """
 
+import math
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,14 +21,15 @@ from fewfit.features import Transform
 
 # Enough rows to rank the leading columns alike from seed to seed; fewer where columns are many.
 _MOST_SHUFFLED_ROWS, _FEWEST_SHUFFLED_ROWS, _SHUFFLED_CELLS = 256, 32, 1 << 14
+_BUNDLES, _SINGLE_VALUES = 32, 1 << 18  # columns × features up to which each is shuffled alone
 _TYPICAL_CELLS = 4  # of a column, that stand in for a row's own
 _CANDIDATE_COLUMNS = 24  # the most important ones, which alone are tried for a row
-_VALUES_A_CALL = 1 << 22
+_VALUES_A_CALL, _ROWS_A_CALL = 1 << 22, 32
 _LEAST_PROBABILITY = 1e-6
 
 
 class Inspected(NamedTuple):
-    """A model as a function on the kernel's space, with some of its training rows."""
+    """A model as a function of scaled features, with some of its training rows."""
 
     transform: Transform
     reference: Matrix
@@ -47,46 +50,71 @@ def stored_rows(estimator: Any) -> Matrix:
     return rows[reference_rows(rows.shape[0], rows.size / rows.shape[0])]
 
 
-def importances(model: Inspected) -> Floats:
-    """Each column's share of the mean change in the outputs when its cells are shuffled."""
-    n_rows = model.reference.shape[0]
-    affordable = _SHUFFLED_CELLS // len(by_column := model.features_by_column())
-    count = np.clip(affordable, _FEWEST_SHUFFLED_ROWS, _MOST_SHUFFLED_ROWS)
-    order = np.random.default_rng(0).permutation(n_rows)[:count]
+def importances(model: Inspected, deadline: float = math.inf) -> Floats:
+    """Each column's share of the mean change in the outputs when its cells are shuffled.
+
+    Many columns are first shuffled in random bundles, of which the weaker half keeps that rough
+    measure, until few are left. At the deadline, the measures so far stand.
+    """
+    random, by_column = np.random.default_rng(0), model.features_by_column()
+    count = np.clip(_SHUFFLED_CELLS // len(by_column), _FEWEST_SHUFFLED_ROWS, _MOST_SHUFFLED_ROWS)
+    order = random.permutation(model.reference.shape[0])[:count]
     rows, donors = model.reference[order], model.reference[np.roll(order, 1)]
-    before = model.outputs(rows)
-    # Only the rows in which a column differs from the donor's are predicted again.
-    changed, features = (rows != donors).nonzero()
-    columns, changed = np.unique([model.transform.feature_columns[features], changed], axis=1)
-    effects, step = np.zeros(len(by_column)), _rows_a_call(rows)
-    for start in range(0, len(columns), step):
-        own, at = columns[start : start + step], changed[start : start + step]
-        swapped = _swapped(rows[at], donors[at], [by_column[column] for column in own])
-        np.add.at(effects, own, np.abs(model.outputs(swapped) - before[at]).sum(axis=1))
+    left = np.unique(model.transform.feature_columns[(rows != donors).nonzero()[1]])
+    effects = np.zeros(len(by_column))
+    while len(left):
+        is_last = len(left) <= max(2 * _BUNDLES, _SINGLE_VALUES / rows.shape[1])
+        bundles = np.array_split(random.permutation(left), len(left) if is_last else _BUNDLES)
+        features = [np.concatenate([by_column[column] for column in own]) for own in bundles]
+        changes = _changes(model, rows, donors, features, deadline)
+        for own, change in zip(bundles, changes, strict=True):
+            effects[own] = change / np.sqrt(len(own))  # independent changes add in squares
+        if is_last or time.monotonic() > deadline:
+            break
+        left = np.concatenate([bundles[at] for at in np.argsort(changes)[_BUNDLES // 2 :]])
     return effects / (effects.sum() or 1)
 
 
-def explanations(model: Inspected, space: Matrix, n_columns: int) -> pd.DataFrame:
+def _changes(
+    model: Inspected, rows: Matrix, donors: Matrix, features: list[Indices], deadline: float
+) -> Floats:
+    """The mean change in a row's outputs when each set of features is taken from its donor."""
+    before, changes = model.outputs(rows), []
+    step = int(np.clip(_VALUES_A_CALL * len(before) / (rows.size * len(features)), 1, _ROWS_A_CALL))
+    for start in range(0, len(before), step):
+        own = np.arange(start, min(start + step, len(before)))
+        at = np.repeat(own, len(features))
+        after = model.outputs(_swapped(rows[at], donors[at], features * len(own)))
+        changes.append(np.abs(after - before[at]).sum(axis=1).reshape(len(own), -1))
+        if time.monotonic() > deadline:
+            break
+    return np.concatenate(changes).mean(axis=0)
+
+
+def explanations(
+    model: Inspected, scaled: Matrix, n_columns: int, codes: Indices | None = None
+) -> pd.DataFrame:
     """The `n_columns` columns that add most to each row's prediction, and what each adds.
 
-    A class is explained by the columns that raise its log-odds. An amount is explained by those
-    that move it most, either way. Where fewer do, the name is "" and the effect NaN.
+    A class, the predicted one or that in `codes`, is explained by the columns that raise its
+    log-odds. An amount is explained by those that move it most, either way. Where fewer do, the
+    name is "" and the effect NaN.
     """
     check_count("n_columns", n_columns)
     shares, by_column = importances(model), model.features_by_column()
     candidates = np.argsort(-shares, kind="stable")[: min(_CANDIDATE_COLUMNS, (shares > 0).sum())]
-    value = _explained_value(model, space)
-    own, effects = value(space), np.zeros((space.shape[0], len(candidates) + n_columns))
+    value = _explained_value(model, scaled, codes)
+    own, effects = value(scaled), np.zeros((scaled.shape[0], len(candidates) + n_columns))
     for place, column in enumerate(candidates):
-        features = [by_column[column]] * space.shape[0]
+        features = [by_column[column]] * scaled.shape[0]
         typical = [
-            value(_swapped(space, model.reference[np.full(space.shape[0], donor)], features))
+            value(_swapped(scaled, model.reference[np.full(scaled.shape[0], donor)], features))
             for donor in _typical_donors(model.reference, by_column[column])
         ]
         effects[:, place] = own - np.mean(typical, axis=0)
     strengths = effects if model.decide else np.abs(effects)
     names = np.array([*(model.transform.columns_[c].name for c in candidates), *[""] * n_columns])
-    table, rows = {}, np.arange(space.shape[0])
+    table, rows = {}, np.arange(scaled.shape[0])
     for rank, places in enumerate(np.argsort(-strengths, axis=1, kind="stable").T[:n_columns], 1):
         matters = strengths[rows, places] > 1e-4 * np.abs(effects).max(axis=1)
         table[f"column_{rank}"] = np.where(matters, names[places], "")
@@ -94,11 +122,13 @@ def explanations(model: Inspected, space: Matrix, n_columns: int) -> pd.DataFram
     return pd.DataFrame(table)
 
 
-def _explained_value(model: Inspected, space: Matrix) -> Callable[[Matrix], Floats]:
-    """For variants of these rows: the amount, or the log-odds of the class predicted for each."""
+def _explained_value(
+    model: Inspected, scaled: Matrix, codes: Indices | None
+) -> Callable[[Matrix], Floats]:
+    """For variants of these rows: the amount, or the log-odds of the class explained for each."""
     if model.decide is None:
         return lambda rows: model.outputs(rows)[:, 0]
-    chosen = np.arange(space.shape[0]), model.decide(space)
+    chosen = np.arange(scaled.shape[0]), model.decide(scaled) if codes is None else codes
     bounds = _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY
     return lambda rows: special.logit(model.outputs(rows)[chosen].clip(*bounds))
 
@@ -119,7 +149,3 @@ def _swapped(rows: Matrix, donors: Matrix, features: list[Indices]) -> Matrix:
     swapped = np.array(rows)
     swapped[cells] = (donors.toarray() if sparse.issparse(donors) else donors)[cells]
     return swapped
-
-
-def _rows_a_call(rows: Matrix) -> int:
-    return max(1, int(_VALUES_A_CALL * rows.shape[0] / max(rows.size, 1)))
