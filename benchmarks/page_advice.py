@@ -51,7 +51,7 @@ class Job:
         self.truth = frame.pop("label").astype(str).to_numpy(object)
         table, self.held_out = as_table(frame[:POOL_ROWS]), frame[POOL_ROWS:]
         self.pool = EncodedPool(Source(Dataset.of(table), table), seed)
-        self.in_file = FileLabels(self.pool.dataset.labels, Amendments((), ()))
+        self.in_file = FileLabels(self.pool.dataset.target.labels, Amendments((), ()))
         self.fit = partial(self.pool.fit, self.in_file)
         self.assigner = Assigner(POOL_ROWS, (), seed)
         self.picker, self.answers = Picker(self.pool), {}

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.common import arguments, header, row, timed
 from fewfit.datasets import Dataset
-from fewfit.features import Transform
+from fewfit.features import encode
 from fewfit.tables import open_table
 
 FEWFIT = [sys.executable, "-m", "fewfit"]
@@ -29,7 +29,7 @@ def run(*command, **environment):
 
 
 def read_and_encode(path):
-    return Dataset.of(open_table(path)).pool(Transform())
+    return encode(Dataset.of(open_table(path)).inputs).matrix
 
 
 def median_seconds(functions, rounds):

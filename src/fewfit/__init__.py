@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fewfit.tables import TableEncoder, read_table
     from fewfit.workflow import audit, cross_validate, evaluate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "SVC",

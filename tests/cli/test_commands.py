@@ -63,7 +63,7 @@ def test_train_shows_columns_and_levels_and_passes_its_options_on(fewfit, animal
     for line in ("tag +left out +looks like an ID", "weight +number", "coat +left out +--ignore"):
         assert re.search(line, result.out)
     assert re.search(r"support vectors +C +gamma +gmean.*\n.*\n1 \(chosen\)", result.out)
-    svm = load("model").classifier
+    svm = load("model").estimator_
     assert (svm.effort, svm.scoring, svm.time_limit) == ("fast", "gmean", 30)
 
 
@@ -168,7 +168,7 @@ def test_libsvm_files_need_not_be_equally_wide(fewfit, zero_based):
     dump_svmlight_file(X, codes, "train.svm", zero_based=zero_based)
     fewfit("train", "train.svm", "-o", "model")
     model = load("model")
-    assert sparse.issparse(model.classifier.svc_.support_vectors_)
+    assert sparse.issparse(model.estimator_.svc_.support_vectors_)
     assert model.predict(sparse.csr_array(X[:3, :4])).tolist() == ["0", "1", "2"]
     for row in (X[1], X[1] + np.eye(5)[4]):
         dump_svmlight_file([row], [1], "test.svm", zero_based=zero_based)

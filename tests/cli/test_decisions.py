@@ -144,7 +144,7 @@ def test_train_with_fixed_settings_is_that_svm(fewfit, loans):
     assert fewfit("train", "data.svm", "-C", 7, "--kernel", "poly", "-o", "model").status == 0
     expected = library.SVC(7, kernel="poly", gamma=0.5).fit(X, y)
     np.testing.assert_allclose(
-        library.load("model").classifier.intercept_, expected.intercept_, atol=0.01
+        library.load("model").estimator_.intercept_, expected.intercept_, atol=0.01
     )
 
 

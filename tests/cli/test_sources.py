@@ -161,7 +161,7 @@ def test_mistakes_and_missing_extras(fewfit, notes, colours, monkeypatch, comman
 
 def test_a_text_model_of_version_1_is_still_read():
     model = load(Path(__file__).parents[1] / "fixtures" / "model-v1-text.fewfit")
-    assert model.columns == ["body"]
+    assert model.columns_ == ["body"]
     assert model.transform_.embeddings()[0].name == "sentence-transformers/all-MiniLM-L6-v2"
     assert model.classes_.tolist() == ["food", "travel"]
 

@@ -135,22 +135,3 @@ def test_a_lone_block_survives_wild_cells_and_extreme_magnitudes():
 def test_units_that_drift_are_no_block():
     X = np.random.default_rng(2).normal(size=(300, 400)) * np.logspace(0, 3, 400)
     assert (Scaler().fit(X).blocks_ == -1).all()
-
-
-@pytest.mark.parametrize("kind", ["classes", "amounts"])
-def test_labels_move_the_share_towards_what_explains_them(kind):
-    random = np.random.default_rng(3)
-    topics = random.normal(size=(400, 8))
-    text, columns = topics @ random.normal(size=(8, 96)) / 50, random.normal(size=(400, 12))
-    X = np.hstack([text + random.normal(size=text.shape) / 50, columns])
-
-    def text_share(signal):
-        y = (signal > 0).astype(int) if kind == "classes" else signal.copy()
-        y[200:] = -1 if kind == "classes" else np.nan
-        variances = Scaler().fit(X, y).transform(X).var(axis=0)
-        return variances[:96].sum() / variances[96:].sum()
-
-    assert text_share(topics[:, 0]) > 15
-    assert text_share(columns[:, 0]) < 1.1
-    unlabelled = np.full(400, -1 if kind == "classes" else np.nan)
-    assert_array_equal(Scaler().fit(X, unlabelled).scale_, Scaler().fit(X).scale_)

@@ -152,7 +152,7 @@ def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, sessio
     correction = session.answer(TAB, 3, "owl", replaces=FILE_ANSWER)
     assert session.known.counts == {"cat": 2, "dog": 1, "owl": 1}
     data = trained(pets.path)
-    assert [data.classes[code] for code in data.labels.codes[:4]] == ["cat", "cat", "dog", "owl"]
+    assert [data.target.classes[code] for code in data.target.y[:4]] == ["cat", "cat", "dog", "owl"]
     listed = views.history(session, "all", 9)["answers"]
     assert [(e["row"], e["in_file"]) for e in listed] == [
         (3, False),

@@ -15,7 +15,7 @@ rng = np.random.default_rng(0)
 
 def choice(X, y, n_jobs=1):
     data = dataset_of(X, y, "classification", None).for_training()
-    return choose_method(data.training_set(AutoClassifier().new_transform()), 0, n_jobs)
+    return choose_method(data.training_set(AutoClassifier().choices), 0, n_jobs)
 
 
 def chessboard(n, noise):

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from fewfit.common.messages import Notice
-from fewfit.tables import holds_amounts, open_table, read_amounts, read_labels
-from fewfit.tables.labels import warn_of_amounts
+from fewfit.datasets import Dataset
+from fewfit.datasets.kinds import holds_amounts
+from fewfit.tables import open_table, read_amounts
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -48,4 +49,4 @@ def test_amounts_are_read_by_the_spelling_of_the_table(write):
 def test_classes_that_look_like_an_amount_are_announced(write):
     table = open_table(write([["y"], *AMOUNTS["a score in whole points"][:, None]]))
     with pytest.warns(Notice, match="in 442 rows, and looks like an amount"):
-        warn_of_amounts(read_labels(table.cells["y"], "y"), "y")
+        Dataset.of(table, "y").with_batches([])

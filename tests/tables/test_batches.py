@@ -86,13 +86,13 @@ def test_foreign_batches_are_refused(pool, write, dataset, text, message):
         labels_by_row(write(text, "batch.csv"), dataset(write(pool)))
 
 
-def test_batches_may_overlap_but_not_disagree(pool, write, dataset):
+def test_batches_may_overlap_and_a_tie_has_no_label(pool, write, dataset):
     data = dataset(write(pool))
     first = Batch("one.csv", [4, 5, 6], ["a", "b", ""])
     merged = data.with_batches([first, Batch("two.csv", [4, 5], ["a", ""])])
-    assert merged.labels.rows.tolist() == [4, 5]
+    assert merged.target.rows.tolist() == [4, 5]
     assert np.flatnonzero(merged.listed).tolist() == [4, 5, 6]
-    with pytest.raises(ValueError, match=r"Row 5 is 'b' in one\.csv but 'a' in two\.csv"):
+    with pytest.warns(Notice, match="disagree on 1 row, as on row 5.*a tie"):
         data.with_batches([first, Batch("two.csv", [5], ["a"])])
 
 

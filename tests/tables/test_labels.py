@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from fewfit.common.messages import Notice
-from fewfit.tables import open_table
-from fewfit.tables.labels import warn_of_gap_classes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.fixture
 def labelled(write, dataset):
-    return lambda labels: dataset(write([["x", "label"], *([1.5, y] for y in labels)])).labels
+    return lambda labels: (
+        dataset(write([["x", "label"], *([1.5, y] for y in labels)])).target.labels
+    )
 
 
 def test_labels_stay_as_written_and_numbers_sort_by_value(labelled):
@@ -62,8 +62,7 @@ def test_what_programs_write_for_one_value_is_one_class(labelled, written, class
     assert (labels.classes, labels.codes.tolist()) == (classes, [1, 0, 1, 0])
 
 
-def test_a_class_that_marks_gaps_elsewhere_is_announced(write):
-    table = open_table(write("x,y\n1,a\nNA,b\n"))
-    warn_of_gap_classes(["None", "a"], table)
+def test_a_class_that_marks_gaps_elsewhere_is_announced(write, dataset):
+    dataset(write("x,label\n1,None\nNA,a\n"))
     with pytest.warns(Notice, match="'NA' counts as a class, but in column 'x'"):
-        warn_of_gap_classes(["NA", "a"], table)
+        dataset(write("x,label\n1,NA\nNA,a\n"))

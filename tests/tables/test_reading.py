@@ -12,14 +12,14 @@ import pytest
 from scipy import sparse
 
 from fewfit.common.messages import Notice
-from fewfit.features import Transform
+from fewfit.features import encode
 from fewfit.tables import ReadOptions, open_table, stream_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def features(dataset):
-    return Transform().fit_encode(dataset.inputs)
+    return encode(dataset.inputs).matrix
 
 
 @pytest.fixture
@@ -28,8 +28,8 @@ def assert_clean(rows, write, dataset):
 
     def assert_clean(other):
         np.testing.assert_allclose(features(other), features(clean), rtol=1e-6)
-        assert other.labels.classes == ["high", "low", "mid"]
-        np.testing.assert_array_equal(other.labels.codes, clean.labels.codes)
+        assert other.target.classes == ["high", "low", "mid"]
+        np.testing.assert_array_equal(other.target.y, clean.target.y)
 
     return assert_clean
 
@@ -186,14 +186,14 @@ def test_arff_keeps_nominal_numbers_as_categories(write, dataset):
     )
     data = dataset(write(text, "a.arff"))
     assert features(data).tolist() == [[1.5, 0, 1, 0, 0], [2.5, 1, 0, 0, 1], [2.5, 0, 0, 1, 0]]
-    assert (data.labels.classes, data.labels.codes.tolist()) == (["NA", "y"], [0, 1, -1])
+    assert (data.target.classes, data.target.y.tolist()) == (["NA", "y"], [0, 1, -1])
 
 
 def test_json_with_nesting_absent_keys_and_vectors(write, dataset):
     records = [{"a": {"b": 1}, "v": [1, 2.5], "label": "007"}, {"v": [0, 1], "a": {"b": 3}}]
     data = dataset(write("\n".join(map(json.dumps, records)), "a.jsonl"))
     assert features(data).tolist() == [[1, 1, 2.5], [3, 0, 1]]
-    assert (data.labels.classes, data.labels.codes.tolist()) == (["007"], [0, -1])
+    assert (data.target.classes, data.target.y.tolist()) == (["007"], [0, -1])
 
 
 @pytest.mark.parametrize("name", ["a.libsvm", "a.t", "train.txt"])
@@ -202,7 +202,7 @@ def test_libsvm_stays_sparse(write, dataset, name):
     X = features(data)
     assert sparse.issparse(X)
     assert X.toarray().tolist() == [[0.5, 0, 2], [0, 1, 0], [0, 0, 4], [0, 0, 0]]
-    assert (data.labels.classes, data.labels.codes.tolist()) == (["-1", "+1"], [1, 0, -1, 1])
+    assert (data.target.classes, data.target.y.tolist()) == (["-1", "+1"], [1, 0, -1, 1])
 
 
 def test_npy_is_used_in_place(tmp_path, dataset):
@@ -232,7 +232,7 @@ def test_parquet_of_rarer_types(tmp_path, dataset):
     data = dataset(tmp_path / "a.parquet")
     with pytest.warns(Notice, match="'photo'"):
         assert features(data).tolist() == [[60, 1.25], [180, 2.5]]
-    assert (data.labels.classes, data.labels.codes.tolist()) == (["1"], [0, -1])
+    assert (data.target.classes, data.target.y.tolist()) == (["1"], [0, -1])
 
 
 def test_another_encoding_is_asked_for(rows, write, dataset, assert_clean):

@@ -15,9 +15,9 @@ from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.checks import check_choice
 from fewfit.common.messages import InputError, collecting_notices, listing, parameter
 from fewfit.datasets import Dataset, Task
-from fewfit.features import Encoded, Transform
+from fewfit.features import Features, encode
 from fewfit.models import AutoClassifier, AutoRegressor
-from fewfit.models.methods import METHODS, REGRESSION_METHODS
+from fewfit.models.methods import METHODS
 
 _SCORINGS = {"classification": ("accuracy", "balanced_accuracy", "auc"), "regression": ("r2",)}
 
@@ -35,7 +35,7 @@ def checked_scoring(
         )
     if method is None:
         return scoring, None if scoring == "accuracy" or estimator is not None else "auto"
-    check_choice("method", method, REGRESSION_METHODS if task == "regression" else METHODS)
+    check_choice("method", method, [name for name in METHODS if task in METHODS[name].fits])
     return scoring, method
 
 
@@ -65,20 +65,21 @@ class HeldOutScorer:
         self._features, self._scoring, self._method = features, scoring, method
         self._estimator, self._metric, self._n_jobs = estimator, metric, n_jobs
         # An estimator's settings may name classes. All other models learn their positions.
-        self._names = data.classes_ if estimator is not None else np.arange(len(data.classes))
-        self._data = replace(data, class_values=self._names)
+        self._names = (
+            data.target.classes_ if estimator is not None else np.arange(len(data.target.classes))
+        )
+        self._data = replace(data, target=replace(data.target, given=self._names))
         if method is not None:
-            if (transform := features.transform) is None:
-                (transform := Transform()).fit_encode(features.X)
-            self._data = replace(self._data, encoding=(transform, features.X))
+            transform = features.transform or encode(features.X).transform
+            self._data = replace(self._data, inputs=Features.of(data.inputs, features.X, transform))
 
     def split(self, pool: Indices, test: Indices, seed: int) -> SimulatedSplit:
         return SimulatedSplit(pool, test, self._features.take(pool), self._X(test), seed)
 
     def labels(self, rows: Indices) -> NDArray[Any]:
         """The labels of these rows of the data set."""
-        y = self._data.y(rows)
-        return y if self._data.task == "regression" else self._names[y]
+        y = self._data.target.y[rows]
+        return y if self._data.target.task == "regression" else self._names[y]
 
     def baseline(self, split: SimulatedSplit) -> float:
         """The score of always giving the pool's commonest class, or its mean amount."""
@@ -87,12 +88,12 @@ class HeldOutScorer:
     def score(self, split: SimulatedSplit, picks: Indices) -> float:
         """The score of the model fitted to these places in the pool."""
         rows, test_X = split.pool[picks], split.test_X
-        if np.ptp(self._data.y(rows)) == 0:
+        if np.ptp(self._data.target.y[rows]) == 0:
             model = self._constant(rows)
         elif self._method is not None:
             with collecting_notices():
                 model = self._new_model(split.seed).fit(self._data.labelled_only_at(rows))
-            test_X = Encoded(test_X)
+            test_X = self._data.inputs.take(split.test)
         elif self._estimator is not None:
             model = clone(self._estimator).fit(self._X(rows := np.sort(rows)), self.labels(rows))
         else:
@@ -111,14 +112,14 @@ class HeldOutScorer:
         return X[rows]
 
     def _constant(self, rows: Indices) -> Any:
-        model = DummyRegressor() if self._data.task == "regression" else DummyClassifier()
+        model = DummyRegressor() if self._data.target.task == "regression" else DummyClassifier()
         return model.fit(np.zeros((len(rows), 1)), self.labels(rows))
 
     def _new_model(self, seed: int) -> Any:
         assert self._method is not None
-        if self._data.task == "regression":
+        if self._data.target.task == "regression":
             return AutoRegressor(self._method, n_jobs=self._n_jobs, random_state=seed)
-        aim = "accuracy" if self._scoring == "auc" else self._scoring
+        aim = "accuracy" if self._scoring == "auc" or self._method == "knn" else self._scoring
         return AutoClassifier(self._method, scoring=aim, n_jobs=self._n_jobs, random_state=seed)
 
     def _score(self, model: Any, X: Any, rows: Indices) -> float:

@@ -10,8 +10,8 @@ from fewfit.common.messages import InputError
 from fewfit.compute import partitions
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.scaling import Scale, Scaler
-from fewfit.datasets import Dataset, LabelledData
-from fewfit.features import ArrayTable, Transform, table_of
+from fewfit.datasets import LabelledData
+from fewfit.features import ArrayTable, ColumnChoices, Features, Transform, encode, table_of
 
 _CHECKED_ROWS = 100  # a first look, which spares a large frame with text from being converted
 
@@ -26,30 +26,29 @@ class PoolFeatures(NamedTuple):
     names: tuple[Any, ...] = ()  # the columns of a frame that has only numbers
 
     @classmethod
-    def of(cls, X: Any, transform: Transform, reads_frames: bool) -> "PoolFeatures":
-        """Plain numbers as they are, and all else through `transform`, which gets fitted.
+    def of(cls, X: Any, choices: ColumnChoices, scale: Scale, reads_frames: bool) -> "PoolFeatures":
+        """Plain numbers as they are, and all else through `encode`.
 
         With `reads_frames`, a frame goes through it even if it has only numbers.
         """
         if isinstance(X, PoolFeatures):
             return X
-        if isinstance(X, Dataset):
-            return cls._encoded(*(X.encoding or (transform, transform.fit_encode(X.inputs))))
         if isinstance(X, LabelledData):
-            return cls._encoded(transform, X.pool(transform))
-        if not (transform.text or transform.ignore or transform.keep or transform.types):
+            return cls._encoded(X.features(choices, scale))
+        if not choices.name_columns:
             if partitions.is_distributed(X):
-                return cls._of_numbers(partitions.as_source(X), transform.scale)
+                return cls._of_numbers(partitions.as_source(X), scale)
             names = tuple(X.columns) if hasattr(X, "columns") and _starts_with_numbers(X) else ()
             if names and reads_frames:
-                return cls._encoded(transform, transform.fit_encode(X))._replace(names=names)
+                return cls._encoded(encode(X, choices, scale=scale))._replace(names=names)
             if (numbers := _as_numbers(X)) is not None:
-                return cls._of_numbers(numbers, transform.scale)._replace(names=names)
-        return cls._encoded(transform, transform.fit_encode(X))
+                return cls._of_numbers(numbers, scale)._replace(names=names)
+        return cls._encoded(encode(X, choices, scale=scale))
 
     @classmethod
-    def _encoded(cls, transform: Transform, X: Matrix | RowSource) -> "PoolFeatures":
-        return cls(X, transform.scaler_, transform.feature_columns, transform)
+    def _encoded(cls, features: Features) -> "PoolFeatures":
+        transform = features.transform
+        return cls(features.matrix, transform.scaler_, transform.feature_columns, transform)
 
     @classmethod
     def _of_numbers(cls, X: Matrix | RowSource, scale: Scale) -> "PoolFeatures":
@@ -78,7 +77,7 @@ class PoolFeatures(NamedTuple):
             return features
         if self.names and np.ndim(X) == 2:
             self._check_order(X, X)
-        return self.transform.encode(X)
+        return self.transform.encode(X).matrix
 
     def _check_order(self, X: Any, matrix: Any) -> None:
         width, expected = np.shape(matrix)[1], len(self.names) or len(self.columns)

@@ -24,7 +24,7 @@ from fewfit.compute import partitions
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.scaling import Scale
 from fewfit.compute.threads import thread_count, workers
-from fewfit.features import Transform
+from fewfit.features import ColumnChoices
 from fewfit.neighbors.space import METRICS, from_squared, scale_for
 from fewfit.neighbors.tuning import INDEXES
 
@@ -101,10 +101,10 @@ class ActiveLearner:
         validation.check_find(find, strategy, task, [])
         self.find, self._strategy, is_auto = find, strategy, strategy == "auto"
 
-        transform = Transform(text, ignore, keep, types, embedding, scale_for(metric, scale))
+        choices = ColumnChoices(text, ignore, keep, types, embedding)
         # Whoever sets the metric or the scale has the frame's own numbers in mind.
         reads_frames = is_auto and metric == "euclidean" and scale == "auto"
-        self._pool = pool = PoolFeatures.of(X, transform, reads_frames)
+        self._pool = pool = PoolFeatures.of(X, choices, scale_for(metric, scale), reads_frames)
         is_spread = isinstance(pool.X, RowSource)
         check_pool(strategy, 0 if is_spread else pool.X.shape[0], is_spread)
         blocks = pool.blocks() if is_auto else pool.scaler.blocks_

@@ -21,9 +21,9 @@ from fewfit.common.progress import listening, report
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
 from fewfit.datasets import Dataset, Task, dataset_of
-from fewfit.features import Transform
+from fewfit.datasets.kinds import holds_amounts
+from fewfit.features import ColumnChoices
 from fewfit.neighbors.space import METRICS, scale_for
-from fewfit.tables import holds_amounts
 
 _TEST_SHARE, _MOST_TEST_ROWS = 0.25, 5000  # 5,000 rows give an accuracy within 0.007
 _QUICK_MINIMAX_ROWS = 5000  # beyond, minimax would take longer than all the others together
@@ -139,18 +139,25 @@ def simulate(
     needs_classes = estimator is not None or not NEED_CLASSES.isdisjoint(named or ())
     check_task(task, needs_classes)
     data = _labelled(X, y, task or ("classification" if needs_classes else None))
-    scoring, method = checked_scoring(data.task, scoring, method, estimator)
-    rows = data.labels.rows
+    scoring, method = checked_scoring(data.target.task, scoring, method, estimator)
+    rows = data.target.rows
     pool_size, test_size = _split_sizes(len(rows), pool_size, test_size)
-    names = _strategy_names(named, pool_size, data.task, method)
+    names = _strategy_names(named, pool_size, data.target.task, method)
     last = min(n_labels, pool_size)
     labels = np.append(np.arange(batch_size, last, batch_size), last)
 
     is_rich = method is not None or "auto" in names
-    transform = Transform(text, ignore, keep, types, embedding, scale_for(metric, scale))
-    features = PoolFeatures.of(X, transform, is_rich and metric == "euclidean" and scale == "auto")
+    choices = ColumnChoices(text, ignore, keep, types, embedding)
+    features = PoolFeatures.of(
+        X, choices, scale_for(metric, scale), is_rich and metric == "euclidean" and scale == "auto"
+    )
     scorer = HeldOutScorer(data, features, scoring, method, estimator, metric, n_jobs)
-    settings = {"estimator": estimator, "metric": metric, "task": data.task, "n_jobs": n_jobs}
+    settings = {
+        "estimator": estimator,
+        "metric": metric,
+        "task": data.target.task,
+        "n_jobs": n_jobs,
+    }
     scores: dict[str, Floats] = {name: np.empty((n_seeds, len(labels))) for name in names}
     first_seed, baselines = draw_seed(random_state), []
     for seed in range(n_seeds):

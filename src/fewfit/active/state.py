@@ -15,8 +15,8 @@ from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool
+from fewfit.datasets.kinds import are_amounts
 from fewfit.neighbors.space import to_space
-from fewfit.tables.amounts import are_amounts
 
 Result = TypeVar("Result")
 

@@ -10,9 +10,8 @@ from fewfit.active.ridge import OneHotRidge
 from fewfit.active.state import PoolSettings, PoolState
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.progress import listening
-from fewfit.compute.blocks import NO_BLOCK
+from fewfit.compute.blocks import NO_BLOCK, wide_blocks
 from fewfit.gp import GPClassifier, GPRegressor
-from fewfit.models.choice import wide_blocks
 
 Surrogate = GPClassifier | GPRegressor | OneHotRidge
 Process = TypeVar("Process", GPClassifier, GPRegressor)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice
 from fewfit.common.messages import InputError, parameter
-from fewfit.tables.amounts import are_amounts
+from fewfit.datasets.kinds import are_amounts
 
 
 def check_estimator(estimator: Any) -> None:

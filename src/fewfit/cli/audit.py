@@ -34,11 +34,12 @@ def audit(
         source = workflow.open_source(data, options)
         dataset = workflow.with_labels(source, labels or (), options.task)
         suspects = workflow.audit(
-            dataset, model=AutoClassifier(**source.columns, random_state=seed)
+            dataset, model=AutoClassifier(**source.columns.parameters(), random_state=seed)
         )
     write_audit(suspects, dataset, output)
     if output:
         say(
             f"Wrote {len(suspects):,} doubtful labels of {dataset.n_labelled:,} to {output}. "
-            f"Correct column {dataset.target!r} where it is wrong, and give it after {data.name}."
+            f"Correct column {dataset.target.name!r} where it is wrong, "
+            f"and give it after {data.name}."
         )

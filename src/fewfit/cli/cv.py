@@ -46,11 +46,11 @@ def cv(
     from fewfit.cli.opening import opened
     from fewfit.workflow import cross_validate
 
-    options, settings = data_options(file, columns, training.labels_are()), training.settings()
-    check_settings(settings, scheduler)
+    options = data_options(file, columns, training.labels_are())
+    check_settings(training, scheduler)
     with working(), opened(data, labels, options, scheduler) as source:
         report = cross_validate(
-            model_for(source, settings),
+            model_for(source, training),
             source.data,
             groups=group,
             order=order,

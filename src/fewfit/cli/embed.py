@@ -26,7 +26,6 @@ def embed(
     import numpy as np
 
     from fewfit.embedding import FILE
-    from fewfit.features import Transform
     from fewfit.tables import atomic
     from fewfit.workflow import check_output, open_source
 
@@ -38,7 +37,7 @@ def embed(
     with working():
         opened = open_source(source, data_options(file, ColumnOptions(target="")))
         dataset = opened.dataset
-        vectors = dataset.pool(Transform(**opened.columns))
+        vectors = dataset.features(opened.columns).matrix
     if source.is_dir():
         with atomic(output.with_suffix(".files.txt"), "utf-8") as listing:
             listing.writelines(f"{name}\n" for name in dataset.table.cells[FILE].to_pylist())

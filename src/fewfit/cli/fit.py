@@ -6,6 +6,7 @@ from fewfit.cli.options import (
     ColumnOptions,
     Data,
     FileOptions,
+    FitOptions,
     Json,
     LabelFiles,
     ModelOutput,
@@ -47,15 +48,12 @@ def fit(
     """
     from fewfit.cli.fitting import fit_and_save
 
-    options = data_options(file, columns, task or ("classification" if positive else None))
-    settings = {
-        "positive": positive,
-        "scoring": scoring,
-        "time_limit": time_limit,
-        "random_state": seed,
-    }
+    training = FitOptions(
+        task=task, positive=positive, scoring=scoring, time_limit=time_limit, seed=seed
+    )
+    options = data_options(file, columns, training.labels_are())
     with working():
-        report = fit_and_save(data, labels, output, options, scheduler, settings, assess=True)
+        report = fit_and_save(data, labels, output, options, scheduler, training, assess=True)
     if as_json:
         print_json(report)
     else:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.cli.opening import Opened, opened
+from fewfit.cli.options import TrainOptions
 from fewfit.common.messages import InputError, parameter, with_flags
 from fewfit.datasets import LabelledData
-from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
-from fewfit.models.methods import check_classifier, check_distributable
+from fewfit.models import MODELS, AutoClassifier, AutoModel
+from fewfit.models.methods import Settings
 from fewfit.storage import save
 from fewfit.workflow import DataOptions, check_output, held_out_scores
 
@@ -17,26 +18,23 @@ from fewfit.workflow import DataOptions, check_output, held_out_scores
 _MODEL_SHARE, _FOLD_SHARE = 0.6, 0.08
 
 
-def check_settings(settings: dict[str, Any], scheduler: str | None) -> None:
+def check_settings(training: TrainOptions, scheduler: str | None) -> None:
     """Refuse a model's settings before any data is read, or any scheduler sought."""
-    checked = check_classifier(AutoClassifier(**settings))
-    if scheduler is not None:
-        check_distributable(checked)
+    settings = Settings.of(AutoClassifier(**training.settings()))
+    settings.check(training.task or "classification", scheduler is not None)
 
 
-def model_for(source: Opened, settings: dict[str, Any]) -> AutoModel:
-    """The unfitted model for this data's task. `settings` are those of `AutoClassifier`."""
-    if source.data.task == "classification":
-        return AutoClassifier(**settings, **source.columns)
-    shared = AutoRegressor().get_params()
-    for name in ("positive", "scoring", "C", "gamma", "kernel"):
-        if settings.get(name) not in (None, "accuracy", "balanced_accuracy"):
+def model_for(dataset: Opened, training: TrainOptions) -> AutoModel:
+    """The unfitted model for this data's task."""
+    target, settings = dataset.data.target, training.settings()
+    model = MODELS[target.task](**dataset.columns.parameters())
+    for name in settings.keys() - model.get_params():
+        if settings.pop(name) != "accuracy":
             raise InputError(
-                f"{parameter(name)} is for classes, and {source.data.target!r} is read as an "
+                f"{parameter(name)} is for classes, and {target.name!r} is read as an "
                 "amount; leave it out, or pass --task classification."
             )
-    own = {name: value for name, value in settings.items() if name in shared}
-    return AutoRegressor(**own, **source.columns)
+    return model.set_params(**settings)
 
 
 def fit_and_save(
@@ -45,18 +43,17 @@ def fit_and_save(
     output: Path,
     options: DataOptions,
     scheduler: str | None,
-    settings: dict[str, Any],
+    training: TrainOptions,
     assess: bool,
 ) -> dict[str, Any]:
     """Write the model, and return its report. With `assess`, that has importances and a score."""
     check_output(output, [data, *(label_files or ()), options.vectors], options.target)
-    check_settings(settings, scheduler)
-    with opened(data, label_files, options, scheduler) as source:
-        model, dataset, limit = model_for(source, settings), source.data, settings["time_limit"]
+    check_settings(training, scheduler)
+    with opened(data, label_files, options, scheduler) as given:
+        model, dataset, limit = model_for(given, training), given.data, training.time_limit
         start = time.perf_counter()
         if assess:  # the folds share the model's features
-            dataset.for_training(settings["positive"])
-            dataset = dataset.encoded(model.new_transform())
+            dataset = dataset.for_training(training.positive).encoded(model.choices)
             model.set_params(time_limit=limit and _MODEL_SHARE * limit)
         model.fit(dataset).set_params(time_limit=limit)
         report = {"model": str(output), **_report(model, dataset, time.perf_counter() - start)}
@@ -70,17 +67,21 @@ def _report(model: AutoModel, data: LabelledData, seconds: float) -> dict[str, A
     return {
         "method": model.method_,
         "reason": model.reason_,
-        "task": data.task,
-        "target": data.target,
+        "task": data.target.task,
+        "target": data.target.name,
         "rows": len(data.table),
         "labelled": data.n_labelled,
         "picked": data.picked,
-        **({"classes": model.classes} if isinstance(model, AutoClassifier) else {}),
+        **(_classes(model) if isinstance(model, AutoClassifier) else {}),
         "features": model.transform_.scaler_.n_features_in_,
         "seconds": seconds,
         "columns": _columns(model, data),
         "levels": getattr(model.estimator_, "levels_", []),
     }
+
+
+def _classes(model: AutoClassifier) -> dict[str, Any]:
+    return {"classes": model.classes, "positive": model.positive_}
 
 
 def _columns(model: AutoModel, data: LabelledData) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fewfit.common.messages import InputError
 from fewfit.datasets import LabelledData
+from fewfit.features import ColumnChoices
 from fewfit.models import AutoModel
 from fewfit.tables import check_folder
 from fewfit.workflow import DataOptions, Wanted, open_source, with_labels
@@ -14,7 +15,7 @@ from fewfit.workflow import DataOptions, Wanted, open_source, with_labels
 
 class Opened(NamedTuple):
     data: LabelledData
-    columns: dict[str, Any]  # the parameters of a model or a transform that choose its columns
+    columns: ColumnChoices
     images: Path | None = None
 
 
@@ -62,7 +63,7 @@ def predict_parts(
 def _open_folder(data: Path, options: DataOptions) -> Any:
     from fewfit.cluster import Folder
 
-    if options.text or options.embedding or options.vectors or options.with_columns:
+    if options.choices.text or options.choices.embedding or options.vectors or options.with_columns:
         raise InputError(
             "--text, --embedding, --vectors and --with-columns work on one machine only; with "
             "--scheduler, put the vectors in a column of the Parquet files."

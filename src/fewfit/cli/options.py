@@ -41,7 +41,7 @@ Task = Annotated[
 ]
 Positive = Annotated[
     str | None,
-    Option(metavar="CLASS", help="The class that is sought. Of two, by default the second."),
+    Option(metavar="CLASS", help="The class that is sought. By default the model's own."),
 ]
 Plot = Annotated[
     Path | None,
@@ -137,14 +137,17 @@ class ColumnOptions:
     ] = False
 
 
+Method = Annotated[
+    Literal["svm", "knn", "gp", "auto"],
+    _training(help="A tuned SVM, nearest neighbours, a Gaussian process, or as `fit` chooses."),
+]
+
+
 @dataclass(frozen=True)
 class TrainOptions:
-    """The settings of `AutoClassifier`, with the defaults of `train` and `cv`."""
+    """The settings of a model, with the defaults of `train`."""
 
-    method: Annotated[
-        Literal["svm", "knn", "gp", "auto"],
-        _training(help="A tuned SVM, nearest neighbours, a Gaussian process, or as `fit` chooses."),
-    ] = "svm"
+    method: Method = "svm"
     task: Annotated[
         Literal["classification", "regression"] | None,
         _training(help="For gp and auto: classes or amounts. Told from the labels by default."),
@@ -157,9 +160,13 @@ class TrainOptions:
         _training(help="SVM: refine while it helps, not at all, or to the exact SVM."),
     ] = "auto"
     scoring: Annotated[
-        str,
-        _training(metavar="NAME", help="What to aim at; gmean or any scikit-learn scorer."),
-    ] = "balanced_accuracy"
+        str | None,
+        _training(
+            metavar="NAME",
+            help="What predictions aim at: gmean, f1 or any scikit-learn scorer. By default "
+            "accuracy, and for a tuned --method svm balanced_accuracy.",
+        ),
+    ] = None
     cost: Annotated[
         float | None,
         _training("-C", metavar="X", help="SVM: this C, and no tuning or class weights."),
@@ -176,18 +183,32 @@ class TrainOptions:
     seed: Seed = 0
 
     def settings(self) -> dict[str, Any]:
-        """The parameters of `AutoClassifier`."""
-        names = ("method", "positive", "effort", "scoring", "gamma", "kernel", "time_limit")
-        own = {name: getattr(self, name) for name in names}
-        return own | {"C": self.cost, "random_state": self.seed}
+        """The parameters of a model that are not at their defaults."""
+        fixed = {"C": self.cost, "gamma": self.gamma, "kernel": self.kernel}
+        is_tuned_svm = self.method == "svm" and set(fixed.values()) == {None}
+        given = fixed | {
+            "method": self.method,
+            "positive": self.positive,
+            "effort": None if self.effort == "auto" else self.effort,
+            "scoring": self.scoring or ("balanced_accuracy" if is_tuned_svm else None),
+            "time_limit": self.time_limit,
+            "random_state": self.seed,
+        }
+        return {name: value for name, value in given.items() if value is not None}
 
     def labels_are(self) -> "datasets.Task | None":
         """The task, or None where the labels may decide it."""
-        if self.method in ("gp", "auto"):
-            return self.task or ("classification" if self.positive else None)
-        if self.task == "regression":
-            raise InputError(f"--method {self.method} predicts classes; pass --method auto or gp.")
-        return "classification"
+        from fewfit.models.methods import METHODS
+
+        may_be_amounts = "regression" in METHODS[self.method].fits and not self.positive
+        return self.task or (None if may_be_amounts else "classification")
+
+
+@dataclass(frozen=True)
+class FitOptions(TrainOptions):
+    """The same with the defaults of `fit`."""
+
+    method: Method = "auto"
 
 
 def data_options(
@@ -196,6 +217,7 @@ def data_options(
     task: "datasets.Task | None" = "classification",
 ) -> "DataOptions":
     """The flags as the application takes them."""
+    from fewfit.features import ColumnChoices
     from fewfit.tables import ReadOptions
     from fewfit.workflow import DataOptions
 
@@ -211,11 +233,13 @@ def data_options(
         target=columns.target,
         task=task,
         id=file.id,
-        ignore=columns.ignore or (),
-        keep=columns.keep or (),
-        types=dict(map(_name_and_kind, columns.types or ())),
-        text=file.text or (),
-        embedding=file.embedding,
+        choices=ColumnChoices(
+            text=file.text or (),
+            ignore=columns.ignore or (),
+            keep=columns.keep or (),
+            types=dict(map(_name_and_kind, columns.types or ())),
+            embedding=file.embedding,
+        ),
         vectors=file.vectors,
         with_columns=columns.with_columns,
         reading=reading,

@@ -70,10 +70,16 @@ def pick(
             dataset, chosen, images = stack.enter_context(opened(data, labels, options, scheduler))
             find = None if find is None else _class_named(find, dataset)
             learner = ActiveLearner(
-                dataset, strategy, random_state=seed, find=find, task=dataset.task, **chosen
+                dataset,
+                strategy,
+                random_state=seed,
+                find=find,
+                task=dataset.target.task,
+                **chosen.parameters(),
             )
             labelled, y, pending = dataset.covered()
-            given = y if dataset.task == "regression" else [dataset.classes[code] for code in y]
+            classes = dataset.target.classes
+            given = [classes[code] for code in y] if classes else y
             learner.teach(labelled, given)
             learner.skip(pending)
             rows, remaining = learner.query(n), learner.remaining_
@@ -81,8 +87,10 @@ def pick(
             write_tasks(output, dataset.table, rows, images)
             step = "Label them in Label Studio and export the project as JSON"
         else:
-            write_batch(output, dataset.table, rows, dataset.target, at_random=strategy == "random")
-            step = f"Fill in column {dataset.target!r}"
+            write_batch(
+                output, dataset.table, rows, dataset.target.name, at_random=strategy == "random"
+            )
+            step = f"Fill in column {dataset.target.name!r}"
     if find is not None and len(labelled):
         say(_progress(find, list(given).count(find), remaining))
     if output and len(rows):
@@ -97,12 +105,12 @@ def _class_named(name: str, dataset: "LabelledData") -> str:
     from fewfit.common.messages import listing
     from fewfit.tables import match_class
 
-    if dataset.task == "regression" or not dataset.n_labelled:
+    if dataset.target.task == "regression" or not dataset.n_labelled:
         return name
-    if (known := match_class(name, dataset.classes)) is None:
+    if (known := match_class(name, dataset.target.classes)) is None:
         raise InputError(
             f"No row is labelled {name!r}; label one, or give --find one of: "
-            f"{listing(dataset.classes)}."
+            f"{listing(dataset.target.classes)}."
         )
     return known
 

@@ -71,9 +71,9 @@ def simulate(
             pool_size=pool_size,
             method=method,
             scoring=scoring,
-            task=dataset.task,
+            task=dataset.target.task,
             random_state=seed,
-            **source.columns,
+            **source.columns.parameters(),
         )
     if as_json:
         print_json(_report(result))

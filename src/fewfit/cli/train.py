@@ -33,9 +33,8 @@ def train(
 
     options = data_options(file, columns, training.labels_are())
     with working():
-        settings = training.settings()
-        report = fit_and_save(data, labels, output, options, scheduler, settings, assess=False)
+        report = fit_and_save(data, labels, output, options, scheduler, training, assess=False)
     if as_json:
         print_json(report)
     else:
-        print_fit(report, training.scoring)
+        print_fit(report, training.settings().get("scoring", "accuracy"))

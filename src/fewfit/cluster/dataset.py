@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Client
 from numpy.typing import NDArray
 
-from fewfit.cluster.features import Features, FolderSource
+from fewfit.cluster.features import FeatureReader, FolderSource
 from fewfit.cluster.folder import Folder, with_decimal_mark
 from fewfit.cluster.labeller import FoldSide, Labeller
 from fewfit.cluster.sampling import sample_with_witnesses, without_gaps
@@ -20,11 +20,12 @@ from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.messages import InputError, collecting_notices
 from fewfit.compute import partitions
 from fewfit.compute.partitions import Part
-from fewfit.compute.scaling import sampled_rows
-from fewfit.datasets import Dataset, Fingerprints, Folds, Task, TrainingSet
+from fewfit.compute.scaling import Scale, sampled_rows
+from fewfit.datasets import Dataset, Fingerprints, Folds, Target, TrainingSet
+from fewfit.datasets.dataset import weighed_by
 from fewfit.datasets.fingerprints import smallest_hashes
 from fewfit.datasets.protocol import Result, reference_rows
-from fewfit.features import Transform
+from fewfit.features import ColumnChoices, Features, encode
 from fewfit.label_files import Source, is_store
 from fewfit.tables import Batch, Table
 from fewfit.workflow import DataOptions
@@ -39,54 +40,37 @@ class FolderDataset:
     sample: Dataset
     sample_rows: Indices
     labeller: Labeller
-    unseen: Indices | None = None  # rows of the sample that the transform must not be fitted to
-    encoding: tuple[Transform, Matrix] | None = None  # see `encoded`; with a sample's features
+    unseen: Indices | None = None  # rows of the sample that a fold tests on
 
     @classmethod
     def open(
         cls, folder: Folder, client: Client, label_files: Sequence[Path], options: DataOptions
-    ) -> tuple[Self, dict[str, Any]]:
+    ) -> tuple[Self, ColumnChoices]:
         """The folder with the labels of its target column and of LABELS; and the chosen columns."""
         table = FolderTable.of(folder, client)
         with collecting_notices():
             first = replace(options, task="classification").dataset(table.take([0]))
-        table = table.without([first.target])
+        table = table.without([first.target.name])
         batches = _batches(label_files, replace(first, table=table))
         listed = np.unique(np.concatenate([[], *(batch.rows for batch in batches)])).astype(int)
         check_listed(len(listed), folder)
         wanted = np.union1d(sampled_rows(len(table)), listed)
-        rows, cells = sample_with_witnesses(client, folder, wanted, first.target)
+        rows, cells = sample_with_witnesses(client, folder, wanted, first.target.name)
         batches = [batch._replace(rows=np.searchsorted(rows, batch.rows)) for batch in batches]
         sample = options.dataset(cells).with_batches(batches, rows, options.task)
-        y = sample.labels.codes if sample.amounts is None else sample.amounts
-        labeller = Labeller(
-            sample.target if sample.has_target else None,
-            sample.classes if sample.amounts is None else None,
-            rows[sample.listed],
-            y[sample.listed],
-        )
+        column = sample.target.name if sample.has_target else None
+        listed = np.flatnonzero(sample.listed)
+        labeller = Labeller(column, rows[listed], sample.target.take(listed))
         table = replace(table, folder=with_decimal_mark(folder, cells))
         return cls(table, sample, rows, labeller), options.chosen_columns(cells, sample)
 
     @property
-    def target(self) -> str:
+    def target(self) -> Target:
         return self.sample.target
 
     @property
     def id_column(self) -> str | None:
         return self.sample.id_column
-
-    @property
-    def task(self) -> Task:
-        return self.sample.task
-
-    @property
-    def classes(self) -> list[str]:
-        return self.sample.classes
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return self.sample.classes_
 
     @property
     def picked(self) -> bool:
@@ -97,40 +81,48 @@ class FolderDataset:
         return int(self._counts.sum())
 
     def for_training(self, positive: Any = None) -> Self:
-        sample = self.sample.for_training(positive)
-        if positive is None:
-            return self
-        labeller = self.labeller._replace(positive=sample.classes[1])
-        return replace(self, sample=sample, labeller=labeller)
+        sample, before = self.sample.for_training(positive), self.target
+        if sample.target.classes == before.classes:
+            return replace(self, sample=sample)
+        codes = np.full(len(before.classes) + 1, before.blank)
+        codes[before.y] = sample.target.y
+        codes = codes if self.labeller.codes is None else codes[self.labeller.codes]
+        return replace(self, sample=sample, labeller=self.labeller._replace(codes=codes))
 
-    def encoded(self, transform: Transform) -> Self:
-        return replace(self, encoding=(transform, self._fit(transform)))
+    def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
+        sample, drawn = self._encoded_sample(choices, scale)
+        folder, transform = self.table.folder, sample.features(choices).transform
+        sizes, reader = np.diff(folder.starts)[:, None], FeatureReader(folder, transform)
+        source = FolderSource(self.table.client, reader, sizes, sample.inputs.matrix[drawn])
+        return Features.of(self.table, source, transform)
 
-    def pool(self, transform: Transform) -> FolderSource:
-        sample, folder = self._fit(transform), self.table.folder
-        sizes = np.diff(folder.starts)[:, None]
-        return FolderSource(self.table.client, Features(folder, transform), sizes, sample)
+    def encoded(self, choices: ColumnChoices) -> Self:
+        return replace(self, sample=self._encoded_sample(choices)[0])
 
-    def training_set(self, transform: Transform) -> TrainingSet:
-        transform, sample = self.encoding or (transform, self._fit(transform))
-        features = Features(self.table.folder, transform, labeller=self.labeller)
-        kept = reference_rows(self.n_labelled, sample.shape[1])
-        unscaled = FolderSource(self.table.client, features, self._counts)
+    def training_set(self, choices: ColumnChoices) -> TrainingSet:
+        sample, drawn = self._encoded_sample(choices)
+        transform = weighed_by(sample.target, features := sample.features(choices))
+        reader = FeatureReader(self.table.folder, transform, labeller=self.labeller)
+        kept = reference_rows(self.n_labelled, reader.width)
+        unscaled = FolderSource(self.table.client, reader, self._counts)
         hashes, rows = zip(*unscaled.scan(partial(_hashes_and_rows, kept), "Encoding"), strict=True)
-        source = FolderSource(self.table.client, features._replace(scaled=True), self._counts)
-        pool, reference = map(transform.scaler_.apply, (sample, np.concatenate(rows)))
+        source = FolderSource(self.table.client, reader._replace(scaled=True), self._counts)
+        pool = transform.scaler_.apply(features.matrix[drawn])
+        reference = transform.scaler_.apply(np.concatenate(rows))
         fingerprints = Fingerprints.of_parts(hashes)
-        return TrainingSet(transform, source, None, None, pool, reference, fingerprints)
+        return TrainingSet(
+            transform, source, None, None, pool, reference, fingerprints, self.target, self.picked
+        )
 
     def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
         partitions.check_covered(self.n_labelled, self.table.folder.width)
         found = self._each_labelled(partial(_labelled_rows, self.labeller), "Reading labels")
-        rows, y = zip((self.sample_rows[:0], self.labeller.values[:0]), *found, strict=True)
+        rows, y = zip((self.sample_rows[:0], self.target.y[:0]), *found, strict=True)
         return np.concatenate(rows), np.concatenate(y), self.sample_rows[self.sample.covered()[2]]
 
     def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
         counts = self._counts
-        folds.check(self.classes, counts.sum(axis=0))
+        folds.check(self.target.classes, counts.sum(axis=0))
         before = (np.cumsum(counts.T) - counts.T.ravel()).reshape(counts.T.shape).T
         for repeat, fold in product(range(folds.repeats), range(folds.n_folds)):
             side = partial(FoldSide, before, folds.n_folds, (folds.seed, repeat), fold)
@@ -148,16 +140,21 @@ class FolderDataset:
         holders = np.flatnonzero(self._counts.any(axis=1)).tolist()
         return self.table.folder.each(self.table.client, apply, "Predicting", holders)
 
-    def _fit(self, transform: Transform) -> Matrix:
-        """Fit the transform to the sample, and give the features of its randomly drawn rows."""
-        seen = np.flatnonzero(
-            ~np.isin(self.sample_rows, [] if self.unseen is None else self.unseen)
-        )
-        sample, rows = self.sample.take(seen), self.sample_rows[seen]
-        chosen = (*transform.keep, *(transform.types or ()))
-        sample = replace(sample, inputs=without_gaps(sample.inputs, rows, chosen))
+    def _encoded_sample(
+        self, choices: ColumnChoices, scale: Scale = "auto"
+    ) -> tuple[Dataset, Indices]:
+        """The sample as a model may see it, encoded; and which of its rows are random ones."""
+        sample, rows = self.sample, self.sample_rows
+        seen = np.flatnonzero(~np.isin(rows, [] if self.unseen is None else self.unseen))
+        if isinstance(sample.inputs, Features):
+            sample = sample.labelled_only_at(seen)
+        else:
+            sample, rows = sample.take(seen), rows[seen]
+            chosen = (*choices.keep, *(choices.types or ()))
+            sample = replace(sample, inputs=without_gaps(sample.inputs, rows, chosen))
         drawn = np.flatnonzero(np.isin(rows, sampled_rows(len(self.table))))
-        return sample.pool(transform, drawn)[drawn]
+        features = encode(sample.inputs, choices, sample.n_labelled, scale, drawn)
+        return replace(sample, inputs=features), drawn
 
     def _each_labelled(
         self, function: Callable[[Folder, int], Result], stage: str
@@ -170,13 +167,14 @@ class FolderDataset:
         folder, sample = self.table.folder, self.sample
         if sample.has_target and sample.n_labelled:
             return list(range(len(folder.pieces)))
-        return partitions.holders(folder.starts, self.sample_rows[sample.labels.rows])
+        return partitions.holders(folder.starts, self.sample_rows[sample.target.rows])
 
     @cached_property
     def _counts(self) -> Indices:
-        """The labelled rows of each partition and class."""
-        counts = np.zeros((len(self.table.folder.pieces), len(self.classes)), np.int64)
-        count = partial(_count, self.labeller, len(self.classes))
+        """The labelled rows of each partition and stratum."""
+        n_strata = len(self.target.classes) or 1
+        counts = np.zeros((len(self.table.folder.pieces), n_strata), np.int64)
+        count = partial(_count, self.labeller, n_strata)
         for number, own in zip(
             self._may_have_labels, self._each_labelled(count, "Counting labels"), strict=True
         ):
@@ -192,8 +190,8 @@ def _batches(paths: Sequence[Path], dataset: Dataset) -> list[Batch]:
     return [read_label_file(path, Source(dataset, dataset.table)) for path in paths]
 
 
-def _count(labeller: Labeller, n_classes: int, folder: Folder, number: int) -> Indices:
-    return np.bincount(labeller.read(folder, number).codes, minlength=n_classes)
+def _count(labeller: Labeller, n_strata: int, folder: Folder, number: int) -> Indices:
+    return np.bincount(labeller.read(folder, number).strata, minlength=n_strata)
 
 
 def _labelled_rows(labeller: Labeller, folder: Folder, number: int) -> tuple[Indices, NDArray[Any]]:

@@ -18,7 +18,7 @@ from fewfit.features import Transform
 from fewfit.tables import Table
 
 
-class Features(NamedTuple):
+class FeatureReader(NamedTuple):
     """Reads partitions as features: all their rows, or those that `labeller` labels."""
 
     folder: Folder
@@ -43,7 +43,7 @@ class Features(NamedTuple):
 class _PartitionFeatures:
     """A partition's features. Most passes need few of its rows, and encode only those."""
 
-    features: Features
+    features: FeatureReader
     table: Table
     rows: Indices
 
@@ -57,19 +57,19 @@ class _PartitionFeatures:
             X = self._whole[rows]
         else:
             with collecting_notices():  # dropped: their row numbers would be the subset's
-                X = transform.encode(self.table.take(rows))
+                X = transform.encode(self.table.take(rows)).matrix
         return transform.scaler_.apply(X) if self.features.scaled else X
 
     @cached_property
     def _whole(self) -> Matrix:
-        return self.features.transform.encode(self.table)
+        return self.features.transform.encode(self.table).matrix
 
 
 class FolderSource(DaskSource):
     """The partitions that have rows to offer. `counts` has those of each partition and class."""
 
     def __init__(
-        self, client: Client, features: Features, counts: Indices, sample: Matrix = None
+        self, client: Client, features: FeatureReader, counts: Indices, sample: Matrix = None
     ) -> None:
         numbers = np.flatnonzero(counts.any(axis=1))
         self._counts, self._sample = counts[numbers], sample

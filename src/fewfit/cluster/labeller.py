@@ -1,5 +1,6 @@
 """The labels of one partition, worked out on its worker."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,7 @@ from numpy.typing import NDArray
 from fewfit.cluster.folder import Folder
 from fewfit.common.arrays import Indices
 from fewfit.common.labels import UNLABELLED, class_members
-from fewfit.datasets.joining import amount_labels
-from fewfit.tables import Labels, read_amounts, read_labels
+from fewfit.datasets import Target
 
 
 class FoldSide(NamedTuple):
@@ -32,10 +32,10 @@ class FoldSide(NamedTuple):
 
 
 class Labelled(NamedTuple):
-    """A partition's labelled rows, counted from its first, with their class codes and their y."""
+    """A partition's labelled rows, counted from its first, with their strata and their y."""
 
     rows: Indices
-    codes: Indices  # amounts count as one class
+    strata: Indices
     y: NDArray[Any]
 
 
@@ -43,32 +43,19 @@ class Labeller(NamedTuple):
     """Labels a partition as `Dataset` labels a file: from its target column, and from batches."""
 
     column: str | None
-    classes: list[str] | None  # None for amounts
-    rows: Indices  # those that batches list, and their codes or amounts
-    values: NDArray[Any]
-    positive: str | None = None
+    rows: Indices  # those that batches list
+    listed: Target  # and their labels
+    codes: Indices | None = None  # what `for_training` made of each class, and last of no label
     side: FoldSide | None = None
 
     def read(self, folder: Folder, number: int) -> Labelled:
         first, end = folder.starts[number : number + 2]
-        y = self._of_column(folder, number)
-        listed = (first <= self.rows) & (self.rows < end)
-        y[self.rows[listed] - first] = self.values[listed]
-        if self.classes is None:
-            codes = amount_labels(y).codes
-        elif self.positive is None:
-            codes = y
-        else:
-            codes = y = Labels(y, self.classes).against_the_rest(self.positive).codes
-        rows = np.flatnonzero(self.side.holds(codes, number) if self.side else codes != UNLABELLED)
-        return Labelled(rows, codes[rows], y[rows])
-
-    def _of_column(self, folder: Folder, number: int) -> NDArray[Any]:
-        if self.column is None:
-            blank = np.float64(np.nan) if self.classes is None else np.int32(UNLABELLED)
-            return np.full(folder.pieces[number].n, blank)
-        table = folder.read(number, [self.column])
-        if self.classes is None:
-            return read_amounts(table, self.column)
-        own = read_labels(table.cells[0], self.column)
-        return own.renamed(own.classes, self.classes).codes
+        y = np.full(end - first, self.listed.blank)
+        if self.column is not None:
+            y = self.listed.read_alike(folder.read(number, [self.column]))
+        is_listed = (first <= self.rows) & (self.rows < end)
+        y[self.rows[is_listed] - first] = self.listed.y[is_listed]
+        y = y if self.codes is None else self.codes[y]
+        strata = replace(self.listed, y=y).strata
+        is_held = self.side.holds(strata, number) if self.side else strata != UNLABELLED
+        return Labelled(np.flatnonzero(is_held), strata[is_held], y[is_held])

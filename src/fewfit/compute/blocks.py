@@ -12,7 +12,9 @@ from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.spreads import Spreads
 
 NO_BLOCK = -1
+WIDE_BLOCK = 192  # features. A narrower block may as well be a survey's answers as small images
 
+_MEASURED_ROWS = 2_000
 _LEAST_COLUMNS = 48  # more than a table's like columns usually are; fewer than an 8 × 8 image has
 _RANGE_RATIO = 5.0  # from a block's median range, either way; pixels and embeddings stay within it
 _UNLIKE_SHARE = 0.2  # of a block's columns may be narrower: an image's border, dead coordinates
@@ -38,6 +40,22 @@ def find_blocks(spreads: Spreads, named: Indices) -> Indices:
     if np.array_equal(blocks, named) and _share_a_unit(spreads.half_range[varies]):
         blocks[varies] = blocks.max() + 1
     return blocks
+
+
+def wide_blocks(blocks: Indices) -> Indices:
+    """`blocks` without the narrow ones, whose features do better with weights of their own."""
+    _, places, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
+    return np.where(sizes[places] >= WIDE_BLOCK, blocks, NO_BLOCK)
+
+
+def leading_block(scaled: Floats, blocks: Indices) -> int:
+    """The widest block's features, if blocks have most of the variance after scaling; else 0."""
+    is_member = blocks != NO_BLOCK
+    if not is_member.any():
+        return 0
+    variances = scaled[:: 1 + len(scaled) // _MEASURED_ROWS].var(axis=0, dtype=np.float64)
+    leads = variances[is_member].sum() >= variances[~is_member].sum()
+    return int(np.bincount(blocks[is_member]).max()) if leads else 0
 
 
 def _share_a_unit(ranges: Floats) -> bool:

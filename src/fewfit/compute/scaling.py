@@ -11,7 +11,6 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
 from fewfit.common.messages import InputError
 from fewfit.compute.blocks import NO_BLOCK, find_blocks
-from fewfit.compute.shares import group_factors, labelled_sample
 from fewfit.compute.spreads import Spreads, dense_spreads, sparse_spreads
 
 Scale = Literal["auto"] | bool
@@ -33,9 +32,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     With `scale="auto"`, the features of a *block*, such as pixels or an embedding, share one
     factor. It gives the block the variance of 48 columns, or of all the other columns if that is
-    more, but at most 1 for each feature. Labels, if given, then move that share by up to 16 times.
-    Sparse input, and a block with nothing beside it, stay as they are unless their magnitude is
-    extreme.
+    more, but at most 1 for each feature. Sparse input, and a block with nothing beside it, stay
+    as they are unless their magnitude is extreme.
 
     `blocks_` has the number of each feature's block, or -1.
     """
@@ -50,7 +48,6 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, blocks: Any = None) -> Self:
         """Measure the columns. Only the sampled rows are read.
 
-        `y` holds integer class codes with -1 for no label, or float amounts with NaN for none.
         `blocks` names known blocks, in the form of `blocks_`. More are looked for among the rest.
         """
         if not isinstance(self.scale, bool | np.bool_) and self.scale != "auto":
@@ -63,8 +60,6 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         sample = X[sampled_rows(X.shape[0])] if X.shape[0] > _SAMPLE_ROWS else X
         if not sparse.issparse(X):
             self._fit_dense(dense_spreads(sample))
-            if y is not None and self.scale == "auto" and np.ptp(self.blocks_):
-                self._weigh_blocks(X, np.asarray(y))
         elif self.scale == "auto":
             self.scale_ *= _safe_unit(np.abs(sample.data))
         else:
@@ -109,12 +104,6 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 members = self.blocks_ == block
                 scale[members] = _block_unit(spreads.std[members], max(_BLOCK_VARIANCE, others))
         self.offset_, self.scale_ = offset, scale
-
-    def _weigh_blocks(self, X: Floats, y: Floats | Indices) -> None:
-        rows, targets = labelled_sample(y)
-        self.scale_ /= np.sqrt(
-            group_factors(self.apply(X[rows].astype(float)), self.blocks_, targets)
-        )
 
 
 def sampled_rows(n: int) -> Indices:

@@ -4,13 +4,17 @@ from fewfit.datasets.arguments import dataset_of
 from fewfit.datasets.dataset import Dataset
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
-from fewfit.datasets.protocol import LabelledData, Task, TrainingSet
+from fewfit.datasets.protocol import LabelledData, TrainingSet
+from fewfit.datasets.target import Amounts, Classes, Target, Task
 
 __all__ = [
+    "Amounts",
+    "Classes",
     "Dataset",
     "Fingerprints",
     "Folds",
     "LabelledData",
+    "Target",
     "Task",
     "TrainingSet",
     "dataset_of",

@@ -1,46 +1,43 @@
 """A table in memory, together with all that is known of its labels."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.labels import UNLABELLED
+from fewfit.common.arrays import Floats, Indices
 from fewfit.common.messages import InputError, listing, parameter
 from fewfit.common.progress import report
-from fewfit.compute.scaling import sampled_rows
-from fewfit.datasets import joining
+from fewfit.compute.scaling import Scale
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
-from fewfit.datasets.protocol import Result, Task, TrainingSet, reference_rows
-from fewfit.features import Transform
-from fewfit.tables import Batch, Labels, Table, match_class
+from fewfit.datasets.joining import Disputes, joined
+from fewfit.datasets.kinds import holds_amounts
+from fewfit.datasets.protocol import Result, TrainingSet, reference_rows
+from fewfit.datasets.target import KINDS, Target, Task
+from fewfit.features import ColumnChoices, Features, Transform, encode
+from fewfit.features.shares import WEIGHING_ROWS, weighed
+from fewfit.tables import Batch, Table
 
 PART_ROWS = 16_384  # predicted at a time: enough to keep threads busy, and little memory
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`LabelledData` in memory.
-
-    For regression, `amounts` has each row's value, and `labels` one class: the rows that have one.
-    """
+    """`LabelledData` in memory."""
 
     table: Table  # what people see: the file without its target column
-    inputs: Table  # the part of it that a model may use
-    labels: Labels
+    inputs: Table  # the part of it that a model may use; after `encoded`, as `Features`
+    target: Target
     listed: NDArray[np.bool_]  # the rows that a batch lists, with a label or without
     is_picked: NDArray[np.bool_]  # the labelled rows that a strategy chose
-    target: str = "label"
     has_target: bool = True  # whether the file itself has that column
     id_column: str | None = None
-    amounts: Floats | None = None
     weights: Floats | None = None
-    class_values: NDArray[Any] | None = None  # the classes, where Python gave them
-    encoding: tuple[Transform, Matrix] | None = None  # see `encoded`
+    disputed: Disputes = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -55,18 +52,19 @@ class Dataset:
             raise InputError(f"{table.name} has no rows below its header; export it again.")
         is_position = target.lstrip("-").isdecimal()
         column = table.require(target, "--target") if is_position else table.find(target)
-        labels, amounts = joining.read_target(table, column, task)
         id_column = id_column and table.require(id_column, "--id")
+        inputs = table.without([column, id_column])
+        if task is None and column and holds_amounts(table, column, inputs, np.arange(len(table))):
+            task = "regression"
+        kind = KINDS[task or "classification"]
         return cls(
             table=table.without([column]),
-            inputs=table.without([column, id_column]),
-            labels=labels,
+            inputs=inputs,
+            target=kind.read(table, column) if column else kind.unlabelled(target, len(table)),
             listed=np.zeros(len(table), bool),
             is_picked=np.zeros(len(table), bool),
-            target=column or target,
             has_target=column is not None,
             id_column=id_column,
-            amounts=amounts,
         )
 
     def with_batches(
@@ -80,145 +78,110 @@ class Dataset:
         for batch in batches:
             listed[batch.rows] = True
             is_picked[batch.rows] |= np.array(list(map(bool, batch.labels)), bool) & batch.picked
-        known = joining.Known(self.labels, self.amounts, self.target, self.table)
-        labels, amounts = joining.joined(known, batches, numbers, task)
-        return replace(self, labels=labels, amounts=amounts, listed=listed, is_picked=is_picked)
+        target, disputed = joined(self.target, batches, self.inputs, task, numbers)
+        return replace(self, target=target, listed=listed, is_picked=is_picked, disputed=disputed)
 
-    def encoded(self, transform: Transform) -> Self:
-        return replace(self, encoding=(transform, self.pool(transform)))
+    def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
+        return encode(self.inputs, choices, self.n_labelled, scale)
+
+    def encoded(self, choices: ColumnChoices) -> Self:
+        return replace(self, inputs=self.features(choices))
 
     def labelled_only_at(self, rows: Indices) -> Self:
         """The same rows, with the labels of all others taken away."""
-        codes = np.full(len(self.labels.codes), UNLABELLED, np.int32)
-        codes[rows] = self.labels.codes[rows]
-        return replace(self, labels=self.labels._replace(codes=codes))
+        return replace(self, target=self.target.only_at(rows))
 
     def take(self, rows: Indices) -> Self:
         """These rows alone."""
-        table = self.table.take(rows)
         return replace(
             self,
-            table=table,
-            inputs=table.without(set(table.columns) - set(self.inputs.columns)),
-            labels=self.labels._replace(codes=self.labels.codes[rows]),
+            table=self.table.take(rows),
+            inputs=self.inputs.take(rows),
+            target=self.target.take(rows),
             listed=self.listed[rows],
             is_picked=self.is_picked[rows],
-            amounts=None if self.amounts is None else self.amounts[rows],
             weights=None if self.weights is None else self.weights[rows],
-            encoding=None,
+            disputed={},
         )
-
-    @property
-    def task(self) -> Task:
-        return "classification" if self.amounts is None else "regression"
-
-    @property
-    def classes(self) -> list[str]:
-        return self.labels.classes
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return np.array(self.classes, object) if self.class_values is None else self.class_values
 
     @property
     def picked(self) -> bool:
-        return bool(self.is_picked[self.labels.rows].any())
+        return bool(self.is_picked[self.target.rows].any())
 
     @property
     def n_labelled(self) -> int:
-        return len(self.labels.rows)
-
-    def y(self, rows: Indices) -> NDArray[Any]:
-        """The amounts of labelled rows, or their positions in `classes`."""
-        return self.labels.codes[rows] if self.amounts is None else self.amounts[rows]
+        return len(self.target.rows)
 
     def written_labels(self) -> dict[int, str]:
         """The labels as text, by row."""
-        rows = self.labels.rows
-        values = self.y(rows).tolist()
-        spell = self.classes.__getitem__ if self.amounts is None else "{:.10g}".format
-        return dict(zip(rows.tolist(), map(spell, values), strict=True))
+        rows = self.target.rows
+        return dict(zip(rows.tolist(), self.target.written(rows), strict=True))
 
     def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
-        rows = self.labels.rows
-        return rows, self.y(rows), np.flatnonzero(self.listed & (self.labels.codes == UNLABELLED))
+        target = self.target
+        return target.rows, target.y[target.rows], np.flatnonzero(self.listed & ~target.is_labelled)
 
-    def require_labels(self) -> Labels:
-        """The labels, of which there must be some."""
+    def require_labels(self) -> None:
         if self.n_labelled:
-            return self.labels
+            return
         if self.has_target or self.listed.any() or not self.table.columns:
             raise InputError(
-                f"No row of {self.table.name} has a label; fill in column {self.target!r} of a "
-                "batch from `fewfit pick`, and give it after the data."
+                f"No row of {self.table.name} has a label; fill in column {self.target.name!r} of "
+                "a batch from `fewfit pick`, and give it after the data."
             )
         raise InputError(
-            f"{self.table.name} has no column {self.target!r}; give a filled-in batch, or give "
-            f"--target one of: {listing(self.table.columns)}."
+            f"{self.table.name} has no column {self.target.name!r}; give a filled-in batch, or "
+            f"give --target one of: {listing(self.table.columns)}."
         )
 
     def for_training(self, positive: Any = None) -> Self:
-        labels = self.require_labels()
-        if self.amounts is not None:
-            if self.n_labelled == 1:
-                raise InputError("A model of amounts needs more than one sample; label more rows.")
-            return self
-        if np.ptp(codes := labels.codes[labels.rows]) == 0:
-            raise InputError(
-                f"Every labelled row is of one class, {labels.classes[codes[0]]!r}, and a "
-                "classifier needs two classes; label more rows."
-            )
-        if positive is None:
-            return self
-        if (name := match_class(str(positive), labels.classes)) is None:
-            raise InputError(
-                f"No row is labelled {positive!r}; give {parameter('positive')} one of: "
-                f"{listing(labels.classes)}."
-            )
-        return replace(self, labels=labels.against_the_rest(name), class_values=None)
+        self.require_labels()
+        return replace(self, target=self.target.for_training(positive))
 
-    def pool(self, transform: Transform, measured: Indices | None = None) -> Matrix:
-        rows, y = self.labels.rows, self.labels.codes
-        if self.amounts is not None:  # a fold's data keeps the amounts that it must not see
-            y = np.full(len(y), np.nan)
-            y[rows] = self.amounts[rows]
-        return transform.fit_encode(self.inputs, y, measured)
-
-    def training_set(self, transform: Transform) -> TrainingSet:
+    def training_set(self, choices: ColumnChoices) -> TrainingSet:
         report("Encoding", 0)
-        transform, features = self.encoding or (transform, self.pool(transform))
-        pool = transform.scale_in_place(features[sampled_rows(features.shape[0])])
-        rows = self.labels.rows
-        X = features if len(rows) == features.shape[0] else features[rows]
+        features, rows = self.features(choices), self.target.rows
+        transform = weighed_by(self.target, features)
+        pool = transform.scale_in_place(features.sample())
+        X = features.matrix if len(rows) == len(features) else features.matrix[rows]
         fingerprints = Fingerprints.of(X)
-        is_shared = X is features and (self.encoding is not None or self.inputs.matrix is not None)
+        is_shared = X is features.matrix and self.inputs.matrix is not None
         X = transform.scaler_.apply(X) if is_shared else transform.scale_in_place(X)
         reference = X[reference_rows(len(rows), X.size / len(rows))].astype(np.float32, copy=False)
-        weights = None if self.weights is None else self.weights[rows]
-        return TrainingSet(transform, X, self.y(rows), weights, pool, reference, fingerprints)
+        y, weights = self.target.y[rows], None if self.weights is None else self.weights[rows]
+        return TrainingSet(
+            transform, X, y, weights, pool, reference, fingerprints, self.target, self.picked
+        )
 
     def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
-        rows, codes = self.labels.rows, self.labels.codes
-        folds.check(self.classes, np.bincount(codes[rows], minlength=len(self.classes)))
-        unlabelled = np.flatnonzero(codes == UNLABELLED)
+        rows, strata, classes = self.target.rows, self.target.strata, self.target.classes
+        folds.check(classes, np.bincount(strata[rows], minlength=len(classes)))
+        unlabelled = np.flatnonzero(~self.target.is_labelled)
         is_tested = folds.tested(self.is_picked, rows)
-        for training, test in folds.of(rows, codes[rows]):
+        for training, test in folds.of(rows, strata[rows]):
             if not len(test := test[is_tested[test]]):
                 continue
-            if self.amounts is None and np.ptp(codes[training]) == 0:
+            if classes and np.ptp(strata[training]) == 0:
                 raise InputError(
-                    f"A fold would train only on {self.classes[codes[training[0]]]!r}, since the "
+                    f"A fold would train only on {classes[strata[training[0]]]!r}, since the "
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."
                 )
-            if self.encoding:
+            if isinstance(self.inputs, Features):
                 yield self.labelled_only_at(training), self.labelled_only_at(test)
             else:
                 yield self.take(np.union1d(training, unlabelled)), self.take(test)
 
     def map_labelled(self, function: Callable[[Table, NDArray[Any]], Result]) -> Iterator[Result]:
-        rows = self.labels.rows
+        rows = self.target.rows
         table = self.inputs if len(rows) == len(self.inputs) else self.inputs.take(rows)
         for part in table.parts(PART_ROWS):
-            yield function(part, self.y(rows[part.first_row : part.first_row + len(part)]))
+            yield function(part, self.target.y[rows[part.first_row : part.first_row + len(part)]])
             report("Predicting", part.first_row + len(part), len(rows))
+
+
+def weighed_by(target: Target, features: Features) -> Transform:
+    """The features' transform, with the shares that the labels give to blocks beside others."""
+    if sparse.issparse(features.matrix) or not np.ptp(features.transform.scaler_.blocks_):
+        return features.transform
+    return weighed(features, *target.sample(WEIGHING_ROWS))

@@ -33,7 +33,7 @@ class Folds(NamedTuple):
     avoid_picked: bool = False  # test only on rows that no strategy chose, if there are enough
 
     def check(self, classes: list[str], sizes: Indices) -> None:
-        """Refuse too few rows, given how many each class has. Amounts count as one class."""
+        """Refuse too few rows, given how many each class has, or for amounts how many in all."""
         if sizes.max() < self.n_folds or (len(sizes) > 1 and np.sort(sizes)[-2] < 2):
             raise TooFewRows(
                 f"{sizes.sum()} labelled rows are too few for {self.n_folds} folds"
@@ -41,7 +41,7 @@ class Folds(NamedTuple):
                 f"label more rows, or lower {parameter('folds')}."
             )
         if small := [
-            name for name, size in zip(classes, sizes, strict=True) if size < self.n_folds
+            name for name, size in zip(classes, sizes, strict=False) if size < self.n_folds
         ]:
             notify(
                 f"Some folds have no row of {listing(small)}, which have fewer than {self.n_folds}."

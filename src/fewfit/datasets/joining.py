@@ -1,148 +1,108 @@
 """The labels of a table's target column and of batches, joined into one label for each row."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fewfit.common.arrays import Floats, Indices
-from fewfit.common.labels import UNLABELLED
-from fewfit.common.messages import InputError, notify
-from fewfit.datasets.protocol import Task
-from fewfit.tables import (
-    Batch,
-    Labels,
-    ReadOptions,
-    Table,
-    holds_amounts,
-    read_amounts,
-    read_labels,
-    spelling_of,
-)
-from fewfit.tables.labels import (
-    label_key,
-    refuse_non_classes,
-    warn_of_amounts,
-    warn_of_gap_classes,
-    warn_of_look_alikes,
-)
-from fewfit.tables.table import Spelling
+from fewfit.common.arrays import Indices
+from fewfit.common.messages import listing, notify
+from fewfit.datasets.kinds import check_classes, holds_amounts
+from fewfit.datasets.target import Amounts, Classes, Target, Task
+from fewfit.tables import Batch, ReadOptions, Spelling, Table, spelling_of
 
-
-class Known(NamedTuple):
-    """The labels that `table` has in its column `target`."""
-
-    labels: Labels
-    amounts: Floats | None
-    target: str
-    table: Table
-
-
-def amount_labels(amounts: Floats) -> Labels:
-    """Amounts as one class, which has the rows with a value."""
-    return Labels(np.where(np.isnan(amounts), UNLABELLED, 0).astype(np.int32), ["amount"])
-
-
-def read_target(
-    table: Table, column: str | None, task: Task | None
-) -> tuple[Labels, Floats | None]:
-    """A column's classes, or its amounts. With no `task`, the cells decide which."""
-    if task == "regression" or (task is None and column and holds_amounts(table, column)):
-        amounts = read_amounts(table, column) if column else np.full(len(table), np.nan)
-        return amount_labels(amounts), amounts
-    if column is None:
-        return Labels(np.full(len(table), UNLABELLED, np.int32), []), None
-    return read_labels(table.cells[column], column), None
+Disputes = dict[int, list[str]]  # the labels that each row was given, DATA's first
 
 
 def joined(
-    known: Known, batches: Sequence[Batch], numbers: Indices | None, task: Task | None
-) -> tuple[Labels, Floats | None]:
-    """The known labels with those of the batches. A sample's rows have `numbers` in the data.
+    target: Target,
+    batches: Sequence[Batch],
+    inputs: Table,
+    task: Task | None,
+    numbers: Indices | None,
+) -> tuple[Target, Disputes]:
+    """The target with the batches' labels, and the rows on which labels disagree.
 
-    Sources must agree on a row, except that a batch of corrections overrules the others.
+    Batches overrule the table, and among batches the consensus counts. An audit has the last word.
+    With no `task`, the labels decide it. A sample's rows have `numbers` in the data.
     """
-    if known.amounts is not None:
-        amounts = _joined_amounts(known, known.amounts, batches, numbers)
-        return amount_labels(amounts), amounts
-    for amend in filter(None, (batch.amend for batch in batches)):
-        known = known._replace(labels=amend(known.labels))
-    labels = _joined_classes(known, batches, numbers)
-    if any(batch.are_classes and any(batch.labels) for batch in batches):
-        warn_of_look_alikes(labels.classes)
-        return labels, None
-    if task is None and any(any(batch.labels) for batch in batches):
-        written = _column(known, [labels.classes[code] for code in labels.codes[labels.rows]])
-        if holds_amounts(written, known.target):
-            amounts = np.full(len(labels.codes), np.nan)
-            amounts[labels.rows] = read_amounts(written, known.target)
-            return amount_labels(amounts), amounts
-    refuse_non_classes(labels.classes, len(labels.classes), len(labels.rows), known.target)
-    warn_of_look_alikes(labels.classes)
-    warn_of_gap_classes(labels.classes, known.table)
-    warn_of_amounts(labels, known.target)
-    return labels, None
+    are_classes = any(batch.are_classes and any(batch.labels) for batch in batches)
+    if isinstance(target, Classes):
+        labels = target.labels
+        for amend in filter(None, (batch.amend for batch in batches)):
+            labels = amend(labels)
+        target = Classes(target.name, *labels)
+        if task is None and not are_classes and any(any(batch.labels) for batch in batches):
+            target = _as_amounts(target, batches, inputs) or target
+    votes, corrections = _votes(target, batches, inputs)
+    labels_by_row: dict[int, Any] = {}
+    disputes: Disputes = {}
+    rows = np.array(list(votes), np.int64)
+    rows = rows[target.is_labelled[rows]]
+    own = dict(zip(rows.tolist(), target.values(rows).tolist(), strict=True))
+    for row, cast in votes.items():
+        given = [own[row], *cast] if row in own else cast
+        if all(target.agree(given[0], label) for label in given[1:]):
+            labels_by_row[row] = given[0]
+        elif row not in corrections:
+            labels_by_row[row], disputes[row] = target.consensus(cast), list(map(str, given))
+    target = target.relabelled(labels_by_row | corrections)
+    _announce(disputes, target, inputs.name, numbers)
+    if isinstance(target, Classes):
+        check_classes(target, inputs, are_classes)
+    return target, disputes
 
 
-def _joined_classes(known: Known, batches: Sequence[Batch], numbers: Indices | None) -> Labels:
-    code_of = {name: code for code, name in enumerate(known.labels.classes)}
-    values = [
-        [code_of.setdefault(label, len(code_of)) if label else UNLABELLED for label in batch.labels]
-        for batch in batches
-    ]
-    names, codes = [*code_of, ""], known.labels.codes.copy()
-    keys = list(map(label_key, names))
-    sources: dict[int, str] = {}
-    for batch, row, code in _entries(batches, values):
-        if batch.corrects or codes[row] == UNLABELLED:
-            codes[row], sources[row] = code, batch.name
-        elif code != UNLABELLED and keys[code] != keys[codes[row]]:
-            pair = (
-                (names[codes[row]], sources.get(row, known.table.name)),
-                (names[code], batch.name),
-            )
-            raise _disagreement(row, numbers, *pair)
-    in_use = np.isin(np.arange(len(names)), codes)
-    used = [name if is_used else "" for name, is_used in zip(names, in_use, strict=True)]
-    return Labels(codes, names).renamed(used)
+def _as_amounts(target: Classes, batches: Sequence[Batch], inputs: Table) -> Amounts | None:
+    """The table's labels as amounts, if they and those of the batches are such."""
+    own = pa.array(target.classes, pa.string()).take(target.y[target.rows])
+    others = pa.array([label or None for batch in batches for label in batch.labels], pa.string())
+    rows = np.concatenate([target.rows, *(batch.rows for batch in batches)]).astype(np.int64)
+    labels = _column(target.name, pa.chunked_array([own, others]), inputs.name, inputs)
+    if not holds_amounts(labels, target.name, inputs, rows):
+        return None
+    y = np.full(len(target.y), np.nan)
+    y[target.rows] = Amounts.read(_column(target.name, own, inputs.name, inputs), target.name).y
+    return Amounts(target.name, y)
 
 
-def _joined_amounts(
-    known: Known, amounts: Floats, batches: Sequence[Batch], numbers: Indices | None
-) -> Floats:
-    values = [read_amounts(_column(known, b.labels, b.name), known.target) for b in batches]
-    amounts = amounts.copy()
-    sources: dict[int, str] = {}
-    for batch, row, value in _entries(batches, values):
-        if batch.corrects or np.isnan(amounts[row]):
-            amounts[row], sources[row] = value, batch.name
-        elif not (np.isnan(value) or np.isclose(value, amounts[row], rtol=1e-6, atol=0)):
-            first = f"{amounts[row]:g}", sources.get(row, known.table.name)
-            raise _disagreement(row, numbers, first, (f"{value:g}", batch.name))
-    return amounts
-
-
-def _entries(batches: Sequence[Batch], values: list[Any]) -> Iterator[tuple[Batch, int, Any]]:
-    """Each batch's rows with their values, corrections last."""
-    for batch, own in sorted(zip(batches, values, strict=True), key=lambda pair: pair[0].corrects):
+def _votes(
+    target: Target, batches: Sequence[Batch], table: Table
+) -> tuple[dict[int, list[Any]], dict[int, Any]]:
+    """The labels that ordinary batches give each row, and the last that an audit gives it."""
+    votes, corrections = defaultdict(list), {}
+    for batch in batches:
+        labels: list[Any] = [label or None for label in batch.labels]
+        if isinstance(target, Amounts):
+            amounts = target.read(_column(target.name, labels, batch.name, table), target.name).y
+            labels = np.where(np.isnan(amounts), np.array(None), amounts).tolist()
         if batch.corrects:
             notify(f"{batch.name} is an audit, so its labels overrule any others of its rows.")
-        for row, value in zip(np.asarray(batch.rows).tolist(), own, strict=True):
-            yield batch, row, value
+        for row, label in zip(np.asarray(batch.rows).tolist(), labels, strict=True):
+            if batch.corrects:
+                corrections[row] = label
+            elif label is not None:
+                votes[row].append(label)
+    return votes, corrections
 
 
-def _column(known: Known, labels: Sequence[str], name: str | None = None) -> Table:
-    """Labels as a column. A batch may have been saved with another decimal mark than the data."""
-    cells = pa.table({known.target: pa.array([label or None for label in labels], pa.string())})
-    spelling = Spelling(spelling_of(cells, ReadOptions()).decimal or known.table.spelling.decimal)
-    return Table(cells, name or known.table.name, spelling=spelling)
+def _column(column: str, labels: Any, name: str, table: Table) -> Table:
+    """Labels as a table. A batch may have been saved with another decimal mark than the data."""
+    cells = pa.table({column: labels}, pa.schema({column: pa.string()}))
+    spelling = Spelling(spelling_of(cells, ReadOptions()).decimal or table.spelling.decimal)
+    return Table(cells, name, spelling=spelling)
 
 
-def _disagreement(
-    row: int, numbers: Indices | None, first: tuple[str, str], second: tuple[str, str]
-) -> InputError:
-    return InputError(
-        f"Row {row if numbers is None else numbers[row]} is {first[0]!r} in {first[1]} but "
-        f"{second[0]!r} in {second[1]}; make them agree, or blank one."
+def _announce(disputes: Disputes, target: Target, name: str, numbers: Indices | None) -> None:
+    if not disputes:
+        return
+    row, tied = min(disputes), np.count_nonzero(~target.is_labelled[list(disputes)])
+    rule = "the majority counts" if isinstance(target, Classes) else "the mean counts"
+    notify(
+        f"Labels disagree on {len(disputes):,} {'row' if len(disputes) == 1 else 'rows'}, as on "
+        f"row {row if numbers is None else numbers[row]} ({listing(disputes[row])}). "
+        f"LABELS overrule {name}, and among LABELS {rule}"
+        + (f"; a tie leaves {tied:,} with no label." if tied else ".")
     )

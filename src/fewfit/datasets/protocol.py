@@ -1,19 +1,20 @@
 """What a table in memory and a folder of partitions both offer to a model."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.partitions import RowSource
+from fewfit.compute.scaling import Scale
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
-from fewfit.features import Transform
+from fewfit.datasets.target import Target
+from fewfit.features import ColumnChoices, Features, Transform
 from fewfit.tables import Table
 
-Task = Literal["classification", "regression"]
 Result = TypeVar("Result")
 
 # A model keeps so many of its training rows, to compare new rows with: 16 MB in float32 at most.
@@ -21,15 +22,17 @@ _KEPT_ROWS, _KEPT_VALUES = 10_000, 1 << 22
 
 
 class TrainingSet(NamedTuple):
-    """The labelled rows in the kernel's space. A `RowSource` brings its own `y`."""
+    """The labelled rows' scaled features. A `RowSource` brings its own `y`."""
 
     transform: Transform
     X: Matrix | RowSource
-    y: NDArray[Any] | None  # positions in `classes`, or amounts
+    y: NDArray[Any] | None  # positions in the target's classes, or amounts
     weights: Floats | None
     pool: Matrix  # a sample of all rows, labelled or not
     reference: Matrix  # a sample of the labelled rows, which the model keeps
     fingerprints: Fingerprints
+    target: Target  # for its kind and its classes; its own rows are those of the whole table
+    picked: bool
 
 
 @runtime_checkable
@@ -41,21 +44,11 @@ class LabelledData(Protocol):
         """What people see of the rows: all columns but the target."""
 
     @property
-    def target(self) -> str: ...
+    def target(self) -> Target:
+        """The labels of all rows, or on a cluster of a sample that has every class."""
 
     @property
     def id_column(self) -> str | None: ...
-
-    @property
-    def task(self) -> Task: ...
-
-    @property
-    def classes(self) -> list[str]:
-        """The classes as text. A row's `y` is a position in them."""
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        """The classes as the user gave them."""
 
     @property
     def picked(self) -> bool:
@@ -67,14 +60,14 @@ class LabelledData(Protocol):
     def for_training(self, positive: Any = None) -> Self:
         """The data, checked to have something to learn; with `positive`, it against the rest."""
 
-    def training_set(self, transform: Transform) -> TrainingSet:
-        """Fit the transform to all rows, and apply it to the labelled ones."""
+    def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
+        """`encode` of all rows."""
 
-    def encoded(self, transform: Transform) -> Self:
-        """The data with this transform fitted to all rows, for later models and folds to share."""
+    def encoded(self, choices: ColumnChoices) -> Self:
+        """The data with its `features`, for later models and folds to share."""
 
-    def pool(self, transform: Transform) -> Matrix | RowSource:
-        """Fit the transform to all rows, and give their unscaled features."""
+    def training_set(self, choices: ColumnChoices) -> TrainingSet:
+        """Encode from all rows, weigh blocks by the labels, and scale the labelled rows."""
 
     def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
         """The labelled rows, their `y`, and the rows that batches list without a label."""

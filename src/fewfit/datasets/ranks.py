@@ -31,7 +31,7 @@ def ranks_of(X: Any, data: LabelledData, given: Any, option: str) -> Indices | N
         table, name = table_of(pd.DataFrame({option: np.asarray(given)})), option
         if len(table) != n_rows:
             raise InputError(f"{parameter(option)} has {len(table):,} values for {n_rows:,} rows.")
-    rows = data.labels.rows
+    rows = data.target.rows
     values = _in_order(table, name, rows) if option == "order" else _groups(table, name)
     if (is_missing := np.isnan(values[rows])).any():
         kind = "number or date" if option == "order" else "value"

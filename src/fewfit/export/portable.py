@@ -18,7 +18,7 @@ from fewfit.svm import OneClassSVM
 from fewfit.svm.base import KernelMachine
 from fewfit.svm.imported import LibsvmMachine, LibsvmVoter
 from fewfit.svm.voting import VotingMachine
-from fewfit.tables import MatrixEncoder, TableEncoder
+from fewfit.tables import TableEncoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +114,7 @@ def _first_index(encoders: list[Any], estimator: Any) -> int:
     if isinstance(estimator, LibsvmMachine):
         return estimator.first_index_
     is_sparse = sparse.issparse(getattr(estimator, "support_vectors_", None))
-    is_from_libsvm = is_sparse and bool(encoders) and isinstance(encoders[0], MatrixEncoder)
-    return encoders[0].first_index_ if is_from_libsvm else 1
+    return getattr(encoders[0], "first_index_", 1) if is_sparse and encoders else 1
 
 
 def _refuse(step: Any) -> NoReturn:

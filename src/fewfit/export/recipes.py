@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import InputError
-from fewfit.features import ArrayEncoder, EmbeddingEncoder
-from fewfit.tables import FEATURE_RULES, Column, MatrixEncoder, TableEncoder
+from fewfit.features import EmbeddingEncoder
+from fewfit.tables import FEATURE_RULES, Column
 from fewfit.tables.spelling import MISSING, TRUTH
 
 Json = dict[str, Any]
 
-_MATRIX_ENCODERS = ArrayEncoder, EmbeddingEncoder, MatrixEncoder
 _RULES = FEATURE_RULES | {
     "embedding": "The number at this position of the vector that `fewfit embed` gives the cell.",
     "matrix": "The number at this position of the row's vector, given beside the table.",
@@ -51,32 +49,16 @@ class Recipes:
 
 def recipes_of(encoders: list[Any], width: int) -> Recipes:
     """The recipes of encoders whose `width` features lie side by side."""
-    is_one_matrix = len(encoders) == 1 and isinstance(encoders[0], _MATRIX_ENCODERS)
-    features = [] if is_one_matrix else [each for encoder in encoders for each in _recipes(encoder)]
+    columns = [column for encoder in encoders for column in encoder.columns_ if column.features]
+    cells = [column for column in columns if isinstance(column, Column)]
+    is_one_matrix = len(encoders) == 1 and not cells
+    features = [] if is_one_matrix else [each for column in columns for each in column.recipes()]
     offsets, scales = (
         np.array([each.pop(term, default) for each in features] or [default] * width)
         for term, default in (("offset", 0.0), ("scale", 1.0))
     )
-    tables = [encoder for encoder in encoders if isinstance(encoder, TableEncoder)]
-    return Recipes(
-        features,
-        offsets,
-        scales,
-        [column for table in tables for column in table.columns_ if column.features],
-        [encoder for encoder in encoders if isinstance(encoder, EmbeddingEncoder)],
-    )
-
-
-def _recipes(encoder: Any) -> list[Json]:
-    match encoder:
-        case TableEncoder():
-            return [recipe for column in encoder.columns_ for recipe in column.recipes()]
-        case EmbeddingEncoder():
-            source: Json = {"column": encoder.column, "kind": "embedding"}
-            return [source | {"position": at} for at in range(encoder.matrix_.n_features_in_)]
-        case MatrixEncoder(n_features_in_=width) | ArrayEncoder(n_features=width):
-            return [{"kind": "matrix", "position": at} for at in range(width)]
-    raise InputError(f"An export cannot say how the step {type(encoder).__name__} encodes a row.")
+    embeddings = [encoder for encoder in encoders if hasattr(encoder, "pretrained")]
+    return Recipes(features, offsets, scales, cells, embeddings)
 
 
 def _style(column: Column) -> Json:

@@ -1,17 +1,24 @@
-"""The one transform from a table's cells to the kernel's space."""
+"""The one way from a table's cells to scaled features."""
 
-from fewfit.features.arrays import ArrayEncoder
+from fewfit.features.arrays import ArrayEncoder, MatrixEncoder
+from fewfit.features.choices import ColumnChoices
 from fewfit.features.embedded import EmbeddedImages, EmbeddingEncoder
-from fewfit.features.inputs import ArrayTable, Encoded, table_of
-from fewfit.features.transform import ColumnUse, Transform
+from fewfit.features.encoders import ColumnUse, Encoder
+from fewfit.features.encoding import encode
+from fewfit.features.inputs import ArrayTable, table_of
+from fewfit.features.transform import Features, Transform
 
 __all__ = [
     "ArrayEncoder",
     "ArrayTable",
+    "ColumnChoices",
     "ColumnUse",
     "EmbeddedImages",
     "EmbeddingEncoder",
-    "Encoded",
+    "Encoder",
+    "Features",
+    "MatrixEncoder",
     "Transform",
+    "encode",
     "table_of",
 ]

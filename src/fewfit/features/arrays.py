@@ -1,4 +1,4 @@
-"""The encoder of a model that was fitted to a matrix in Python."""
+"""The encoders of ready-made features: a matrix from Python, and one from a file."""
 
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ from scipy import sparse
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.common.messages import InputError, listing, notify
 from fewfit.compute.scaling import sampled_rows
+from fewfit.features.encoders import Vectors
 from fewfit.features.inputs import ArrayTable
 from fewfit.tables import Table
 from fewfit.tables.columns import read_cells
@@ -32,6 +33,12 @@ class ArrayEncoder:
         if sparse.issparse(matrix):
             return cls(n_features)
         return cls(n_features, fill=matrix[sampled_rows(n_rows)].mean(axis=0, dtype=float))
+
+    @property
+    def columns_(self) -> list[Vectors]:
+        if self.names:
+            return [Vectors(name, "number", 1) for name in self.names]
+        return [Vectors("(vectors)", "vector", self.n_features)]
 
     def transform(self, table: Table) -> Matrix:
         """The table's matrix, or its cells as numbers."""
@@ -78,3 +85,43 @@ class ArrayEncoder:
             raise InputError(f"{fault} has a cell that is not a finite number; fill or remove it.")
         notify(f"{fault} has a cell that is not a finite number; such cells count as missing.")
         return np.where(is_finite, matrix, self.fill.astype(matrix.dtype))
+
+
+class MatrixEncoder:
+    """Passes on a file's matrix, and remembers its shape.
+
+    In a LIBSVM file, index `first_index_` is the first feature. Trailing features may be absent
+    from a file, and those never seen in training are dropped.
+    """
+
+    def fit(self, table: Table) -> Self:
+        matrix = table.matrix
+        self.first_index_ = int(sparse.issparse(matrix) and bool(np.all(matrix.indices > 0)))
+        self.n_features_in_ = matrix.shape[1] - self.first_index_
+        if self.n_features_in_ < 1:
+            raise InputError(f"There are no features in {table.name}.")
+        return self
+
+    @property
+    def columns_(self) -> list[Vectors]:
+        return [Vectors("(vectors)", "vector", self.n_features_in_)]
+
+    def transform(self, table: Table) -> Matrix:
+        if (matrix := table.matrix) is None:
+            raise InputError(
+                f"The model was trained on vectors, and {table.name} has none; "
+                "give a matrix, a .npy or LIBSVM file, or pass --vectors."
+            )
+        if sparse.issparse(matrix) and not isinstance(table, ArrayTable):
+            matrix = matrix[:, self.first_index_ :]
+            matrix.resize(len(table), self.n_features_in_)
+        if matrix.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"The model needs {self.n_features_in_} features a row, "
+                f"but {table.name} has {matrix.shape[1]}; use vectors made the same way."
+            )
+        matrix = matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
+        if not (is_finite := np.isfinite(np.asarray(matrix.sum(axis=1)).ravel())).all():
+            row = table.first_row + int(is_finite.argmin())
+            raise InputError(f"Row {row} of {table.name} has NaN or infinity; fill or remove it.")
+        return matrix

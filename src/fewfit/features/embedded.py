@@ -9,8 +9,10 @@ import pyarrow as pa
 from fewfit.common.arrays import Matrix
 from fewfit.common.messages import InputError, listing, parameter
 from fewfit.embedding import ImageFolder, Kind, Pretrained, embed_images, embed_texts, find_again
+from fewfit.features.arrays import MatrixEncoder
+from fewfit.features.encoders import Vectors
 from fewfit.features.inputs import TEXT_COLUMN, TextList
-from fewfit.tables import MatrixEncoder, Table
+from fewfit.tables import Table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +41,11 @@ class EmbeddingEncoder:
     @property
     def pretrained(self) -> Pretrained:
         return Pretrained(self.kind, self.name, self.revision, self.prefix)
+
+    @property
+    def columns_(self) -> list[Vectors]:
+        width = self.matrix_.n_features_in_
+        return [Vectors(self.column or "(image)", self.kind, width, self.name)]
 
     def fit_transform(self, table: Table) -> Matrix:
         """The vectors of the table's rows, whose width is kept."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,11 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fewfit.common.arrays import Matrix
 from fewfit.common.checks import FLOAT_MATRIX
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.tables.table import Table, as_table
 
 TEXT_COLUMN = "text"
-
-
-class Encoded(NamedTuple):
-    """Features that the transform has encoded already, and has yet to scale."""
-
-    features: Matrix
 
 
 @dataclass(frozen=True, eq=False)

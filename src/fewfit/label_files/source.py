@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from fewfit.datasets import Dataset
+from fewfit.features import ColumnChoices
 from fewfit.label_files.digests import DataDigest, digest_of
 from fewfit.tables import Table
 
@@ -16,7 +16,7 @@ class Source:
     contents: Table  # all that makes a row what it is, and nothing that was derived from it
     text: str | None = None  # the column to read as a text
     folder: Path | None = None  # where the images are
-    columns: dict[str, Any] = field(default_factory=dict)  # a model's choices among the columns
+    columns: ColumnChoices = field(default_factory=ColumnChoices)
     file: Path | None = None  # where the table is
 
     @cached_property

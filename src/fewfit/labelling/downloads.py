@@ -15,13 +15,13 @@ _SVM = {"method": "svm", "scoring": "balanced_accuracy"}  # as `fewfit train` ha
 
 
 def _fitted(session: Session, data: Dataset, **settings: str) -> AutoClassifier:
-    if len(data.classes) < 2:
+    if len(data.target.classes) < 2:
         raise InputError("A model needs labels in at least two classes.")
     return session.pool.new_model(**settings).fit(data)
 
 
 def _labels_by_row(data: Dataset) -> dict[int, str]:
-    return {row: data.classes[data.labels.codes[row]] for row in data.labels.rows.tolist()}
+    return {row: data.target.classes[data.target.y[row]] for row in data.target.rows.tolist()}
 
 
 def _stem(session: Session) -> str:
@@ -48,7 +48,7 @@ def _write_predictions(session: Session, data: Dataset, folder: Path) -> Path:
 
 def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
     path, labels = folder / f"{_stem(session)}-labels.csv", _labels_by_row(data)
-    write_batch(path, data.table, list(labels), data.target, list(labels.values()))
+    write_batch(path, data.table, list(labels), data.target.name, list(labels.values()))
     return path
 
 

@@ -37,11 +37,11 @@ def open_session(
 
 def _nothing_to_label(dataset: Dataset) -> str:
     """Names the value that is likeliest to stand for no label: a usual marker, or the commonest."""
-    counts = dict(zip(dataset.classes, np.bincount(dataset.labels.codes).tolist(), strict=True))
+    counts = dict(zip(dataset.target.classes, np.bincount(dataset.target.y).tolist(), strict=True))
     markers = [name for name in counts if name.casefold() in MISSING]
     name = max(markers or counts, key=counts.__getitem__)
-    anew = f" To label all rows anew, give --target a new name and --ignore {dataset.target}."
+    anew = f" To label all rows anew, give --target a new name and --ignore {dataset.target.name}."
     return (
-        f"Every row has a value in column {dataset.target!r}, and {counts[name]:,} have {name!r}; "
-        f"if that means no label, empty those cells.{'' if markers else anew}"
+        f"Every row has a value in column {dataset.target.name!r}, and {counts[name]:,} have "
+        f"{name!r}; if that means no label, empty those cells.{'' if markers else anew}"
     )

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.common.arrays import Matrix
 from fewfit.common.messages import collecting_notices
-from fewfit.datasets import Dataset
-from fewfit.features import Encoded
+from fewfit.datasets import Classes, Dataset
+from fewfit.features import Features
 from fewfit.label_files import Source
 from fewfit.label_files.resuming import batch_of
 from fewfit.labelling.known import Examples, FileLabels, KnownLabels
@@ -24,26 +23,25 @@ class EncodedPool:
     def __init__(self, source: Source, seed: int) -> None:
         self.dataset, self.seed, self._columns = source.dataset, seed, source.columns
         self.name, self.n_rows = self.dataset.table.name, len(self.dataset.table)
-        self.data = self.dataset.encoded(self.new_model().new_transform())
+        self.data = self.dataset.encoded(source.columns)
         """The data set with its features."""
-        assert self.data.encoding is not None
-        self.transform = self.data.encoding[0]
-        self._features: Matrix = self.data.encoding[1]
+        self._features = self.data.features(source.columns)
+        self.transform = self._features.transform
         random = np.random.default_rng([seed, 2])
         self.sample = np.sort(random.choice(self.n_rows, min(self.n_rows, _SAMPLE_ROWS), False))
 
     def new_model(self, **settings: Any) -> AutoClassifier:
         """With no settings, the model of `fewfit fit`."""
-        return AutoClassifier(**self._columns, **settings, random_state=self.seed)
+        return AutoClassifier(**self._columns.parameters(), **settings, random_state=self.seed)
 
-    def encoded(self, rows: Sequence[int]) -> Encoded:
-        return Encoded(self._features[rows])
+    def encoded(self, rows: Sequence[int]) -> Features:
+        return self._features.take(rows)
 
     def fit(
         self, in_file: FileLabels, examples: Examples, n_from_file: int
     ) -> AutoClassifier | None:
         """A model of the examples and of a random `n_from_file` labels. None for a single class."""
-        data = replace(self.data, labels=in_file.labels)
+        data = replace(self.data, target=Classes(self.data.target.name, *in_file.labels))
         if n_from_file < len(in_file):
             shuffled = np.random.default_rng(self.seed).permutation(in_file.rows)
             data = data.labelled_only_at(shuffled[:n_from_file])
@@ -51,9 +49,10 @@ class EncodedPool:
         batch = Batch("the page", rows, [label for _, label in examples], are_classes=True)
         with collecting_notices():  # they would be repeated at every label
             data = data.with_batches([batch])
-            return self.new_model().fit(data) if len(data.classes) > 1 else None
+            return self.new_model().fit(data) if len(data.target.classes) > 1 else None
 
     def labelled(self, known: KnownLabels, encoded: bool = False) -> Dataset:
         """The data with every label, the spot checks too."""
-        data = replace(self.data if encoded else self.dataset, labels=known.in_file.labels)
+        target = Classes(self.data.target.name, *known.in_file.labels)
+        data = replace(self.data if encoded else self.dataset, target=target)
         return data.with_batches([batch_of("the page", known.answers)])

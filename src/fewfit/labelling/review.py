@@ -16,7 +16,7 @@ def doubtful_cards(session: Session) -> list[views.Json]:
     if len(known.counts) < 2:
         raise InputError("A review needs labels in at least two classes.")
     data = pool.labelled(known, encoded=True)
-    rows = np.union1d(data.labels.rows, pool.sample)  # the sample stands for the unlabelled rows
+    rows = np.union1d(data.target.rows, pool.sample)  # the sample stands for the unlabelled rows
     suspects = audit(data.take(rows), model=pool.new_model())
     suspects["row"] = rows[suspects["row"]]
     suspects = suspects[~suspects["row"].isin(reviewed)].head(_LONGEST_REVIEW)

@@ -54,7 +54,7 @@ class Session:
         self.notices: list[str] = []
         """What was said about the data as it was opened."""
         self.map = PoolMap(pool)
-        self.known = KnownLabels.of(store, pool.dataset.labels)
+        self.known = KnownLabels.of(store, pool.dataset.target.labels)
         self.picker = Picker(pool)
         store.add_classes(self.known.in_file.counts)
         self._lock = threading.Lock()
@@ -111,7 +111,7 @@ class Session:
         `spot_check` is how the row was shown. By default it is looked up in the tab's queue.
         """
         with self._changing(tab) as queue:
-            corrects, written = None, self.pool.dataset.labels
+            corrects, written = None, self.pool.dataset.target.labels
             if row in self.known.in_file:
                 if replaces is None or label is None:
                     raise InputError(
@@ -203,7 +203,7 @@ class Session:
     def _take_in_changes(self) -> None:
         """Set the threads to whatever has become stale."""
         if self.known.revision != self.store.revision:
-            self.known = KnownLabels.of(self.store, self.pool.dataset.labels, self.known)
+            self.known = KnownLabels.of(self.store, self.pool.dataset.target.labels, self.known)
             self.trainer.training.wake()
         if len(self._assigner.picks) < _FEWEST_PICKS and self.picker.can_pick(self.known):
             self._picking.wake()

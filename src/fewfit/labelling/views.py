@@ -31,7 +31,7 @@ def state(session: Session, tab: Tab) -> Json:
         "rows": session.pool.n_rows,
         "labelled": known.counts.total(),
         "in_file": len(known.in_file),
-        "target": session.pool.dataset.target,
+        "target": session.pool.dataset.target.name,
         "skipped": session.pool.n_rows - known.n_left - known.counts.total(),
         "left": known.n_left,
         "classes": [each._asdict() | {"count": known.counts[each.name]} for each in view.classes],

@@ -12,8 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.scaling import Scaler
-from fewfit.features import ArrayEncoder, Transform
-from fewfit.features.transform import Encoder
+from fewfit.features import ArrayEncoder, Encoder, Transform
 from fewfit.models.base import AutoModel
 from fewfit.models.classifier import AutoClassifier
 from fewfit.models.regressor import AutoRegressor
@@ -49,8 +48,9 @@ def adopted(estimator: Any) -> AutoModel | None:
         model = AutoClassifier()
         model.classes_ = getattr(steps[-1], "classes_", _INLIER_CLASSES)
         model.estimator_ = _Coded(rest, model.classes_)
-        model.positive_ = model.decision_weights_ = None
-    model.transform_ = Transform.of([encoder], Scaler(False).fit(np.zeros((1, width))), names)
+        model.singled_out_ = model.decision_weights_ = None
+        model.positive_ = model.classes[1] if len(model.classes_) == 2 else None
+    model.transform_ = Transform([encoder], Scaler(False).fit(np.zeros((1, width))), names)
     model.method_, model.reason_, model.target_ = "", "", "label"
     model.id_column_ = model.reference_ = model.trained_on_ = None
     if isinstance(encoder, _LibsvmEncoder):

@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.datasets import Fingerprints, LabelledData, Task, TrainingSet
-from fewfit.features import ColumnUse, Transform
+from fewfit.features import ColumnChoices, ColumnUse, Transform
 from fewfit.models import inspection, novelty
 from fewfit.models.methods import Fitted
 
 
 class AutoModel(BaseEstimator, ABC):
-    """A fitted `Transform`, an estimator in the space that it leads to, and what reports need."""
+    """A fitted `Transform`, an estimator of its scaled features, and what reports need."""
 
     method: str
     text: str | Sequence[str]
@@ -37,12 +37,24 @@ class AutoModel(BaseEstimator, ABC):
     reason_: str  # why `method="auto"` chose as it did
     target_: str
     id_column_: str | None
-    reference_: Matrix | None  # some training rows, in the kernel's space
+    reference_: Matrix | None  # the scaled features of some training rows
     trained_on_: Fingerprints | None
 
     @property
     def task(self) -> Task:
         return "classification" if is_classifier(self) else "regression"
+
+    @property
+    def choices(self) -> ColumnChoices:
+        return ColumnChoices.of(self)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator_, "predict_proba")
+
+    @property
+    def has_intervals(self) -> bool:
+        return hasattr(self.estimator_, "predict_interval")
 
     @property
     def columns_(self) -> list[ColumnUse]:
@@ -70,31 +82,27 @@ class AutoModel(BaseEstimator, ABC):
         `column_1`, `effect_1` and so on give a name, and how much the prediction owes to this
         cell rather than a typical one: in log-odds of the predicted class, or in the amount.
         """
-        return inspection.explanations(self._inspected(), self._space(X), n_columns)
+        return inspection.explanations(self._inspected(), self._scaled(X), n_columns)
 
     def novelty(self, X: Any) -> Floats:
         """How unlike the training rows each row is: about 1 for a typical row, and more if odd."""
-        return novelty.novelty(self._reference(), self._space(X), self.n_jobs)
+        return novelty.novelty(self._reference(), self._scaled(X), self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def new_transform(self) -> Transform:
-        """The unfitted transform that these parameters describe."""
-        return Transform(self.text, self.ignore, self.keep, self.types, self.embedding)
-
     def _adopt(self, data: LabelledData, training: TrainingSet, fitted: Fitted) -> None:
         """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""
         self.transform_ = training.transform
-        self.reference_ = None if fitted.method == "knn" else training.reference  # k-NN has its own
+        self.reference_ = None if hasattr(fitted.estimator, "rows_") else training.reference
         self.estimator_, self.method_, self.reason_ = fitted
-        self.target_, self.id_column_ = data.target, data.id_column
+        self.target_, self.id_column_ = data.target.name, data.id_column
         self.trained_on_ = training.fingerprints
 
-    def _space(self, X: Any) -> Matrix:
-        """X in the kernel's space. The estimator is handed the present `n_jobs` on the way."""
+    def _scaled(self, X: Any) -> Matrix:
+        """X's scaled features. The estimator is handed the present `n_jobs` on the way."""
         check_is_fitted(self, "estimator_")
         if getattr(self.estimator_, "n_jobs", self.n_jobs) != self.n_jobs:
             self.estimator_.set_params(n_jobs=self.n_jobs)

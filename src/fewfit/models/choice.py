@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.blocks import NO_BLOCK
-from fewfit.compute.nearest import Found, Sources
+from fewfit.compute.blocks import WIDE_BLOCK, leading_block
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.datasets import TrainingSet
 from fewfit.gp.rows import LocalRows, PartitionedRows, Sample, TrainingRows, draw_sample
 
-_WIDE_BLOCK = 192  # features. A narrower block may as well be a survey's answers as small images
 _LEAST_AGREEMENT = 0.3  # Cohen's κ of neighbours: 0.5 to 0.9 on images, 0 on a table of ratings
 _FEW_ROWS, _FEW_ROWS_AND_CLASSES = 1_500, 20_000  # under either, a thousand centres are enough
 _SAMPLE_ROWS, _SAMPLE_CELLS = 131_072, 1 << 23
@@ -38,8 +37,8 @@ def choose_method(training: TrainingSet, seed: int, n_jobs: int | None) -> Choic
     """The method for these labelled rows."""
     if sparse.issparse(training.X):
         return Choice("svm", "the features are sparse")
-    block = _leading_block(training.pool, training.transform.scaler_.blocks_)
-    if block >= _WIDE_BLOCK:
+    block = leading_block(training.pool, training.transform.scaler_.blocks_)
+    if block >= WIDE_BLOCK:
         return Choice("svm", "the features are pixels or an embedding, which need no weighing")
     rng = np.random.default_rng(seed)
     with workers(n_jobs) as threads:
@@ -53,22 +52,6 @@ def choose_method(training: TrainingSet, seed: int, n_jobs: int | None) -> Choic
             if rows.n >= _FEW_ROWS and is_large and _is_clean(sample, rng, threads):
                 return Choice("svm", "there are many rows, and their labels have little noise")
     return Choice("gp", "it learns which columns of a table matter")
-
-
-def wide_blocks(blocks: Indices) -> Indices:
-    """`blocks` without the narrow ones, whose features do better with weights of their own."""
-    _, places, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
-    return np.where(sizes[places] >= _WIDE_BLOCK, blocks, NO_BLOCK)
-
-
-def _leading_block(pool: Floats, blocks: Indices) -> int:
-    """The widest block's features, if blocks have most of the variance after scaling; else 0."""
-    is_member = blocks != NO_BLOCK
-    if not is_member.any():
-        return 0
-    variances = pool[:: 1 + len(pool) // _QUERIES].var(axis=0, dtype=np.float64)
-    leads = variances[is_member].sum() >= variances[~is_member].sum()
-    return int(np.bincount(blocks[is_member]).max()) if leads else 0
 
 
 def _training_rows(training: TrainingSet, threads: ThreadPool) -> TrainingRows:
@@ -111,5 +94,5 @@ def _is_clean(sample: Sample, rng: np.random.Generator, threads: ThreadPool) -> 
 
 def _nearest(X: Matrix, Q: Matrix, k: int, threads: ThreadPool) -> Found:
     found = Found.empty(len(Q), k)
-    Sources(X).search(Q, found, threads)
+    ExactIndex(X).search(Q, found, threads)
     return found

@@ -1,6 +1,7 @@
 """`AutoClassifier`: from a messy table to classes."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
-from fewfit.common.messages import InputError
+from fewfit.common.messages import InputError, listing, parameter
 from fewfit.datasets import Dataset, dataset_of
-from fewfit.datasets.arguments import class_names
+from fewfit.datasets.target import class_names
 from fewfit.models import decision, inspection
 from fewfit.models.base import AutoModel
-from fewfit.models.methods import check_classifier, fit_classifier
-from fewfit.multilevel.scoring import Scoring
+from fewfit.models.methods import Settings, fit_method, method_of
+from fewfit.scores import Scoring
 from fewfit.tables import match_class
 
 
@@ -32,10 +33,10 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     ----------
     method : {"auto", "gp", "svm", "knn"}
         A Gaussian process, a tuned SVM or nearest neighbours. "auto" chooses between the first
-        two from the data, and gives the probabilities of the population either way.
+        two from the data. A setting that the method does not use is refused.
     scoring : str or callable
-        What `predict` aims at: "accuracy", "balanced_accuracy", "gmean", or any scikit-learn
-        scorer. With "auto" and "gp" it moves the decision, and never the probabilities.
+        What `predict` aims at: "accuracy", "balanced_accuracy", "gmean", "f1", or any
+        scikit-learn scorer. The probabilities stay those of the population.
     text, ignore, keep : names of columns
         Those to embed as texts, to leave out, and to use although they look like IDs.
     types : dict
@@ -43,7 +44,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     embedding : str or path
         The pretrained model for `text`: a name on Hugging Face, or a folder.
     positive : class
-        Tell only this class from the rest. The classes are then "not NAME" and "NAME".
+        The class that is sought. Of three classes or more, the others become one: "not NAME".
     effort : {"auto", "fast", "full"}
         That of `MultilevelSVC`.
     C, gamma, kernel
@@ -57,6 +58,10 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     Attributes
     ----------
     classes_ : ndarray
+        Sorted.
+    positive_ : str or None
+        Of two classes, the one that thresholds, `top` and F1 are about: `positive`; or 1, true or
+        yes where the labels are such a pair; or else the rarer in training.
     method_ : {"gp", "svm", "knn"}
     columns_ : list of str
         The columns' names. Each also has the `kind` that it was read as, and a `note`.
@@ -66,6 +71,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
 
     classes_: NDArray[Any]
     positive_: str | None
+    singled_out_: str | None  # with `positive`: all other labels count as the other class
     decision_weights_: Floats | None  # predict the arg-max of these times the probabilities
 
     def __init__(
@@ -105,18 +111,16 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Encode and scale from all rows, and fit to the labelled ones."""
-        settings = check_classifier(self)
-        data = dataset_of(X, y, "classification", sample_weight).for_training(self.positive)
-        training = data.training_set(self.new_transform())
-        fitted = fit_classifier(settings, training, data.picked)
-        weights = None
-        if self.method in ("auto", "gp"):
-            estimator, n_classes = fitted.estimator, len(data.classes)
-            weights = decision.weights_for(
-                self.scoring, training.pool, lambda X: _probabilities(estimator, X, n_classes)
-            )
-        self.classes_, self.decision_weights_ = data.classes_, weights
-        self.positive_ = None if self.positive is None else data.classes[1]
+        (settings := Settings.of(self)).check(self.task)
+        data = dataset_of(X, y, self.task, sample_weight).for_training(self.positive)
+        training, target = data.training_set(self.choices), data.target
+        fitted, weights = fit_method(settings, training), None
+        if not method_of(settings).aims_itself:
+            probabilities = partial(_probabilities, fitted.estimator, len(target.classes))
+            weights = decision.weights_for(self.scoring, target, training.pool, probabilities)
+        self.classes_, self.decision_weights_ = target.classes_, weights
+        self.positive_ = None if target.positive is None else target.classes[target.positive]
+        self.singled_out_ = None if self.positive is None else self.positive_
         self._adopt(data, training, fitted)
         return self
 
@@ -124,41 +128,45 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         """Each row's class.
 
         With `threshold`, the class `positive` goes to exactly those rows whose probability of it
-        is at least that. Of two classes, it is by default the second.
+        is at least that. Of two classes, it is by default `positive_`.
         """
-        space = self._space(X)
+        scaled = self._scaled(X)
         if threshold is None:
-            return self.classes_[self._decide(space)]
-        code = decision.positive_code(self.classes, positive, "threshold")
-        return self.classes_[decision.at_threshold(self._probabilities(space), code, threshold)]
+            return self.classes_[self._decide(scaled)]
+        code = self.positive_code(positive, "threshold")
+        return self.classes_[decision.at_threshold(self._probabilities(scaled), code, threshold)]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`."""
-        return self._probabilities(self._space(X))
+        return self._probabilities(self._scaled(X))
 
     def top(self, X: Any, n: int, positive: Any = None) -> pd.Series:
         """The `n` highest probabilities of the class `positive`, by their rows' positions in X."""
         check_count("n", n)
         probabilities = self.predict_proba(X)
-        code = decision.positive_code(self.classes, positive, "top")
+        code = self.positive_code(positive, "top")
         ranked = pd.Series(probabilities[:, code], name=f"p({self.classes[code]})").nlargest(n)
         return ranked.rename_axis("row")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label, which may be spelled as in a file."""
-        data = dataset_of(X, y, "classification", sample_weight)
+        data = dataset_of(X, y, self.task, sample_weight)
         assert isinstance(data, Dataset)
-        rows, predicted = data.labels.rows, self._decide(self._space(X))
-        known = self.classes if self.positive_ is None else [self.positive_]
-        matches = [match_class(name, known) for name in data.classes]
-        other = -1 if self.positive_ is None else 0
-        codes = np.array([other if name is None else self.classes.index(name) for name in matches])
+        rows, predicted = data.target.rows, self._decide(self._scaled(X))
+        truth = self.codes_of(data.target.classes)[data.target.y[rows]]
         weights = None if data.weights is None else data.weights[rows]
-        return float(np.average(codes[data.y(rows)] == predicted[rows], weights=weights))
+        return float(np.average(truth == predicted[rows], weights=weights))
 
     def transform(self, X: Any) -> Matrix:
         """The encoded and scaled features."""
-        return self._space(X)
+        return self._scaled(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """A name for each feature: its column's, and a number where a column has several."""
+        check_is_fitted(self, "estimator_")
+        columns = self.columns_
+        names = [iter(_numbered(use.name, use.n_features)) for use in columns]
+        return np.array([next(names[at]) for at in self.transform_.feature_columns], object)
 
     @property
     def classes(self) -> list[str]:
@@ -166,18 +174,32 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         check_is_fitted(self, "estimator_")
         return class_names(self.classes_)
 
-    # The names that `load` gave these under in release 0.1.
-    classifier = property(lambda self: self.estimator_)
-    target = property(lambda self: self.target_)
-    columns = property(lambda self: self.transform_.names_)
+    def codes_of(self, labels: Sequence[str]) -> Indices:
+        """The position in `classes_` that each of these written labels counts as, or -1."""
+        classes = self.classes
+        other = -1 if self.singled_out_ is None else 1 - classes.index(self.singled_out_)
+        matches = (match_class(label, classes) for label in labels)
+        return np.array([other if name is None else classes.index(name) for name in matches], int)
 
-    def _decide(self, space: Matrix) -> Indices:
+    def positive_code(self, positive: Any, purpose: str) -> int:
+        """The position of the class that the parameter `purpose` is about."""
+        classes = self.classes
+        if positive is None and self.positive_ is not None:
+            return classes.index(self.positive_)
+        if positive is not None and (name := match_class(str(positive), classes)):
+            return classes.index(name)
+        fault = f"The model has no class {positive!r}"
+        if positive is None:
+            fault = f"{parameter(purpose)} is about one class, and the model has {len(classes)}"
+        raise InputError(f"{fault}; give {parameter('positive')} one of: {listing(classes)}.")
+
+    def _decide(self, scaled: Matrix) -> Indices:
         if self.decision_weights_ is None:
-            return self.estimator_.predict(space)
-        return (self._probabilities(space) * self.decision_weights_).argmax(axis=1)
+            return self.estimator_.predict(scaled)
+        return (self._probabilities(scaled) * self.decision_weights_).argmax(axis=1)
 
-    def _probabilities(self, space: Matrix) -> Floats:
-        return _probabilities(self.estimator_, space, len(self.classes_))
+    def _probabilities(self, scaled: Matrix) -> Floats:
+        return _probabilities(self.estimator_, len(self.classes_), scaled)
 
     def _inspected(self) -> inspection.Inspected:
         return inspection.Inspected(
@@ -185,11 +207,15 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         )
 
 
-def _probabilities(estimator: Any, space: Matrix, n_classes: int) -> Floats:
+def _numbered(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name}[{at}]" for at in range(count)]
+
+
+def _probabilities(estimator: Any, n_classes: int, scaled: Matrix) -> Floats:
     """A column for each class, also for one that a fold had no row of."""
     if not hasattr(estimator, "predict_proba"):
         raise InputError("This model gives no probabilities; train it with probability=True.")
-    known = estimator.predict_proba(space)
+    known = estimator.predict_proba(scaled)
     if known.shape[1] == n_classes:
         return known
     probabilities = np.zeros((len(known), n_classes))

@@ -1,45 +1,75 @@
 """From probabilities to classes: the arg-max of weighted probabilities, or a threshold."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import get_scorer
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.messages import InputError, listing, parameter
-from fewfit.multilevel.scoring import Scoring
-from fewfit.tables import match_class
+from fewfit.common.messages import InputError, parameter
+from fewfit.datasets import Target
+from fewfit.scores import FROM_RECALLS, Scoring, moves_decision, scorer_of
 
 _POOL_ROWS = 4_000  # fix a class's share to about 1% of all rows
 # Exponents t of the weights share⁻ᵗ, nearest to plain arg-max first, so that it wins a tie.
 _EXPONENTS = sorted(np.arange(-10, 21) / 10, key=abs)
-_THRESHOLDS = sorted(1 / (1 + np.exp(np.arange(-16, 25) / 4)), key=lambda p: abs(p - 0.5))
+_THRESHOLDS = sorted(1 / (1 + np.exp(np.arange(-24, 25) / 4)), key=lambda p: abs(p - 0.5))
 _DRAWN_LABELS = 12_000  # for a scorer to count: its noise is then about half a point
 
 
+def for_codes(scoring: Scoring, target: Target) -> Scoring:
+    """`scoring` for an estimator whose classes are positions in the target's."""
+    if callable(scoring):
+        return partial(_score_labels, scoring, target.classes_)
+    return scoring if scoring in FROM_RECALLS else scorer_of(scoring, target.positive)
+
+
+def _score_labels(
+    scorer: Callable[..., float], classes: NDArray[Any], coded: Any, X: Any, codes: Indices
+) -> float:
+    return scorer(_Labelled(coded, classes), X, classes[codes])
+
+
+class _Labelled(ClassifierMixin, BaseEstimator):
+    """What a user's scorer is shown: a classifier of codes that answers with the user's labels."""
+
+    def __init__(self, coded: Any, classes: NDArray[Any]) -> None:
+        self.coded, self.classes, self.classes_ = coded, classes, classes[coded.classes_]
+        self.predict_proba = coded.predict_proba
+        if hasattr(coded, "decision_function"):
+            self.decision_function = coded.decision_function
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.classes[self.coded.predict(X)]
+
+
 def weights_for(
-    scoring: Scoring, pool: Matrix, probabilities: Callable[[Matrix], Floats]
+    scoring: Scoring, target: Target, pool: Matrix, probabilities: Callable[[Matrix], Floats]
 ) -> Floats | None:
     """Class weights under which the arg-max aims at `scoring`; None for the plain arg-max.
 
     They maximise the score that the model's own probabilities expect on the pool. No label is
     counted, so it does not matter how the labelled rows were chosen.
     """
-    if scoring == "accuracy":
+    if not moves_decision(scoring):
         return None
     expected = probabilities(pool[:: -(-pool.shape[0] // _POOL_ROWS)])
     shares = np.maximum(expected.mean(axis=0), 1e-12)
     if scoring in ("balanced_accuracy", "recall_macro"):
         return 1 / shares
     if len(shares) == 2:
-        candidates = [np.array([threshold, 1 - threshold]) for threshold in _THRESHOLDS]
+        rarer = np.arange(2) == shares.argmin()
+        candidates = [np.where(rarer, 1 - threshold, threshold) for threshold in _THRESHOLDS]
     else:
         candidates = [shares**-exponent for exponent in _EXPONENTS]
-    score = _expected_gmean(expected) if scoring == "gmean" else _drawn_score(scoring, expected)
+    if scoring == "gmean":
+        score = _expected_gmean(expected)
+    else:
+        score = _drawn_score(scorer_of(for_codes(scoring, target)), expected)
     return candidates[int(np.nan_to_num(list(map(score, candidates)), nan=-np.inf).argmax())]
 
 
@@ -54,23 +84,20 @@ def _expected_gmean(probabilities: Floats) -> Callable[[Floats], float]:
     return log_gmean
 
 
-def _drawn_score(scoring: Scoring, probabilities: Floats) -> Callable[[Floats], float]:
+def _drawn_score(scorer: Callable[..., float], probabilities: Floats) -> Callable[[Floats], float]:
     """Any scorer, on labels drawn from the probabilities: several for each row, evenly spaced."""
-    n_rows, n_classes = probabilities.shape
+    n_rows = len(probabilities)
     draws = -(-_DRAWN_LABELS // n_rows)
     levels = (np.arange(draws) + np.random.default_rng(0).random((n_rows, 1))) / draws
-    labels = (levels[:, :, None] > probabilities.cumsum(axis=1)[:, None, :-1]).sum(axis=2).ravel()
-    repeated, scorer = np.repeat(probabilities, draws, axis=0), get_scorer(scoring)
-    if scoring in ("f1", "precision", "recall", "jaccard") and n_classes > 2:
-        raise InputError(
-            f"{parameter('scoring', scoring)} is for two classes, and there are {n_classes}; "
-            f"pass {parameter('scoring', f'{scoring}_macro')}, or {parameter('positive')}."
-        )
-    return lambda weights: float(scorer(_Weighted(weights), repeated, labels))
+    order = probabilities.sum(axis=0).argsort()  # so that the draws do not depend on the names
+    edges = probabilities[:, order].cumsum(axis=1)[:, None, :-1]
+    codes = order[(levels[:, :, None] > edges).sum(axis=2).ravel()]
+    repeated = np.repeat(probabilities, draws, axis=0)
+    return lambda weights: float(scorer(_Weighted(weights), repeated, codes))
 
 
 class _Weighted(ClassifierMixin, BaseEstimator):
-    """What a scikit-learn scorer is shown: a classifier whose input is the probabilities."""
+    """A classifier whose input is the probabilities."""
 
     def __init__(self, weights: Floats) -> None:
         self.weights, self.classes_ = weights, np.arange(len(weights))
@@ -80,23 +107,6 @@ class _Weighted(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, probabilities: Floats) -> Floats:
         return probabilities
-
-
-def positive_code(classes: list[str], positive: Any, purpose: str) -> int:
-    """The position of the class that `purpose` is about: `positive`, or the second of two."""
-    if positive is None and len(classes) == 2:
-        return 1
-    if positive is None:
-        raise InputError(
-            f"{parameter(purpose)} is about one class, and the model has {len(classes)}; "
-            f"give {parameter('positive')} one of: {listing(classes)}."
-        )
-    if (name := match_class(str(positive), classes)) is None:
-        raise InputError(
-            f"The model has no class {positive!r}; "
-            f"give {parameter('positive')} one of: {listing(classes)}."
-        )
-    return classes.index(name)
 
 
 def check_threshold(threshold: Any) -> None:

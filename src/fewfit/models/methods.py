@@ -1,108 +1,118 @@
-"""The estimator behind each `method`, fitted to rows that are in the kernel's space already."""
+"""The table of methods: what each fits to scaled features, and which settings it takes."""
 
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fewfit.common.checks import check_choice, draw_seed
 from fewfit.common.messages import InputError, notify, parameter
+from fewfit.compute.blocks import wide_blocks
 from fewfit.compute.partitions import RowSource
-from fewfit.datasets import TrainingSet
+from fewfit.datasets import Task, TrainingSet
 from fewfit.gp import GPClassifier, GPRegressor
-from fewfit.models.choice import choose_method, wide_blocks
+from fewfit.models.choice import Choice, choose_method
+from fewfit.models.decision import for_codes
 from fewfit.multilevel import MultilevelSVC
-from fewfit.multilevel.scoring import Scoring, check_scoring
 from fewfit.neighbors import KNNClassifier
+from fewfit.scores import Scoring, check_scoring
 from fewfit.svm import SVC
 
-METHODS, REGRESSION_METHODS = ("auto", "gp", "svm", "knn"), ("auto", "gp")
-_FIXED = ("C", "gamma", "kernel")
+_SVC_SETTINGS = ("C", "gamma", "kernel")
 
 
 class Settings(NamedTuple):
-    """A model's parameters that steer its estimator."""
+    """A model's parameters that steer its estimator. Those with a default are for some methods."""
 
     method: str
-    time_limit: float | None
     n_jobs: int | None
     seed: int
     scoring: Scoring = "accuracy"
     effort: str = "auto"
-    fixed: tuple[tuple[str, Any], ...] = ()  # those of C, gamma and kernel that were given
+    time_limit: float | None = None
+    C: float | None = None
+    gamma: float | None = None
+    kernel: str | None = None
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        own = {name: getattr(model, name) for name in cls._field_defaults if hasattr(model, name)}
+        seed = model.random_state
+        seed = int(seed) if isinstance(seed, Integral) else draw_seed(seed)
+        return cls(model.method, model.n_jobs, seed, **own)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        defaults, own = self._field_defaults, self._asdict()
+        return {name: own[name] for name, default in defaults.items() if own[name] != default}
+
+    def check(self, task: Task, is_distributed: bool = False) -> None:
+        """Refuse, before any work, what makes no sense or would have no effect."""
+        check_choice("method", self.method, METHODS)
+        check_choice("effort", self.effort, ("auto", "fast", "full"))
+        check_scoring(self.scoring)
+        method, named = method_of(self), parameter("method", self.method)
+        if task not in method.fits:
+            able = [name for name, other in METHODS.items() if task in other.fits]
+            raise InputError(
+                f"{named} predicts classes; for amounts, give {parameter('method')} one of: "
+                f"{', '.join(able)}."
+            )
+        for name in (name for name in self.given if name not in method.settings):
+            if name in _SVC_SETTINGS:
+                cure = f"leave it out, or pass {parameter('method', 'svm')}"
+                raise InputError(f"{parameter(name)} is a setting of the SVM; {cure}.")
+            taker = "an SVM that is not tuned" if method is _FIXED_SVM else named
+            raise InputError(f"{parameter(name)} has no effect on {taker}; leave it out.")
+        if is_distributed and (self.effort == "full" or not method.is_distributable):
+            cause = next(iter(self.given.items())) if method is _FIXED_SVM else None
+            cause = ("effort", "full") if self.effort == "full" else cause
+            raise InputError(
+                f"{parameter(*cause) if cause else named} needs all rows in one process; "
+                "leave out it or --scheduler."
+            )
+
+
+class Method(NamedTuple):
+    """`fits` gives, for each task, an estimator whose classes or amounts are `training.y`."""
+
+    fits: dict[Task, Callable[[Settings, TrainingSet], Any]]
+    settings: tuple[str, ...] = ()
+    is_distributable: bool = True
+    aims_itself: bool = False  # at `scoring`. Otherwise the model weighs the probabilities
 
 
 class Fitted(NamedTuple):
     estimator: Any
     method: str
-    reason: str = ""  # why "auto" chose it
+    reason: str  # why "auto" chose it
 
 
-def check_classifier(model: Any) -> Settings:
-    """The settings of an `AutoClassifier`, refused before any work if they make no sense."""
-    check_choice("method", model.method, METHODS)
-    check_choice("effort", model.effort, ("auto", "fast", "full"))
-    check_scoring(model.scoring)
-    fixed = tuple(
-        (name, getattr(model, name)) for name in _FIXED if getattr(model, name) is not None
-    )
-    if fixed and model.method != "svm":
-        raise InputError(
-            f"{parameter(fixed[0][0])} is a setting of the SVM; "
-            f"leave it out, or pass {parameter('method', 'svm')}."
-        )
-    return settings_of(model)._replace(scoring=model.scoring, effort=model.effort, fixed=fixed)
+def method_of(settings: Settings) -> Method:
+    is_fixed = settings.method == "svm" and not settings.given.keys().isdisjoint(_SVC_SETTINGS)
+    return _FIXED_SVM if is_fixed else METHODS[settings.method]
 
 
-def settings_of(model: Any) -> Settings:
-    """The settings that both kinds of model have."""
-    seed = model.random_state
-    seed = int(seed) if isinstance(seed, Integral) else draw_seed(seed)
-    return Settings(model.method, model.time_limit, model.n_jobs, seed)
+def fit_method(settings: Settings, training: TrainingSet) -> Fitted:
+    task = training.target.task
+    settings.check(task, isinstance(training.X, RowSource))
+    fitted = method_of(settings).fits[task](settings, training)
+    if not isinstance(fitted, Choice):
+        return Fitted(fitted, settings.method, "")
+    plain = settings._replace(scoring="accuracy")  # so that the aim moves no probability
+    return Fitted(METHODS[fitted.method].fits[task](plain, training), *fitted)
 
 
-def check_distributable(settings: Settings) -> None:
-    """Refuse settings that cannot run on rows in partitions."""
-    choices = [
-        *([("method", "knn")] if settings.method == "knn" else []),
-        *([("effort", "full")] if settings.effort == "full" else []),
-        *settings.fixed,
-    ]
-    if choices:
-        raise InputError(
-            f"{parameter(*choices[0])} needs all rows in one process; leave out it or --scheduler."
-        )
+def _choice_for_classes(settings: Settings, training: TrainingSet) -> Choice:
+    return choose_method(training, settings.seed, settings.n_jobs)
 
 
-def fit_classifier(settings: Settings, training: TrainingSet, picked: bool) -> Fitted:
-    """A classifier whose classes are the values of `training.y`."""
-    if isinstance(training.X, RowSource):
-        check_distributable(settings)
-    if settings.method == "knn":
-        return Fitted(_neighbours(settings, training, picked), "knn")
-    if settings.fixed:
-        return Fitted(_fixed_svm(settings, training), "svm")
-    if settings.method == "svm":
-        return Fitted(tuned_svm(settings, training), "svm")
-    method, reason = "gp", ""
-    if settings.method == "auto":
-        method, reason = choose_method(training, settings.seed, settings.n_jobs)
-    if method == "svm":  # tuned for accuracy, its probabilities are those of the population
-        return Fitted(tuned_svm(settings._replace(scoring="accuracy"), training), method, reason)
-    return Fitted(gaussian_process(GPClassifier, settings, training), method, reason)
-
-
-def fit_regressor(settings: Settings, training: TrainingSet) -> Fitted:
-    return Fitted(gaussian_process(GPRegressor, settings, training), "gp")
-
-
-def gaussian_process(
-    kind: type[GPClassifier | GPRegressor], settings: Settings, training: TrainingSet
-) -> Any:
+def _gaussian_process(settings: Settings, training: TrainingSet) -> Any:
+    kind = GPClassifier if training.target.classes else GPRegressor
     transform = training.transform
-    return kind(
-        time_limit=settings.time_limit, n_jobs=settings.n_jobs, random_state=settings.seed
-    ).fit(
+    return kind(settings.time_limit, settings.n_jobs, settings.seed).fit(
         training.X,
         training.y,
         training.weights,
@@ -112,35 +122,52 @@ def gaussian_process(
     )
 
 
-def tuned_svm(settings: Settings, training: TrainingSet) -> MultilevelSVC:
+def _tuned_svm(settings: Settings, training: TrainingSet) -> MultilevelSVC:
     svm = MultilevelSVC(
         effort=settings.effort,
-        scoring=settings.scoring,
+        scoring=for_codes(settings.scoring, training.target),
         scale=False,
         time_limit=settings.time_limit,
         n_jobs=settings.n_jobs,
         random_state=settings.seed,
     )
-    return svm.fit(training.X, training.y, training.weights)
+    return svm.fit(training.X, training.y, training.weights).set_params(scoring=settings.scoring)
 
 
 def _fixed_svm(settings: Settings, training: TrainingSet) -> SVC:
     """What is not given is as in LIBSVM: C = 1, γ = 1 / features, and no class weights."""
-    given: dict[str, Any] = {"gamma": "auto"} | dict(settings.fixed)
+    given: dict[str, Any] = {"gamma": "auto"} | settings.given
     svm = SVC(**given, probability=True, n_jobs=settings.n_jobs, random_state=settings.seed)
     return svm.fit(training.X, training.y, training.weights)
 
 
-def _neighbours(settings: Settings, training: TrainingSet, picked: bool) -> KNNClassifier:
+def _neighbours(settings: Settings, training: TrainingSet) -> KNNClassifier:
     X: Any = training.X
     y: Any = training.y
     # Of equally near rows the first wins, which in a sorted file would favour one class.
     order = np.random.default_rng(settings.seed).permutation(len(y))
     neighbours = KNNClassifier(scale=False, n_jobs=settings.n_jobs, random_state=settings.seed)
-    if picked:  # picked rows lie far apart, so the second nearest says little
+    if training.picked:  # picked rows lie far apart, so the second nearest says little
         neighbours.n_neighbors = 1
     if training.weights is not None:
         order = order[training.weights[order] > 0]
         if np.ptp(training.weights[order]):
             notify("k-NN gives each row one vote: weights only leave out the rows that have none.")
     return neighbours.fit(X[order], y[order])
+
+
+METHODS = {
+    "auto": Method(  # which gives the `Choice` of another entry
+        {"classification": _choice_for_classes, "regression": lambda *_: Choice("gp", "")},
+        ("scoring", "effort", "time_limit"),
+    ),
+    "gp": Method(
+        {"classification": _gaussian_process, "regression": _gaussian_process},
+        ("scoring", "time_limit"),
+    ),
+    "svm": Method(
+        {"classification": _tuned_svm}, ("scoring", "effort", "time_limit"), aims_itself=True
+    ),
+    "knn": Method({"classification": _neighbours}, is_distributable=False),
+}
+_FIXED_SVM = Method({"classification": _fixed_svm}, _SVC_SETTINGS, is_distributable=False)

@@ -10,12 +10,12 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from fewfit.common.arrays import Floats
-from fewfit.common.checks import check_choice, check_count
+from fewfit.common.checks import check_count
 from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, dataset_of
 from fewfit.models import inspection
 from fewfit.models.base import AutoModel
-from fewfit.models.methods import REGRESSION_METHODS, fit_regressor, settings_of
+from fewfit.models.methods import Settings, fit_method
 
 
 class AutoRegressor(RegressorMixin, AutoModel):
@@ -50,42 +50,42 @@ class AutoRegressor(RegressorMixin, AutoModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Encode and scale from all rows, and fit to those that have an amount."""
-        check_choice("method", self.method, REGRESSION_METHODS)
-        data = dataset_of(X, y, "regression", sample_weight).for_training()
-        training = data.training_set(self.new_transform())
-        self._adopt(data, training, fit_regressor(settings_of(self), training))
+        (settings := Settings.of(self)).check(self.task)
+        data = dataset_of(X, y, self.task, sample_weight).for_training()
+        training = data.training_set(self.choices)
+        self._adopt(data, training, fit_method(settings, training))
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Each row's amount, and with `return_std` its standard deviation, noise included."""
-        space = self._space(X)
+        scaled = self._scaled(X)
         if not return_std:
-            return self.estimator_.predict(space)
-        return self._gaussian_process().predict(space, return_std=True)
+            return self.estimator_.predict(scaled)
+        return self._with_intervals().predict(scaled, return_std=True)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """The low and the high end of a range that holds each row's amount with chance `level`."""
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise InputError(f"level must be above 0 and below 1, got {level!r}.")
-        space = self._space(X)
-        low, high = self._gaussian_process().predict_interval(space, level)
+        scaled = self._scaled(X)
+        low, high = self._with_intervals().predict_interval(scaled, level)
         return low, high
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have an amount."""
-        data = dataset_of(X, y, "regression", sample_weight)
+        data = dataset_of(X, y, self.task, sample_weight)
         assert isinstance(data, Dataset)
-        rows = data.labels.rows
+        rows = data.target.rows
         weights = None if data.weights is None else data.weights[rows]
-        return float(r2_score(data.y(rows), self.predict(X)[rows], sample_weight=weights))
+        return float(r2_score(data.target.y[rows], self.predict(X)[rows], sample_weight=weights))
 
     def top(self, X: Any, n: int) -> pd.Series:
         """The `n` highest predictions, by their rows' positions in X."""
         check_count("n", n)
         return pd.Series(self.predict(X), name="prediction").nlargest(n).rename_axis("row")
 
-    def _gaussian_process(self) -> Any:
-        if self.method_ != "gp":
+    def _with_intervals(self) -> Any:
+        if not self.has_intervals:
             raise InputError("This model gives no intervals; train one with `fewfit fit`.")
         return self.estimator_
 

@@ -85,8 +85,8 @@ def _from_version_2(part: Stored) -> Stored:
                 part.name = "version_1_column"
             elif len(part.parameters.get("categories", ())) == 500:  # only the commonest were kept
                 part.parameters["unseen_share"] = 1.0
-        case "transform":
-            part.parameters.pop("rich", None)
+        case "transform":  # its parameters only repeated the model's
+            part.parameters, part.fitted = part.fitted, {}
     return part
 
 

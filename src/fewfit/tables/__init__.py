@@ -1,6 +1,6 @@
 """Files and frames to feature matrices, and labels to and from batches."""
 
-from fewfit.tables.amounts import holds_amounts, read_amounts
+from fewfit.tables.amounts import read_amounts
 from fewfit.tables.batches import (
     PREDICTION,
     ROW,
@@ -13,7 +13,7 @@ from fewfit.tables.batches import (
 )
 from fewfit.tables.cells import distinct, is_text, stored_text
 from fewfit.tables.columns import FEATURE_RULES, Column
-from fewfit.tables.encoder import MatrixEncoder, NoFeatures, TableEncoder
+from fewfit.tables.encoder import NoFeatures, TableEncoder
 from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
@@ -37,7 +37,6 @@ __all__ = [
     "Batch",
     "Column",
     "Labels",
-    "MatrixEncoder",
     "NoFeatures",
     "ReadOptions",
     "Spelling",
@@ -49,7 +48,6 @@ __all__ = [
     "csv_output",
     "distinct",
     "draft_of",
-    "holds_amounts",
     "holds_labels",
     "inert",
     "is_text",

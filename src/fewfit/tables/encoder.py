@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -187,47 +186,3 @@ def _report_left_out(columns: list[Column], table: Table) -> None:
             f"Left out as IDs or free text: {listing(guessed)}. "
             f"Confirm with {parameter('ignore')}, or overrule with {parameter('keep')}."
         )
-
-
-class MatrixEncoder(TransformerMixin, BaseEstimator):
-    """Passes on ready-made features, and remembers their shape.
-
-    In a LIBSVM file, index `first_index_` is the first feature. Trailing features may be absent
-    from a file, and those never seen in training are dropped.
-    """
-
-    def fit(self, X: Table, y: Any = None) -> Self:
-        matrix = X.matrix
-        self.first_index_ = int(sparse.issparse(matrix) and bool(np.all(matrix.indices > 0)))
-        self.n_features_in_ = matrix.shape[1] - self.first_index_
-        if self.n_features_in_ < 1:
-            raise InputError(f"There are no features in {X.name}.")
-        return self
-
-    def transform(self, X: Any) -> Any:
-        if not isinstance(X, Table):
-            return self._checked(X if sparse.issparse(X) else np.asarray(X), "X", 0)
-        if X.matrix is None:
-            raise InputError(
-                f"The model was trained on vectors, and {X.name} has none; "
-                "give a .npy or LIBSVM file, or pass --vectors."
-            )
-        matrix = X.matrix
-        if sparse.issparse(matrix):
-            matrix = matrix[:, self.first_index_ :]
-            matrix.resize(len(X), self.n_features_in_)
-        return self._checked(matrix, X.name, X.first_row)
-
-    def _checked(self, matrix: Any, name: str, first_row: int) -> Any:
-        if matrix.ndim != 2 or matrix.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"The model needs {self.n_features_in_} features a row, "
-                f"but {name} has {matrix.shape[-1]}; use vectors made the same way."
-            )
-        if matrix.dtype not in (np.float32, np.float64):
-            matrix = matrix.astype(np.result_type(matrix.dtype, np.float32))
-        sums = np.asarray(matrix.sum(axis=1)).ravel()
-        if not np.isfinite(sums).all():
-            row = first_row + int(np.isfinite(sums).argmin())
-            raise InputError(f"Row {row} of {name} has NaN or infinity; fill or remove it.")
-        return matrix

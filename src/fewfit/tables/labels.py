@@ -8,18 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fewfit.common.labels import MAX_CLASSES, UNLABELLED
 from fewfit.common.messages import InputError, listing, notify
-from fewfit.tables.amounts import holds_amounts
-from fewfit.tables.cells import distinct, is_text
-from fewfit.tables.spelling import MISSING, PLAIN_NUMBER, canonical
-from fewfit.tables.table import Table
+from fewfit.tables.cells import distinct
+from fewfit.tables.spelling import PLAIN_NUMBER, canonical
 
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200
-_FEW_CLASSES = 20
 _WHOLE_NUMBER = re.compile(r"\+?(0|-?[1-9]\d*)([.,]00?|\.0{4,}(e\+00)?)?")
 
 
@@ -99,7 +95,7 @@ def read_labels(cells: pa.ChunkedArray, column: str) -> Labels:
 
 def refuse_non_classes(sample: Sequence[str], count: int, n_rows: int, column: str) -> None:
     """Refuse `count` different labels on `n_rows` rows if they are a measure or an ID."""
-    cure = "name the column of classes with --target"
+    cure = "give the column of classes as the target"
     numbers = [float(name) for name in sample if PLAIN_NUMBER.fullmatch(name)]
     is_fractional = len(numbers) >= 0.9 * len(sample) and any(value % 1 for value in numbers)
     if is_fractional and (count > 50 or count > max(5, _NEARLY_ALL * n_rows)):
@@ -118,42 +114,6 @@ def refuse_non_classes(sample: Sequence[str], count: int, n_rows: int, column: s
             f"Column {column!r} has {count:,} classes and the limit is {MAX_CLASSES:,}; "
             f"merge some, or {cure}."
         )
-
-
-def warn_of_amounts(labels: Labels, column: str) -> None:
-    """Announce classes that look like the values of an amount."""
-    written = pa.array(labels.classes, pa.string()).take(labels.codes[labels.rows])
-    if len(labels.classes) > _FEW_CLASSES and holds_amounts(Table(pa.table({"y": written})), "y"):
-        notify(
-            f"Column {column!r} has {len(labels.classes):,} different numbers in "
-            f"{len(written):,} rows, and looks like an amount, but each number counts as a class; "
-            "to predict an amount, use `fewfit fit --task regression` or AutoRegressor."
-        )
-
-
-def warn_of_gap_classes(classes: Iterable[str], table: Table) -> None:
-    """Announce a class such as NA, if another column of `table` writes its gaps that way."""
-    for name in classes:
-        columns = table.columns if name.casefold() in MISSING else []
-        for column in (column for column in columns if is_text(table.cells[column])):
-            if pc.any(pc.equal(pc.utf8_trim_whitespace(table.cells[column]), name)).as_py():
-                notify(
-                    f"The label {name!r} counts as a class, but in column {column!r} it marks a "
-                    "gap; if such rows have no label, leave the cell empty."
-                )
-                break
-
-
-def warn_of_look_alikes(classes: Iterable[str]) -> None:
-    groups = defaultdict(list)
-    for name in classes:
-        groups[label_key(name)].append(name)
-    for names in groups.values():
-        if len(names) > 1:
-            notify(
-                f"Labels {listing(names)} differ only in case, spaces or spelling, but count as "
-                "separate classes; write them alike if they are one."
-            )
 
 
 def _in_order(names: Iterable[str]) -> list[str]:

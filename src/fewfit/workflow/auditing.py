@@ -11,7 +11,6 @@ from fewfit.common.arrays import Floats
 from fewfit.common.messages import InputError, collecting_notices
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, dataset_of
-from fewfit.features import Encoded
 from fewfit.models import AutoClassifier
 from fewfit.tables import ROW, SUGGESTED, csv_output, inert, own_name
 
@@ -37,16 +36,16 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     """
     model = AutoClassifier(random_state=0) if model is None else model
     data = dataset_of(X, y, "classification").for_training()
-    if not isinstance(data, Dataset) or data.task != "classification":
+    if not isinstance(data, Dataset) or data.target.task != "classification":
         raise InputError("An audit is of classes, in a table on one machine.")
-    rows = data.labels.rows
-    codes, probabilities = data.y(rows), _unseen_probabilities(model, data)
+    rows = data.target.rows
+    codes, probabilities = data.target.y[rows], _unseen_probabilities(model, data)
     places, suggested = np.arange(len(rows)), probabilities.argmax(axis=1)
     own, best = probabilities[places, codes], probabilities[places, suggested]
     # No model can know a class whose only row it does not see.
     suspects = np.flatnonzero((own < best) & (np.bincount(codes)[codes] > 1))
     suspects = suspects[np.lexsort((-best[suspects], own[suspects] / best[suspects]))]
-    columns = rows, data.classes_[codes], data.classes_[suggested], own, best
+    columns = rows, data.target.classes_[codes], data.target.classes_[suggested], own, best
     names = ROW, "label", SUGGESTED, *_PROBABILITIES
     return pd.DataFrame(
         {name: values[suspects] for name, values in zip(names, columns, strict=True)}
@@ -57,7 +56,12 @@ def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> Non
     """An audit with its rows' cells, as a batch that overrules other labels when given back."""
     shown = data.table.shown(suspects[ROW].to_numpy())
     taken = (ROW, SUGGESTED, *_PROBABILITIES)
-    header = [ROW, own_name(data.target, taken), *taken[1:], *(own_name(c, taken) for c in shown)]
+    header = [
+        ROW,
+        own_name(data.target.name, taken),
+        *taken[1:],
+        *(own_name(c, taken) for c in shown),
+    ]
     figures = [[f"{p:.4g}" for p in suspects[name]] for name in _PROBABILITIES]
     columns = suspects[ROW].astype(str), suspects["label"], suspects[SUGGESTED], *figures
     lines = [header, *zip(*columns, *shown.values(), strict=True)]
@@ -68,19 +72,18 @@ def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> Non
 
 def _unseen_probabilities(model: AutoClassifier, data: Dataset) -> Floats:
     """For each labelled row, the probabilities from a model that was fitted without its fold."""
-    data = data if data.encoding else data.encoded(model.new_transform())
-    assert data.encoding is not None
-    rows = data.labels.rows
-    largest_class = int(np.bincount(data.y(rows)).max())
+    data = data.encoded(model.choices)
+    rows = data.target.rows
+    largest_class = int(np.bincount(data.target.y[rows]).max())
     count = _FOLDS_FOR_FEW if len(rows) <= _FEW_LABELS else _FOLDS_FOR_MANY
-    if np.sort(np.bincount(data.y(rows)))[-2] < 2:
+    if np.sort(np.bincount(data.target.y[rows]))[-2] < 2:
         raise InputError("An audit needs two classes with at least two rows each; label more rows.")
     folds = Folds(min(count, largest_class))
-    probabilities = np.empty((len(rows), len(data.classes)))
+    probabilities = np.empty((len(rows), len(data.target.classes)))
     with collecting_notices():
         for done, (training, test) in enumerate(data.split(folds)):
             report("Folds", done, folds.n_folds)
-            fitted, unseen = clone(model).fit(training), test.labels.rows
-            features = Encoded(data.encoding[1][unseen])
+            fitted, unseen = clone(model).fit(training), test.target.rows
+            features = data.inputs.take(unseen)
             probabilities[np.searchsorted(rows, unseen)] = fitted.predict_proba(features)
     return probabilities

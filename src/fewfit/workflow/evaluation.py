@@ -20,7 +20,6 @@ from fewfit.datasets import Dataset, Folds, LabelledData
 from fewfit.datasets.folds import TooFewRows
 from fewfit.datasets.ranks import ranks_of
 from fewfit.models import AutoModel
-from fewfit.models.decision import positive_code
 from fewfit.scores import Outcomes, baseline_of, intervals_of, scores_of, threshold_table
 from fewfit.scores.measures import by_name
 from fewfit.tables import match_class
@@ -73,8 +72,10 @@ def evaluate(
         data.require_labels()
     classes, codes = predictor.classes, None
     if classes is not None:
-        classes, codes = _in_terms_of(classes, getattr(model, "positive_", None), data.classes)
-    sought = _sought(classes, positive)
+        classes, codes = _in_terms_of(
+            classes, getattr(model, "singled_out_", None), data.target.classes
+        )
+    sought = _sought(classes, getattr(model, "positive_", None) if positive is None else positive)
     outcomes = outcomes_of(predictor, data, classes, codes)
     if isinstance(model, AutoModel) and model.trained_on_ is not None:
         _warn_of_overlap(model.trained_on_.overlap(outcomes.hashes))
@@ -128,16 +129,17 @@ def cross_validate(
     results = list(_fold_results(predictor, data, Folds(folds, repeats, seed, groups, order)))
     if data.picked:
         notify(PICKED_ROWS)
+    sought = data.target.positive
     each = [
-        scores_of(fold.outcomes)
+        scores_of(fold.outcomes, 1 if sought is None else sought)
         | {"train_seconds": fold.train_seconds, "predict_seconds": fold.predict_seconds}
         for fold in results
     ]
     series = by_name(each)
     means = {name: statistics.fmean(values) for name, values in series.items()}
-    classes = data.classes if data.task == "classification" else None
+    classes = data.target.classes if data.target.task == "classification" else None
     once = Outcomes.joined(fold.outcomes for fold in results[:folds])  # repeats add no new rows
-    details = _details(once, means, classes, _sought(classes, None), plot)
+    details = _details(once, means, classes, sought, plot)
     if classes is not None:
         details |= _by_class(classes, sum(fold.outcomes.counts for fold in results))
     return {
@@ -170,13 +172,14 @@ def held_out_scores(
         except TooFewRows:
             return None
     outcomes = Outcomes.joined(fold.outcomes for fold in results)
-    scores = scores_of(outcomes)
+    positive = 1 if data.target.positive is None else data.target.positive
+    scores = scores_of(outcomes, positive)
     return {
         "rows": len(outcomes.truth),
         "picked": any(fold.picked for fold in results),
         **scores,
-        "intervals": intervals_of(outcomes, scores),
-        "baseline": baseline_of(outcomes),
+        "intervals": intervals_of(outcomes, scores, positive),
+        "baseline": baseline_of(outcomes, positive),
     }
 
 
@@ -191,16 +194,16 @@ def _prepared(
         return predictor, data.for_training()
     model = clone(predictor.model)
     data = data.for_training(getattr(model, "positive", None))
-    if data.task == "classification":
+    if data.target.task == "classification":
         model.set_params(positive=None)
     if settle_columns:
-        data.pool(transform := model.new_transform())
-        model.set_params(**transform.settled_choices())
+        transform = data.features(model.choices).transform
+        model.set_params(**model.choices.settled_by(transform).parameters())
     return OwnModel(model), data
 
 
 def _fold_results(predictor: Predictor, data: LabelledData, folds: Folds) -> Iterator[FoldResult]:
-    classes = data.classes if data.task == "classification" else None
+    classes = data.target.classes if data.target.task == "classification" else None
     for done, (training, test) in enumerate(data.split(folds)):
         report("Folds", done, folds.n_folds * folds.repeats)
         with collecting_notices():
@@ -219,7 +222,14 @@ def _sought(classes: list[str] | None, positive: Any) -> int | None:
         )
     if classes is None or (positive is None and len(classes) != 2):
         return None
-    return positive_code(classes, positive, "positive")
+    if positive is None:
+        return 1
+    if (name := match_class(str(positive), classes)) is None:
+        raise InputError(
+            f"The model has no class {positive!r}; "
+            f"give {parameter('positive')} one of: {listing(classes)}."
+        )
+    return classes.index(name)
 
 
 def _details(
@@ -269,7 +279,8 @@ def _in_terms_of(
         if match not in (name, None):
             notify(f"Label {name!r} counts as the model's class {match!r}.")
     if positive is not None:
-        return known, np.array([int(match is not None) for match in matches.values()])
+        code = known.index(positive)
+        return known, np.array([code if match else 1 - code for match in matches.values()])
     unknown = [name for name, match in matches.items() if match is None]
     if len(unknown) == len(matches):
         raise InputError(

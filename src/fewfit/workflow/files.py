@@ -27,11 +27,11 @@ def with_labels(source: Source, label_files: Sequence[Path], task: Task | None) 
 
 def read_label_file(path: Path, source: Source) -> Batch:
     dataset = source.dataset
-    rows_by = dataset.table, dataset.target, dataset.id_column
+    rows_by = dataset.table, dataset.target.name, dataset.id_column
     if is_store(path):
         return read_store(path, source)
     if is_export(path):
-        return match_batch(read_export(path, dataset.target, dataset.id_column), *rows_by)
+        return match_batch(read_export(path, dataset.target.name, dataset.id_column), *rows_by)
     return read_batch(path, *rows_by)
 
 

@@ -1,12 +1,11 @@
 """All that a user can say about DATA."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from fewfit.common.messages import parameter
 from fewfit.datasets import Dataset, Task
+from fewfit.features import ColumnChoices
 from fewfit.tables import ReadOptions, Table
 
 
@@ -17,34 +16,28 @@ class DataOptions:
     target: str = "label"
     task: Task | None = "classification"  # with None, the labels decide
     id: str | None = None
-    ignore: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    types: Mapping[str, str] = field(default_factory=dict)
-    text: Sequence[str] = ()
-    embedding: str | None = None
+    choices: ColumnChoices = field(default_factory=ColumnChoices)
     vectors: Path | None = None
     with_columns: bool = False  # use the other columns beside the texts or the vectors
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     def expecting(self, *columns: str) -> ReadOptions:
         """How to read the file, whose header these columns and all those named here identify."""
-        named = [self.target, *self.ignore, *self.keep, *self.types, *self.text, self.id or ""]
+        own = self.choices
+        named = [self.target, *own.ignore, *own.keep, *(own.types or ()), *own.text, self.id or ""]
         return replace(self.reading, expected=(*filter(None, named), *columns))
 
     def dataset(self, table: Table) -> Dataset:
         return Dataset.of(table, self.target, self.id, self.task)
 
-    def chosen_columns(self, table: Table, dataset: Dataset) -> dict[str, Any]:
-        """A model's `ignore`, `keep` and `types`. Positions are counted in `table`, the file."""
-
-        def usable(names: Sequence[str], option: str) -> dict[str, str]:
-            found = {name: table.require(name, parameter(option)) for name in names}
-            return {name: own for name, own in found.items() if own in dataset.inputs.columns}
-
-        ignored = tuple(usable(self.ignore, "ignore").values())
-        typed = usable(list(self.types), "types")
-        return {
-            "ignore": ignored,
-            "keep": tuple(usable(self.keep, "keep").values()),
-            "types": {own: self.types[name] for name, own in typed.items()} or None,
-        }
+    def chosen_columns(self, table: Table, dataset: Dataset) -> ColumnChoices:
+        """`ignore`, `keep` and `types` by name. Positions are counted in `table`, the file."""
+        usable = dataset.inputs.columns
+        ignore, keep = (
+            [name for name in self.choices.columns(option, table) if name in usable]
+            for option in ("ignore", "keep")
+        )
+        stated = (self.choices.types or {}).items()
+        kinds = {table.require(name, parameter("types")): kind for name, kind in stated}
+        types = {name: kind for name, kind in kinds.items() if name in usable}
+        return ColumnChoices(ignore=ignore, keep=keep, types=types or None)

@@ -13,9 +13,9 @@ from fewfit.common.arrays import Floats, Indices
 from fewfit.common.messages import InputError, parameter
 from fewfit.common.progress import report
 from fewfit.datasets.dataset import PART_ROWS
-from fewfit.features import Encoded
+from fewfit.features import Features
 from fewfit.models import AutoClassifier, AutoModel
-from fewfit.models.decision import check_threshold, positive_code
+from fewfit.models.decision import check_threshold
 from fewfit.tables import PREDICTION, ROW, Table, csv_output, inert, own_name
 from fewfit.tables.table import name_key
 
@@ -43,7 +43,7 @@ class Wanted(NamedTuple):
             if self.threshold is not None:
                 check_threshold(self.threshold)
             if self.threshold is not None or self.top:
-                positive_code(model.classes, self.positive, "top" if self.top else "threshold")
+                model.positive_code(self.positive, "top" if self.top else "threshold")
             elif self.positive is not None:
                 raise InputError("--positive names the class for --threshold or --top; give one.")
             return
@@ -67,7 +67,7 @@ class _Header(NamedTuple):
         own = [PREDICTION, *[GIVEN] * (wanted.given is not None)]
         if isinstance(model, AutoClassifier):
             own += _shown_probabilities(model, wanted).values()
-        elif model.method_ == "gp":
+        elif model.has_intervals:
             own += ["low", "high"]
         if wanted.novelty:
             own.append("novelty")
@@ -109,7 +109,7 @@ def _all(
 ) -> Iterator[list[Any]]:
     done = 0
     for part in parts:
-        features = Encoded(model.transform_.encode(part))
+        features = model.transform_.encode(part)
         yield _lines(model, part, part.first_row + np.arange(len(part)), features, wanted, header)
         report("Predicting", done := done + len(part))
 
@@ -123,11 +123,11 @@ def _shortlist(
     for part in parts:
         features = model.transform_.encode(part)
         if isinstance(model, AutoClassifier):
-            leaders = model.top(Encoded(features), count, wanted.positive)
+            leaders = model.top(features, count, wanted.positive)
         else:
-            leaders = model.top(Encoded(features), count)
+            leaders = model.top(features, count)
         places = leaders.index.to_numpy()
-        rows, own = part.first_row + places, Encoded(features[places])
+        rows, own = part.first_row + places, features.take(places)
         lines = _lines(model, part.take(places), rows, own, wanted, header)
         best = heapq.nlargest(count, [*best, *zip(leaders, lines, strict=True)], itemgetter(0))
         report("Predicting", part.first_row + len(part))
@@ -135,7 +135,7 @@ def _shortlist(
 
 
 def _lines(
-    model: AutoModel, table: Table, rows: Indices, X: Encoded, wanted: Wanted, header: _Header
+    model: AutoModel, table: Table, rows: Indices, X: Features, wanted: Wanted, header: _Header
 ) -> list[Any]:
     own = _classes(model, X, wanted) if isinstance(model, AutoClassifier) else _amounts(model, X)
     if wanted.given is not None:
@@ -150,7 +150,7 @@ def _lines(
     return list(zip(rows.tolist(), *ids, *(own[name] for name in header.own), *others, strict=True))
 
 
-def _classes(model: AutoClassifier, X: Encoded, wanted: Wanted) -> Columns:
+def _classes(model: AutoClassifier, X: Features, wanted: Wanted) -> Columns:
     spelled = dict(zip(model.classes_.tolist(), inert(model.classes), strict=True))
     predicted = model.predict(X, wanted.threshold, wanted.positive)
     columns = {PREDICTION: [spelled[label] for label in predicted.tolist()]}
@@ -166,14 +166,14 @@ def _shown_probabilities(model: AutoClassifier, wanted: Wanted) -> dict[int, str
     if wanted.probabilities:
         return names
     if wanted.top or wanted.threshold is not None:
-        code = positive_code(model.classes, wanted.positive, "top" if wanted.top else "threshold")
+        code = model.positive_code(wanted.positive, "top" if wanted.top else "threshold")
         return {code: names[code]}
     return {}
 
 
-def _amounts(model: Any, X: Encoded) -> Columns:
+def _amounts(model: Any, X: Features) -> Columns:
     columns = {PREDICTION: model.predict(X)}
-    if model.method_ == "gp":
+    if model.has_intervals:
         columns["low"], columns["high"] = model.predict_interval(X)
     return {name: _numbers(values, 10) for name, values in columns.items()}
 

@@ -12,9 +12,8 @@ from sklearn.utils import _safe_indexing
 from fewfit.common.arrays import Indices
 from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, LabelledData, Task, dataset_of
-from fewfit.datasets.arguments import class_names
 from fewfit.datasets.fingerprints import row_hashes
-from fewfit.features import Encoded
+from fewfit.datasets.target import class_names
 from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
 from fewfit.scores import Outcomes
 from fewfit.tables import Table
@@ -45,14 +44,14 @@ class OwnModel:
 
     def answer(self, table: Table) -> Outcomes:
         model = self.model
-        X = Encoded(model.transform_.encode(table))
+        X = model.transform_.encode(table)
         predicted, detail = model.predict(X), None
         if isinstance(model, AutoClassifier):
             predicted = _positions(predicted, model.classes_)
-            detail = model.predict_proba(X) if hasattr(model.estimator_, "predict_proba") else None
-        elif isinstance(model, AutoRegressor) and model.method_ == "gp":
+            detail = model.predict_proba(X) if model.has_probabilities else None
+        elif isinstance(model, AutoRegressor) and model.has_intervals:
             detail = np.column_stack(model.predict_interval(X))
-        return Outcomes(predicted, predicted, detail, hashes=row_hashes(X.features))
+        return Outcomes(predicted, predicted, detail, hashes=row_hashes(X.matrix))
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,8 @@ class OtherModel:
 
     def fitted(self, data: LabelledData) -> "OtherModel":
         assert isinstance(data, Dataset)
-        rows = data.labels.rows
-        y = data.y(rows) if data.task == "regression" else data.classes_[data.y(rows)]
+        rows = data.target.rows
+        y = data.target.values(rows)
         estimator = clone(self.estimator).fit(self._rows(data.inputs.take(rows)), y)
         return replace(self, estimator=estimator)
 

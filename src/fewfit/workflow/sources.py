@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fewfit.common.messages import InputError, listing, notify, parameter
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset
 from fewfit.embedding import (
@@ -19,7 +19,7 @@ from fewfit.embedding import (
     find_model,
     list_images,
 )
-from fewfit.features import EmbeddedImages, EmbeddingEncoder
+from fewfit.features import ColumnChoices, EmbeddedImages, EmbeddingEncoder
 from fewfit.label_files import Source
 from fewfit.models import AutoModel
 from fewfit.tables import Table, open_table, parquet_files, read_vectors, stream_table
@@ -38,10 +38,10 @@ def open_source(data: Path, options: DataOptions, model: AutoModel | None = None
     if options.vectors:
         table = replace(table, matrix=_vectors(options.vectors, table, whole=True))
     dataset = options.dataset(table)
-    texts = [table.require(name, parameter("text")) for name in options.text]
-    if dataset.target in texts:
+    texts = options.choices.columns("text", table)
+    if dataset.target.name in texts:
         raise InputError(
-            f"Column {dataset.target!r} is the target; give --text the column with the texts."
+            f"Column {dataset.target.name!r} is the target; give --text the column with the texts."
         )
     shown = texts[0] if texts else None
     if model is not None:
@@ -65,37 +65,39 @@ def stream_data(data: Path, options: DataOptions, model: AutoModel) -> Iterator[
 
 def point_embeddings(model: AutoModel, options: DataOptions) -> None:
     """Have the model read the columns that --text names, with its embedding where it is now."""
-    if options.text and not options.vectors:
+    if options.choices.text and not options.vectors:
         encoders = _embeddings(model, "text")
-        if len(encoders) != len(options.text):
+        if len(encoders) != len(options.choices.text):
             raise InputError(
                 f"The model reads the texts {listing(e.column for e in encoders)}; "
                 "give --text once for each, in that order."
             )
-        if set(options.text) != {encoder.column for encoder in encoders}:
-            for encoder, column in zip(encoders, options.text, strict=True):
+        if set(options.choices.text) != {encoder.column for encoder in encoders}:
+            for encoder, column in zip(encoders, options.choices.text, strict=True):
                 encoder.column = column
-    if options.embedding:
+    if options.choices.embedding:
         if not (encoders := model.transform_.embeddings()):
             raise InputError("The model was trained without --embedding; leave it out.")
         for encoder in encoders:
-            encoder.name = find_again(encoder.pretrained, options.embedding).name
+            encoder.name = find_again(encoder.pretrained, str(options.choices.embedding)).name
 
 
 def _with_inputs(
     dataset: Dataset, table: Table, texts: list[str], options: DataOptions
-) -> tuple[Dataset, dict[str, Any]]:
-    """The data set with the columns that a model may use, and the model's parameters for them."""
-    if options.embedding and not texts:
+) -> tuple[Dataset, ColumnChoices]:
+    """The data set with the columns that a model may use, and the choices among them."""
+    if options.choices.embedding and not texts:
         raise InputError("--embedding has nothing to embed; give --text COL, without --vectors.")
     if options.with_columns and not (texts or options.vectors):
         raise InputError("--with-columns adds the other columns to --text or --vectors; give one.")
     columns = options.chosen_columns(table, dataset)
-    embedded = {"text": tuple(texts), "embedding": options.embedding}
+    embedded = ColumnChoices(text=texts, embedding=options.choices.embedding)
     if options.with_columns or not (texts or table.matrix is not None):
         offered = [*dataset.inputs.columns, *texts]
-        return _offering(dataset, offered), columns | embedded
-    if columns["keep"] or columns["types"]:
+        return _offering(dataset, offered), replace(
+            columns, text=texts, embedding=embedded.embedding
+        )
+    if columns.keep or columns.types:
         notify("Without --with-columns no other column is used, so --keep and --type do nothing.")
     return _offering(dataset, texts), embedded
 
@@ -118,7 +120,7 @@ def _open_images(
     folder: Path, options: DataOptions, model: AutoModel | None
 ) -> tuple[Table, Table]:
     """The images with their vectors, and the same with their digests."""
-    if options.text or options.with_columns:
+    if options.choices.text or options.with_columns:
         raise InputError(
             f"{folder} is a folder, which is read as images; give --text or --with-columns a table."
         )
@@ -132,7 +134,7 @@ def _open_images(
         images.check()
     else:
         if model is None:
-            pretrained = find_model("image", options.embedding)
+            pretrained = find_model("image", options.choices.embedding)
         else:
             pretrained = find_again(_embeddings(model, "image")[0].pretrained)
         matrix = embed_images(images, pretrained)

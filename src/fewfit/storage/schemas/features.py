@@ -2,26 +2,14 @@
 
 from typing import Any
 
-from fewfit.storage.kinds import TEXT, floats, list_of, one_of, optional, part, size
-from fewfit.storage.schema import Field, Schema
+from fewfit.storage.kinds import TEXT, between, floats, list_of, one_of, optional, part, size
+from fewfit.storage.schema import INPUT, Field, Schema
 
-COLUMN_CHOICES = (
-    Field("text", "text", default=()),
-    Field("ignore", "ignore", default=()),
-    Field("keep", "keep", default=()),
-    Field("types", "types", default=None),
-    Field("embedding", "embedding", default=None),
-)
 _ENCODER = part("table_encoder", "matrix_encoder", "array_encoder", "embedding_encoder")
 
 
 def _width(encoder: Any) -> int:
-    """How many features an encoder gives."""
-    if hasattr(encoder, "columns_"):
-        return sum(len(column.features) for column in encoder.columns_)
-    if hasattr(encoder, "n_features"):
-        return encoder.n_features
-    return getattr(encoder, "matrix_", encoder).n_features_in_
+    return sum(len(column.features) for column in encoder.columns_)
 
 
 SCHEMAS = (
@@ -29,10 +17,6 @@ SCHEMAS = (
         "transform",
         "fewfit.features:Transform",
         parameters=(
-            *COLUMN_CHOICES,
-            Field("scale", "scale", default="auto"),
-        ),
-        fitted=(
             Field("encoders", "encoders_", list_of(_ENCODER)),
             Field("scaler", "scaler_", part("scaler")),
             Field("names", "names_", list_of(TEXT)),
@@ -49,6 +33,11 @@ SCHEMAS = (
             Field("names", "names", optional(list_of(TEXT))),
             Field("fill", "fill", optional(floats("features"))),
         ),
+    ),
+    Schema(
+        "matrix_encoder",
+        "fewfit.features:MatrixEncoder",
+        fitted=(*INPUT, Field("first_index", "first_index_", between(0, 1))),
     ),
     Schema(
         "embedding_encoder",

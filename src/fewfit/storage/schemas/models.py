@@ -14,11 +14,14 @@ from fewfit.storage.kinds import (
     size,
 )
 from fewfit.storage.schema import CLASSES, N_JOBS, RANDOM_STATE, Field, Schema
-from fewfit.storage.schemas.features import COLUMN_CHOICES
 
 _PARAMETERS = (
     Field("method", "method", TEXT),
-    *COLUMN_CHOICES,
+    Field("text", "text", default=()),
+    Field("ignore", "ignore", default=()),
+    Field("keep", "keep", default=()),
+    Field("types", "types", default=None),
+    Field("embedding", "embedding", default=None),
     Field("time_limit", "time_limit", optional(NUMBER), default=None),
     N_JOBS,
     RANDOM_STATE,
@@ -45,6 +48,14 @@ def _codes_are_classes(model: Any) -> bool:
     return codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(model.classes_)
 
 
+def _second_of_two(model: Any) -> str | None:
+    return model.classes[1] if len(model.classes_) == 2 else None
+
+
+def _positives_are_classes(model: Any) -> bool:
+    return {model.positive_, model.singled_out_} <= {None, *model.classes}
+
+
 SCHEMAS = (
     Schema(
         "auto_classifier",
@@ -66,12 +77,15 @@ SCHEMAS = (
                 "estimator_",
                 part("gp_classifier", "multilevel_svc", "svc", "knn_classifier"),
             ),
-            Field("positive", "positive_", optional(TEXT)),
+            Field("positive", "singled_out_", optional(TEXT)),
+            Field("positive_class", "positive_", optional(TEXT), default=_second_of_two),
             Field(
                 "decision_weights", "decision_weights_", optional(floats("classes")), default=None
             ),
         ),
-        consistent=lambda model: _widths_agree(model) and _codes_are_classes(model),
+        consistent=lambda model: (
+            _widths_agree(model) and _codes_are_classes(model) and _positives_are_classes(model)
+        ),
     ),
     Schema(
         "auto_regressor",

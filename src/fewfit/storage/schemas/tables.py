@@ -70,9 +70,4 @@ SCHEMAS = (
     ),
     _COLUMN,
     replace(_COLUMN, name="version_1_column", home="fewfit.tables.version_1:Version1Column"),
-    Schema(
-        "matrix_encoder",
-        "fewfit.tables:MatrixEncoder",
-        fitted=(*INPUT, Field("first_index", "first_index_", between(0, 1))),
-    ),
 )
