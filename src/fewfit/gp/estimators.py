@@ -25,7 +25,6 @@ from fewfit.gp.likelihoods import for_classes
 from fewfit.gp.linalg import serial_blas
 from fewfit.gp.posterior import Posterior
 from fewfit.gp.rows import LocalRows, PartitionedRows, TrainingRows, draw_sample
-from fewfit.multilevel.distributed import count_classes
 
 _STD_LEVEL = 0.9  # the interval that the standard deviation is calibrated to
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1 << 24  # at most, that a fit holds in memory
@@ -166,7 +165,7 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         return LocalRows(X, codes, weights, threads), counts
 
     def _partitioned(self, source: partitions.RowSource) -> tuple[TrainingRows, Indices]:
-        self.classes_, counts = count_classes(source)
+        self.classes_, counts = partitions.count_classes(source)
         return PartitionedRows(source, self.classes_), counts.sum(axis=0)
 
 

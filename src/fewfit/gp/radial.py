@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.compute.jit import kernel
+from fewfit.compute.jit import compiled
 from fewfit.compute.kernels import RBF, Kernel, times_matrix
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.simd import exp2_negative, lanes, load, splat, store
@@ -111,7 +111,7 @@ class Radial(NamedTuple):
         return summands
 
 
-@kernel
+@compiled
 def exponential(values: Floats, gamma: float, amplitude: float, out: Floats) -> None:
     """out = amplitude · exp(γ · min(values, 0)), for flat arrays, at five times NumPy's speed."""
     whole = len(values) - len(values) % lanes(values, 4)
