@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fewfit.datasets import Dataset
 from fewfit.label_files import Source, alignment
 from fewfit.label_files.changes import change_since
 from fewfit.label_files.resuming import resume
@@ -16,7 +17,8 @@ N_ROWS = 120
 
 
 def source(frame):
-    return Source(None, as_table(frame.reset_index(drop=True)))
+    table = as_table(frame.reset_index(drop=True))
+    return Source(Dataset.of(table), table)
 
 
 def records(rng, count, n_values, width=4):
@@ -117,6 +119,19 @@ def test_row_numbers_that_were_written_anew_prove_nothing(texts):
     old, new = (pd.DataFrame({"text": each}).reset_index() for each in ([*"abcdefgh"], texts))
     rows = located(old, new)
     assert old["text"][rows >= 0].tolist() == new["text"][rows[rows >= 0]].tolist()
+
+
+@pytest.mark.parametrize("spelling", ["{}", "T-{:04}"])
+@pytest.mark.parametrize("kind", ["insert", "delete", "reorder", "nothing"])
+def test_labels_follow_rows_whose_ids_were_written_anew(spelling, kind):
+    rng = np.random.default_rng(0)
+    old = records(rng, 40, 1 << 30, width=1)
+    new = edited(old, kind, rng, 1 << 30)
+    rows = located(
+        old.assign(id=list(map(spelling.format, range(40)))),
+        new.assign(id=list(map(spelling.format, range(7, len(new) + 7)))),
+    )
+    assert rows.tolist() == new.index.get_indexer(old.index).tolist()
 
 
 def test_a_record_that_replaces_a_similar_one_does_not_get_its_label():

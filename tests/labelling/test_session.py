@@ -1,8 +1,10 @@
 import threading
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from fewfit import ActiveLearner, load
 from fewfit.common.messages import Notice
@@ -182,6 +184,21 @@ def test_a_marker_for_no_label_is_named_with_its_cure(pets, session_for, marker)
     pd.read_csv(pets.path).assign(label=labels).to_csv(pets.path, index=False)
     with pytest.raises(ValueError, match=f"280 have '{marker}'; if that means no label, empty"):
         session_for(pets.path)
+
+
+def test_labels_follow_pictures_that_are_moved_or_renamed(tmp_path, session_for):
+    (folder := tmp_path / "photos" / "sorted").mkdir(parents=True)
+    np.save(vectors := tmp_path / "vectors.npy", np.eye(4))
+    for name, shade in zip("abcd", (0, 50, 100, 100), strict=True):
+        Image.new("L", (9, 9), shade).save(folder.parent / f"{name}.png")
+    session = session_for(folder.parent, vectors=vectors)
+    for row, label in enumerate(["black", "dark", "grey", "grey"]):
+        session.answer(TAB, row, label)
+    session.close()
+    for old, new in ("a", "z"), ("c", "c"), ("d", "d"):
+        (folder.parent / f"{old}.png").rename(folder / f"{new}.png")
+    answers = session_for(folder.parent, vectors=vectors).store.answers
+    assert [answers[row].label for row in range(4)] == ["dark", "grey", "grey", "black"]
 
 
 def test_another_tabs_answer_is_never_undone(pets, session_for):

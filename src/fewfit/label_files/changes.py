@@ -1,8 +1,9 @@
 """What has happened to the data since a store last saw it.
 
 A row is recognised by its cells. One whose cells have changed is taken for the same record only
-where whole columns prove that it has not moved. Any other counts as removed, since a label that
-is reported lost costs a key press, and one on the wrong record costs the model.
+where whole columns prove that it has not moved, or where nothing but its name has changed. Any
+other counts as removed, since a label that is reported lost costs a key press, and one on the wrong
+record costs the model.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from fewfit.common.arrays import Indices
-from fewfit.label_files.alignment import locate_rows
+from fewfit.label_files.alignment import locate_rows, pair_in_order
 from fewfit.label_files.digests import DataDigest, Digests, digest_of
 from fewfit.label_files.source import Source
 from fewfit.label_files.version_1 import cells_as_first_read
@@ -35,7 +36,21 @@ def change_since(before: DataDigest, source: Source) -> Change:
     can_tell_edits = source.is_ordered and table.matrix is None and len(table) >= len(rows)
     if len(changed) and before.columns and can_tell_edits:
         rows = np.where(_edited_in_place(rows, before.columns, table), numbers, rows)
-    return Change(rows, changed)
+    if before.contents is not None and (rows < 0).any():
+        rows = _renamed(rows, before.contents, source)
+    return Change(rows, changed if source.is_ordered else np.flatnonzero(rows < 0))
+
+
+def _renamed(rows: Indices, old: Digests, source: Source) -> Indices:
+    """`rows`, and those that have a new ID or file name. Equal records may be different people."""
+    new = np.asarray(source.digest.contents)
+    is_lost, is_spare = rows < 0, ~np.isin(np.arange(len(new)), rows)
+    if source.is_ordered:
+        is_lost &= ~pd.Index(old).duplicated(keep=False)
+        is_spare &= ~pd.Index(new).duplicated(keep=False)
+    rows, spare = rows.copy(), np.append(np.flatnonzero(is_spare), -1)
+    rows[is_lost] = spare[pair_in_order(old[is_lost], new[is_spare])]
+    return rows
 
 
 def _comparable(before: DataDigest, source: Source) -> Digests:

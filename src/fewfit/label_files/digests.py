@@ -25,6 +25,8 @@ class DataDigest(NamedTuple):
     rows: Digests
     columns: dict[str, str] | None
     """By name, in the table's order. None in a store of version 1, which did not keep them."""
+    contents: Digests | None = None
+    """Of each row without the columns that only name it. None in a store before version 3."""
 
 
 def digest_of(table: Table) -> DataDigest:

@@ -30,7 +30,8 @@ def resume(path: Path, source: Source, accept_changes: bool) -> LabelStore:
     store = LabelStore(path, create=True)
     try:
         before, now = store.data_digest(), source.digest
-        if before.columns != now.columns or not np.array_equal(before.rows, now.rows):
+        is_same = before.columns == now.columns and np.array_equal(before.rows, now.rows)
+        if not is_same or before.contents is None:
             change = change_since(before, source)
             if message := _checked(store, change, accept_changes):
                 store.copy_to(backup := _unused_backup(path))

@@ -69,7 +69,12 @@ def _to_version_2(db: sqlite3.Connection) -> None:
     classes.add(db, names)
 
 
-_MIGRATIONS = (_create, _to_version_2)
+def _to_version_3(db: sqlite3.Connection) -> None:
+    # Like `row_digests`, without the columns that only name a row. NULL until the next start.
+    db.execute("ALTER TABLE data ADD COLUMN content_digests BLOB")
+
+
+_MIGRATIONS = (_create, _to_version_2, _to_version_3)
 VERSION = len(_MIGRATIONS)
 
 

@@ -20,6 +20,7 @@ from fewfit.label_files.classes import ConflictError, Rename, StoredClass
 from fewfit.label_files.digests import DataDigest
 
 _ANSWERS = "SELECT id, row, label, spot_check, tab, corrects FROM answers"
+_DIGESTS = "row_digests, columns, content_digests"
 _BUSY_SECONDS = 10  # to wait for another process's commit
 
 Queue = dict[int, bool]
@@ -230,14 +231,16 @@ class LabelStore:
 
     def data_digest(self) -> DataDigest:
         """Of the data as it was last seen."""
-        [(rows, columns)] = self._rows("SELECT row_digests, columns FROM data")
-        return DataDigest(np.frombuffer(rows, "<u8"), columns and json.loads(columns))
+        [(rows, columns, rest)] = self._rows(f"SELECT {_DIGESTS} FROM data")
+        contents = None if rest is None else np.frombuffer(rest, "<u8")
+        return DataDigest(np.frombuffer(rows, "<u8"), columns and json.loads(columns), contents)
 
     def follow(self, digest: DataDigest, new_rows: Indices) -> None:
         """Adopt the data with this digest, where old row i is `new_rows[i]`, or -1 if gone."""
         with self.writing():
-            values = digest.rows.astype("<u8").tobytes(), json.dumps(digest.columns)
-            self._db.execute("UPDATE data SET row_digests = ?, columns = ?", values)
+            rows, rest = (np.asarray(d, "<u8").tobytes() for d in (digest.rows, digest.contents))
+            values = rows, json.dumps(digest.columns), rest
+            self._db.execute(f"UPDATE data SET ({_DIGESTS}) = (?, ?, ?)", values)
             if (shifts := new_rows - np.arange(len(new_rows))).any():
                 moves = [
                     (int(new_rows[row]) if new_rows[row] >= 0 else None, answer_id)
