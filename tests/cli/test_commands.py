@@ -105,8 +105,8 @@ def test_evaluate_one_class_against_the_rest(fewfit, animals):
     test.to_csv("test.csv", index=False)
     fewfit("train", "train.csv", *KNN, "--positive", "cat")
     result = fewfit("evaluate", "model", "test.csv", "--json")
-    assert result.json["classes"] == ["not cat", "cat"]
-    assert result.json["confusion_matrix"] == [[18, 0], [2, 10]]
+    assert result.json["classes"] == ["cat", "not cat"]
+    assert result.json["confusion_matrix"] == [[10, 2], [0, 18]]
     assert result.json["gmean"] == pytest.approx((10 / 12) ** 0.5)
     assert "trained on" not in result.err
     overlapping = fewfit("evaluate", "model", "animals.csv")
@@ -125,7 +125,7 @@ def test_evaluate_counts_a_class_that_the_model_lacks_as_wrong(fewfit, animals):
 def test_cv_reports_the_folds(fewfit, animals):
     report = fewfit("cv", "animals.csv", "--positive", "NA", "--repeats", 2, "--json").json
     assert len(report["each_fold"]) == 10
-    assert np.sum(report["confusion_matrix"], axis=1).tolist() == [200, 100]
+    assert np.sum(report["confusion_matrix"], axis=1).tolist() == [100, 200]
     assert min(report[name] for name in ("accuracy", "sensitivity", "specificity", "gmean")) > 0.97
     assert report["train_seconds"] > 0
 

@@ -41,7 +41,10 @@ def files(fewfit, animals):
         ("train data.csv -o m --encoding runes", "'runes' is unknown"),
         ("train data.csv -o m --vectors short.npy", "3 rows and data.csv has 150"),
         ("train data.csv -o m --vectors nan.npy", "Row 7 .*NaN"),
-        ("train data.csv batch.csv -o m", "Row 1 is 'NA' in data.csv but 'dog' in batch.csv"),
+        (
+            "train data.csv --method knn --scoring f1 -o m",
+            "--scoring has no effect on --method knn",
+        ),
         ("train cats.csv -o m", "needs two classes"),
         ("pick pool.csv -n 0", "'-n'"),
         ("pick pool.csv -n 3 --strategy best", "choose from .*coverage"),

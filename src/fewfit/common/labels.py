@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.common.messages import InputError
+from fewfit.common.messages import InputError, listing
 
 UNLABELLED = -1  # the code of a row that has no label
 MAX_CLASSES = 1_000
@@ -19,11 +19,14 @@ def encode_labels(y: NDArray[Any], n_rows: int | None = None) -> tuple[NDArray[A
     """The sorted classes, and each label's position among them. `y` may stand for `n_rows`."""
     n_rows = n_rows or len(y)
     if y.dtype.kind in "OUS":
+        distinct = set(y.tolist())
+        if 0 < sum(isinstance(label, str) for label in distinct) < len(distinct):
+            raise InputError(
+                f"The labels ({listing(sorted(distinct, key=str))}) mix text with numbers or "
+                "missing values; make them all text."
+            )
         check_classification_targets(y[:20])
-        try:
-            classes = np.array(sorted(set(y.tolist())), dtype=y.dtype)
-        except TypeError:
-            raise InputError("The labels mix text with numbers or missing values.") from None
+        classes = np.array(sorted(distinct), dtype=y.dtype)
     else:
         classes = np.unique(y)
         if y.dtype.kind == "f" and (classes % 1).any():
