@@ -47,7 +47,9 @@ TABLES = [
 ]
 UNDOCUMENTED = {"classes", "classifier", "columns", "new_transform", "target", "task"}
 # The new default's `repr`, by the Python name and argument, or by the command and flag.
-CHANGED_DEFAULTS = {}
+CHANGED_DEFAULTS = {
+    ("cv", "--method"): "None",
+}
 
 
 def released(part):

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import metrics
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from fewfit import AutoClassifier, audit, cross_validate, evaluate
+from fewfit import AutoClassifier, AutoRegressor, audit, cross_validate, evaluate
 from fewfit.common.messages import Notice
 
 
@@ -114,3 +115,44 @@ def test_an_audit_finds_flipped_labels():
     assert suspects["label"].tolist() == wrong[suspects["row"]].tolist()
     assert suspects["suggested"].tolist() == y[suspects["row"]].tolist()
     assert (suspects["p(label)"] < suspects["p(suggested)"]).all()
+
+
+def test_an_audit_lists_a_wrong_label_once_however_often_it_was_copied():
+    random = np.random.default_rng(0)
+    y = np.arange(80) % 2
+    X, flipped = random.normal(size=(80, 3)) + 3 * y[:, None], [3, 20, 41, 66]
+    y[flipped] ^= 1
+    rows = audit(np.tile(X, (3, 1)), np.tile(y, 3))["row"]
+    assert sorted(rows[:4]) == flipped
+    assert rows.max() < 80
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_matrix, np.ndarray.tolist])
+def test_copies_stay_in_one_fold_for_any_estimator(form):
+    random = np.random.default_rng(0)
+    X, y = np.tile(random.normal(size=(80, 3)), (3, 1)), np.tile(random.integers(2, size=80), 3)
+    low, high = cross_validate(KNeighborsClassifier(1), form(X), y)["intervals"]["accuracy"]
+    assert low < 0.5 < high
+
+
+def test_groups_and_stretches_are_the_units_of_an_interval():
+    random = np.random.default_rng(0)
+    case = np.repeat(np.arange(60), 10)
+    X = random.normal(size=(60, 2))[case] + random.normal(0, 0.01, (600, 2))
+    report = cross_validate(KNeighborsClassifier(), X, random.integers(2, size=60)[case], case)
+    assert np.ptp(report["intervals"]["accuracy"]) > 0.17
+    X = random.normal(size=(600, 1))
+    y = X[:, 0] + random.normal(size=600) * np.repeat([1, 1, 6, 1, 9, 1], 100)
+    report = cross_validate(LinearRegression(), X, y, order=np.arange(600))
+    assert np.ptp(report["intervals"]["rmse"]) > 3 * report["std"]["rmse"] / 5**0.5
+
+
+def test_a_fit_takes_groups_and_an_order():
+    X, y = blobs(2, 60)
+    frame = pd.DataFrame(X).add_prefix("x").assign(site=np.arange(60) // 6 * 1.5)
+    for given in "site", frame["site"]:
+        assert not AutoClassifier().fit(frame, y, groups=given).columns_[-1].n_features
+    assert AutoClassifier(keep="site").fit(frame, y, groups="site").columns_[-1].n_features
+    assert AutoRegressor().fit(frame, X[:, 0], order="site").columns_[-1].n_features
+    with pytest.raises(ValueError, match="`order=` has 3 values for 60 rows"):
+        AutoRegressor().fit(frame, X[:, 0], order=[1, 2, 3])

@@ -1,4 +1,5 @@
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -6,8 +7,10 @@ from fewfit.cli.options import (
     ColumnOptions,
     Data,
     FileOptions,
+    Group,
     Json,
     LabelFiles,
+    Order,
     Plot,
     Scheduler,
     TrainOptions,
@@ -17,35 +20,42 @@ from fewfit.cli.reports import print_scores
 from fewfit.cli.terminal import print_json, working
 
 
+@dataclass(frozen=True)
+class _Options(TrainOptions):
+    method: Annotated[
+        Literal["svm", "knn", "gp", "auto"] | None,
+        Option(
+            help="As for `train`. By default auto, as `fit` chooses.", rich_help_panel="Training"
+        ),
+    ] = None  # type: ignore[assignment]
+
+
 def cv(
     data: Data,
     labels: LabelFiles = None,
     *,
     folds: Annotated[int, Option(metavar="K", min=2, help="Parts to split the rows into.")] = 5,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Times to shuffle and split.")] = 5,
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Keep rows with the same value in one fold.")
-    ] = None,
-    order: Annotated[
-        str | None,
-        Option(metavar="COL", help="Always test on later rows; `row` is the file's own order."),
-    ] = None,
+    group: Group = None,
+    order: Order = None,
     plot: Plot = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    training: TrainOptions,
+    training: _Options,
     columns: ColumnOptions,
     file: FileOptions,
 ) -> None:
     """Estimate a model's scores by cross-validation.
 
-    Runs repeated stratified k-fold on the labelled rows, and prints means over the folds. For the
-    model of `fit`, pass --method auto --scoring accuracy.
+    Runs repeated stratified k-fold on the labelled rows, and prints means over the folds. The model
+    is the one that `fit` makes, unless --method, -C, --gamma or --kernel name one of `train`'s.
     """
     from fewfit.cli.fitting import check_settings, model_for
     from fewfit.cli.opening import opened
     from fewfit.workflow import cross_validate
 
+    is_fixed_svm = {training.cost, training.gamma, training.kernel} != {None}
+    training = replace(training, method=training.method or ("svm" if is_fixed_svm else "auto"))
     options = data_options(file, columns, training.labels_are())
     check_settings(training, scheduler)
     with working(), opened(data, labels, options, scheduler) as source:

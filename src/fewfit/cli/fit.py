@@ -7,9 +7,11 @@ from fewfit.cli.options import (
     Data,
     FileOptions,
     FitOptions,
+    Group,
     Json,
     LabelFiles,
     ModelOutput,
+    Order,
     Scheduler,
     Seed,
     Task,
@@ -30,11 +32,16 @@ def fit(
     ] = None,
     scoring: Annotated[
         str,
-        Option(metavar="NAME", help="What predictions aim at; gmean or any scikit-learn scorer."),
+        Option(
+            metavar="NAME",
+            help="What predictions aim at; gmean, f1, auc or any scorer of scikit-learn.",
+        ),
     ] = "accuracy",
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop about then, with the best model so far.")
     ] = None,
+    group: Group = None,
+    order: Order = None,
     as_json: Json = False,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -44,7 +51,7 @@ def fit(
     """Fit the best model to the labelled rows, with nothing to choose.
 
     The labels may be classes or amounts. Prints which columns mattered, and a score on held-out
-    rows beside that of doing nothing.
+    rows beside that of doing nothing. With a column of dates, it also tests on the latest rows.
     """
     from fewfit.cli.fitting import fit_and_save
 
@@ -53,7 +60,9 @@ def fit(
     )
     options = data_options(file, columns, training.labels_are())
     with working():
-        report = fit_and_save(data, labels, output, options, scheduler, training, assess=True)
+        report = fit_and_save(
+            data, labels, output, options, scheduler, training, True, group, order
+        )
     if as_json:
         print_json(report)
     else:

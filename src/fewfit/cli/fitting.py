@@ -1,21 +1,24 @@
 """The one path from DATA to a model file, which `fit` and `train` share."""
 
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fewfit import workflow
 from fewfit.cli.opening import Opened, opened
 from fewfit.cli.options import TrainOptions
 from fewfit.common.messages import InputError, parameter, with_flags
 from fewfit.datasets import LabelledData
+from fewfit.datasets.ranks import with_units
 from fewfit.models import MODELS, AutoClassifier, AutoModel
 from fewfit.models.methods import Settings
 from fewfit.storage import save
-from fewfit.workflow import DataOptions, check_output, held_out_scores
+from fewfit.workflow import DataOptions, check_output
 
-# The share of a time limit that the model gets, and that each of up to five folds gets after it.
-_MODEL_SHARE, _FOLD_SHARE = 0.6, 0.08
+# By these shares of a time limit the model is to be done, and then the columns' importances.
+_MODEL_SHARE, _IMPORTANCES_SHARE = 0.6, 0.7
 
 
 def check_settings(training: TrainOptions, scheduler: str | None) -> None:
@@ -45,20 +48,23 @@ def fit_and_save(
     scheduler: str | None,
     training: TrainOptions,
     assess: bool,
+    group: str | None = None,
+    order: str | None = None,
 ) -> dict[str, Any]:
     """Write the model, and return its report. With `assess`, that has importances and a score."""
     check_output(output, [data, *(label_files or ()), options.vectors], options.target)
     check_settings(training, scheduler)
     with opened(data, label_files, options, scheduler) as given:
-        model, dataset, limit = model_for(given, training), given.data, training.time_limit
-        start = time.perf_counter()
+        model, limit = model_for(given, training), training.time_limit
+        dataset = unencoded = with_units(given.data, group, order)
+        start = time.monotonic()
         if assess:  # the folds share the model's features
             dataset = dataset.for_training(training.positive).encoded(model.choices)
             model.set_params(time_limit=limit and _MODEL_SHARE * limit)
         model.fit(dataset).set_params(time_limit=limit)
-        report = {"model": str(output), **_report(model, dataset, time.perf_counter() - start)}
+        report = {"model": str(output), **_report(model, dataset, time.monotonic() - start)}
         if assess:
-            report |= _assessment(model, dataset, report["columns"])
+            report |= _assessment(model, dataset, unencoded, report["columns"], start)
         save(model, output)
     return report
 
@@ -100,6 +106,8 @@ def _columns(model: AutoModel, data: LabelledData) -> list[dict[str, Any]]:
     if data.id_column and data.id_column not in columns and not _is_only_text(model):
         id_use = {"name": data.id_column, "kind": "left out", "note": "--id", "features": 0}
         columns[data.id_column] = id_use
+    if (group := columns.get(data.units.group_column or "")) and not group["features"]:
+        group["note"] = "--group"
     in_order = [columns.pop(name) for name in data.table.columns if name in columns]
     return [*in_order, *columns.values()]
 
@@ -109,14 +117,17 @@ def _is_only_text(model: AutoModel) -> bool:
 
 
 def _assessment(
-    model: AutoModel, data: LabelledData, columns: list[dict[str, Any]]
+    model: AutoModel,
+    data: LabelledData,
+    unencoded: LabelledData,
+    columns: list[dict[str, Any]],
+    start: float,
 ) -> dict[str, Any]:
-    importances = (
-        dict(zip(model.columns_, model.feature_importances_, strict=True)) if columns else {}
-    )
-    limit = model.time_limit
-    scores = held_out_scores(model, data, model.random_state, limit and _FOLD_SHARE * limit)
+    limit, importances = model.time_limit or math.inf, {}
+    if columns:
+        shares = model.importances_by(start + _IMPORTANCES_SHARE * limit).tolist()
+        importances = {use.name: share for use, share in zip(model.columns_, shares, strict=True)}
     return {
-        "columns": [c | {"importance": float(importances.get(c["name"], 0))} for c in columns],
-        "score": scores,
+        "columns": [c | {"importance": importances.get(c["name"], 0.0)} for c in columns],
+        "score": workflow.assess(model, data, unencoded, importances, start + limit),
     }

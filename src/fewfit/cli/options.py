@@ -55,6 +55,13 @@ Scheduler = Annotated[
         help="Run on this Dask cluster, or on a `local` one. DATA is a folder of Parquet files.",
     ),
 ]
+Group = Annotated[
+    str | None, Option(metavar="COL", help="Keep rows with the same value in one fold. No feature.")
+]
+Order = Annotated[
+    str | None,
+    Option(metavar="COL", help="Always test on later rows; `row` is the file's own order."),
+]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 
 # Options that --help lists under a heading of their own.

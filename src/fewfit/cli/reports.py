@@ -1,9 +1,12 @@
 """The tables that `fit`, `train`, `evaluate`, `cv` and `demo` print."""
 
+import shlex
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from fewfit.cli.terminal import print_table, printable
+from fewfit.common.messages import listing
 
 _LONGEST_RUN = 12
 _WIDEST_MATRIX = 26
@@ -11,11 +14,17 @@ _COMMONEST_MISTAKES = 15
 _MOST_IMPORTANT = 12
 _BAR = 20  # characters, for the most important column
 _METHODS = {"svm": "an SVM", "knn": "a k-NN classifier", "gp": "a Gaussian process"}
+_HELD_OUT = {
+    "shuffled": "held-out rows",
+    "groups": "rows of held-out groups",
+    "later": "later rows",
+}
 _HEADLINE_SCORES = ("accuracy", "balanced_accuracy", "auc", "log_loss", "r2", "rmse", "mae")
 
 
 def print_fit(report: dict[str, Any], scoring: str) -> None:
     """What `fit` and `train` made of the columns, how good the model is, and what it is."""
+    from fewfit.scores import SCORES
     from fewfit.workflow.evaluation import PICKED_ROWS
 
     if report["columns"]:
@@ -24,7 +33,9 @@ def print_fit(report: dict[str, Any], scoring: str) -> None:
         print_importances({column["name"]: column["importance"] for column in report["columns"]})
         _print_held_out(report["score"], scoring)
     elif report["levels"]:
-        print_levels(report["levels"], scoring)
+        print_levels(
+            report["levels"], "-" * (scoring in SCORES and SCORES[scoring].is_error) + scoring
+        )
     if (report.get("score") or {}).get("picked", report["picked"] and report["levels"]):
         print(PICKED_ROWS, "For a fair score, also label a batch from `pick --strategy random`.\n")
     target = f"{len(report['classes']):,} classes" if "classes" in report else "an amount"
@@ -78,7 +89,40 @@ def _print_held_out(score: dict[str, Any] | None, scoring: str) -> None:
         print("There are too few labels to hold some out for a score.\n")
         return
     names = [name for name in dict.fromkeys([*_HEADLINE_SCORES, scoring]) if name in score]
-    _print_score_table(score, names, f"on {score['rows']:,} held-out rows")
+    _print_score_table(score, names, f"on {score['rows']:,} {_HELD_OUT[score['held_out']]}")
+    for remark in _remarks(score):
+        print(printable(remark), end="\n\n")
+
+
+def _remarks(score: dict[str, Any]) -> Iterator[str]:
+    """What a reader must know before quoting the score."""
+    if score["held_out"] != "groups" and (copies := score["rows"] - score["units"]):
+        yield f"{copies:,} of these rows are copies of others; each was held out with its original."
+    if shuffled := score.get("shuffled"):
+        yield (
+            f"These are later rows by {score['order']!r}, each predicted from the rows before it. "
+            f"Shuffled rows give {_quoted(shuffled, score['lower'])}, which flatters the model: "
+            "expect the scores above on rows to come."
+        )
+    if latest := score.get("latest"):
+        yield (
+            f"The newest {latest['rows']:,} rows by {latest['order']!r}, predicted from older "
+            f"ones, give {_quoted(latest)}, which is not clearly worse."
+        )
+    if suspects := score.get("suspects"):
+        it, alone = ("it", "alone") if len(suspects) == 1 else ("them", "each")
+        without = score["without_suspects"]
+        yield (
+            f"Suspect: {listing(suspects)} {alone} all but "
+            "gives the answer. That may be true skill, or a leak of what is known only afterwards. "
+            + (f"Without {it} the score is {_quoted(without)}. " if without else "")
+            + f"If new rows will lack {it}, pass "
+            + " ".join(f"--ignore {shlex.quote(name)}" for name in suspects)
+        )
+
+
+def _quoted(score: dict[str, Any], names: Sequence[str] = ("r2", "auc", "accuracy", "rmse")) -> str:
+    return next(f"{name} {share(score[name])}" for name in names if name in score)
 
 
 def print_importances(importances: dict[str, float], most: int = _MOST_IMPORTANT) -> None:

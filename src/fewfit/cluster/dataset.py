@@ -21,7 +21,7 @@ from fewfit.common.messages import InputError, collecting_notices
 from fewfit.compute import partitions
 from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import Scale, sampled_rows
-from fewfit.datasets import Dataset, Fingerprints, Folds, Target, TrainingSet
+from fewfit.datasets import Dataset, Fingerprints, Folds, Target, TrainingSet, Units
 from fewfit.datasets.dataset import weighed_by
 from fewfit.datasets.fingerprints import smallest_hashes
 from fewfit.datasets.protocol import Result, reference_rows
@@ -67,6 +67,10 @@ class FolderDataset:
     @property
     def target(self) -> Target:
         return self.sample.target
+
+    @property
+    def units(self) -> Units:
+        return self.sample.units
 
     @property
     def id_column(self) -> str | None:
@@ -124,16 +128,18 @@ class FolderDataset:
         counts = self._counts
         folds.check(self.target.classes, counts.sum(axis=0))
         before = (np.cumsum(counts.T) - counts.T.ravel()).reshape(counts.T.shape).T
+        is_tested = folds.tested(self.sample.is_picked, self.target.rows)
+        tested = replace(self.sample, is_picked=self.sample.is_picked & is_tested)
         for repeat, fold in product(range(folds.repeats), range(folds.n_folds)):
             side = partial(FoldSide, before, folds.n_folds, (folds.seed, repeat), fold)
             training, test = (
                 self.labeller._replace(side=side(is_test)) for is_test in (False, True)
             )
-            unseen = self._each_labelled(partial(_among, test, self.sample_rows), "Splitting")
-            yield (
-                replace(self, labeller=training, unseen=np.concatenate(list(unseen))),
-                replace(self, labeller=test),
-            )
+            among = partial(_among, test, self.sample_rows)
+            unseen = np.concatenate(list(self._each_labelled(among, "Splitting")))
+            test = test._replace(skipped=self.sample_rows[~is_tested])
+            if (held_out := replace(self, labeller=test, sample=tested)).n_labelled:
+                yield replace(self, labeller=training, unseen=unseen), held_out
 
     def map_labelled(self, function: Callable[[Table, NDArray[Any]], Result]) -> Iterator[Result]:
         apply = partial(_apply, function, self.labeller)

@@ -47,6 +47,7 @@ class Labeller(NamedTuple):
     listed: Target  # and their labels
     codes: Indices | None = None  # what `for_training` made of each class, and last of no label
     side: FoldSide | None = None
+    skipped: Indices | None = None  # rows that get no label
 
     def read(self, folder: Folder, number: int) -> Labelled:
         first, end = folder.starts[number : number + 2]
@@ -58,4 +59,6 @@ class Labeller(NamedTuple):
         y = y if self.codes is None else self.codes[y]
         strata = replace(self.listed, y=y).strata
         is_held = self.side.holds(strata, number) if self.side else strata != UNLABELLED
+        if self.skipped is not None:
+            is_held &= ~np.isin(np.arange(first, end), self.skipped)
         return Labelled(np.flatnonzero(is_held), strata[is_held], y[is_held])

@@ -6,6 +6,7 @@ from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
 from fewfit.datasets.protocol import LabelledData, TrainingSet
 from fewfit.datasets.target import Amounts, Classes, Target, Task
+from fewfit.datasets.units import TooFewRows, Units
 
 __all__ = [
     "Amounts",
@@ -16,6 +17,8 @@ __all__ = [
     "LabelledData",
     "Target",
     "Task",
+    "TooFewRows",
     "TrainingSet",
+    "Units",
     "dataset_of",
 ]

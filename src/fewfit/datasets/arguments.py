@@ -14,6 +14,7 @@ from fewfit.datasets.dataset import Dataset
 from fewfit.datasets.kinds import check_classes
 from fewfit.datasets.protocol import LabelledData
 from fewfit.datasets.target import Amounts, Classes, Task, class_names
+from fewfit.datasets.units import Units
 from fewfit.features import table_of
 from fewfit.tables import Table
 
@@ -40,8 +41,8 @@ def dataset_of(X: Any, y: Any, task: Task, sample_weight: Any = None) -> Labelle
         labels = np.asarray(pd.Series(labels).infer_objects())  # numbers that stood beside None
     target = (_amounts if task == "regression" else _classes)(name, labels, rows, table)
     weights = None if sample_weight is None else check_weights(sample_weight, target.strata)
-    none = np.zeros(len(table), bool)
-    return Dataset(table, table, target, listed=none, is_picked=none, weights=weights)
+    none, units = np.zeros(len(table), bool), Units(np.arange(len(table)))
+    return Dataset(table, table, target, listed=none, is_picked=none, units=units, weights=weights)
 
 
 def _as_array(y: Any) -> NDArray[Any]:

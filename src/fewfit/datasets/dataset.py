@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fewfit.common.arrays import Floats, Indices
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.messages import InputError, listing, parameter
 from fewfit.common.progress import report
+from fewfit.compute.copies import copies_of
 from fewfit.compute.scaling import Scale
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
@@ -18,6 +19,7 @@ from fewfit.datasets.joining import Disputes, joined
 from fewfit.datasets.kinds import holds_amounts
 from fewfit.datasets.protocol import Result, TrainingSet, reference_rows
 from fewfit.datasets.target import KINDS, Target, Task
+from fewfit.datasets.units import TooFewRows, Units
 from fewfit.features import ColumnChoices, Features, Transform, encode
 from fewfit.features.shares import WEIGHING_ROWS, weighed
 from fewfit.tables import Batch, Table
@@ -34,6 +36,7 @@ class Dataset:
     target: Target
     listed: NDArray[np.bool_]  # the rows that a batch lists, with a label or without
     is_picked: NDArray[np.bool_]  # the labelled rows that a strategy chose
+    units: Units
     has_target: bool = True  # whether the file itself has that column
     id_column: str | None = None
     weights: Floats | None = None
@@ -63,6 +66,7 @@ class Dataset:
             target=kind.read(table, column) if column else kind.unlabelled(target, len(table)),
             listed=np.zeros(len(table), bool),
             is_picked=np.zeros(len(table), bool),
+            units=Units(np.arange(len(table))),
             has_target=column is not None,
             id_column=id_column,
         )
@@ -82,10 +86,26 @@ class Dataset:
         return replace(self, target=target, listed=listed, is_picked=is_picked, disputed=disputed)
 
     def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
+        """The column of groups is none of them, unless the choices name it."""
+        if (name := self.units.group_column) in self.inputs.columns:
+            options = ("keep", "types", "text")
+            if not any(name in choices.columns(option, self.inputs) for option in options):
+                choices = choices.without([name])
         return encode(self.inputs, choices, self.n_labelled, scale)
 
     def encoded(self, choices: ColumnChoices) -> Self:
-        return replace(self, inputs=self.features(choices))
+        features = self.features(choices)
+        return replace(self, inputs=features).with_copies(features)
+
+    def with_copies(self, rows: Features | Matrix) -> Self:
+        """With the copies among the labelled rows made units, unless that has been done."""
+        if self.units.copies is not None or not len(labelled := self.target.rows):
+            return self
+        X: Matrix = rows.matrix if isinstance(rows, Features) else rows
+        columns = rows.transform.feature_columns if isinstance(rows, Features) else None
+        X = X if len(labelled) == X.shape[0] else X[labelled]
+        originals = labelled[copies_of(X, self.target.y[labelled], columns)]
+        return replace(self, units=self.units.with_copies(labelled, originals))
 
     def labelled_only_at(self, rows: Indices) -> Self:
         """The same rows, with the labels of all others taken away."""
@@ -100,6 +120,7 @@ class Dataset:
             target=self.target.take(rows),
             listed=self.listed[rows],
             is_picked=self.is_picked[rows],
+            units=self.units.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             disputed={},
         )
@@ -141,6 +162,7 @@ class Dataset:
     def training_set(self, choices: ColumnChoices) -> TrainingSet:
         report("Encoding", 0)
         features, rows = self.features(choices), self.target.rows
+        units = self.with_copies(features).units.take(rows)
         transform = weighed_by(self.target, features)
         pool = transform.scale_in_place(features.sample())
         X = features.matrix if len(rows) == len(features) else features.matrix[rows]
@@ -150,7 +172,7 @@ class Dataset:
         reference = X[reference_rows(len(rows), X.size / len(rows))].astype(np.float32, copy=False)
         y, weights = self.target.y[rows], None if self.weights is None else self.weights[rows]
         return TrainingSet(
-            transform, X, y, weights, pool, reference, fingerprints, self.target, self.picked
+            transform, X, y, weights, pool, reference, fingerprints, self.target, self.picked, units
         )
 
     def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
@@ -158,11 +180,11 @@ class Dataset:
         folds.check(classes, np.bincount(strata[rows], minlength=len(classes)))
         unlabelled = np.flatnonzero(~self.target.is_labelled)
         is_tested = folds.tested(self.is_picked, rows)
-        for training, test in folds.of(rows, strata[rows]):
+        for training, test in folds.of(rows, strata, self.units):
             if not len(test := test[is_tested[test]]):
                 continue
             if classes and np.ptp(strata[training]) == 0:
-                raise InputError(
+                raise TooFewRows(
                     f"A fold would train only on {classes[strata[training[0]]]!r}, since the "
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."

@@ -12,6 +12,7 @@ from fewfit.compute.scaling import Scale
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
 from fewfit.datasets.target import Target
+from fewfit.datasets.units import Units
 from fewfit.features import ColumnChoices, Features, Transform
 from fewfit.tables import Table
 
@@ -33,6 +34,7 @@ class TrainingSet(NamedTuple):
     fingerprints: Fingerprints
     target: Target  # for its kind and its classes; its own rows are those of the whole table
     picked: bool
+    units: Units | None = None  # of the rows of X; a `RowSource` has none
 
 
 @runtime_checkable
@@ -46,6 +48,10 @@ class LabelledData(Protocol):
     @property
     def target(self) -> Target:
         """The labels of all rows, or on a cluster of a sample that has every class."""
+
+    @property
+    def units(self) -> Units:
+        """Of the same rows as `target`."""
 
     @property
     def id_column(self) -> str | None: ...

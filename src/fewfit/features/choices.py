@@ -53,6 +53,12 @@ class ColumnChoices:
                         f"{parameter(option)}; choose one."
                     )
 
+    def without(self, names: Sequence[str]) -> Self:
+        """With these columns ignored, whatever else was said of them."""
+        typed = {name: kind for name, kind in (self.types or {}).items() if name not in names}
+        kept = [name for name in self.keep if name not in names]
+        return replace(self, ignore=[*self.ignore, *names], keep=kept, types=typed)
+
     def settled_by(self, transform: Transform) -> Self:
         """The choices under which other rows get the columns that the transform's rows got."""
         uses = [use for use in transform.columns_ if use in transform.names_ and use.kind != "text"]

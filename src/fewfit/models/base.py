@@ -1,5 +1,6 @@
 """What `AutoClassifier` and `AutoRegressor` share: a transform, and one estimator behind it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -74,7 +75,11 @@ class AutoModel(BaseEstimator, ABC):
     @property
     def feature_importances_(self) -> Floats:
         """For each of `columns_`, its share in how far predictions move when it is shuffled."""
-        return inspection.importances(self._inspected())
+        return self.importances_by(math.inf)
+
+    def importances_by(self, deadline: float) -> Floats:
+        """`feature_importances_`, as well as they can be measured by then."""
+        return inspection.importances(self._inspected(), deadline)
 
     def explain(self, X: Any, n_columns: int = 3) -> pd.DataFrame:
         """For each row, the columns that speak most for its prediction, strongest first.

@@ -15,6 +15,7 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
 from fewfit.common.messages import InputError, listing, parameter
 from fewfit.datasets import Dataset, dataset_of
+from fewfit.datasets.ranks import with_units
 from fewfit.datasets.target import class_names
 from fewfit.models import decision, inspection
 from fewfit.models.base import AutoModel
@@ -109,10 +110,22 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Encode and scale from all rows, and fit to the labelled ones."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        order: Any = None,
+    ) -> Self:
+        """Encode and scale from all rows, and fit to the labelled ones.
+
+        `groups` and `order` are as in `cross_validate`, for the folds that the fit itself draws.
+        """
         (settings := Settings.of(self)).check(self.task)
         data = dataset_of(X, y, self.task, sample_weight).for_training(self.positive)
+        data = with_units(data, groups, order)
         training, target = data.training_set(self.choices), data.target
         fitted, weights = fit_method(settings, training), None
         if not method_of(settings).aims_itself:
@@ -147,6 +160,22 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         code = self.positive_code(positive, "top")
         ranked = pd.Series(probabilities[:, code], name=f"p({self.classes[code]})").nlargest(n)
         return ranked.rename_axis("row")
+
+    def explain(
+        self, X: Any, n_columns: int = 3, *, threshold: float | None = None, positive: Any = None
+    ) -> pd.DataFrame:
+        """For each row, the columns that speak most for its class, strongest first.
+
+        That is the class that `predict` gives with the same `threshold` and `positive`. With
+        `positive` alone it is that class for all rows, which says why `top` ranks them as it does.
+        """
+        scaled, codes = self._scaled(X), None
+        if threshold is not None:
+            code = self.positive_code(positive, "threshold")
+            codes = decision.at_threshold(self._probabilities(scaled), code, threshold)
+        elif positive is not None:
+            codes = np.full(scaled.shape[0], self.positive_code(positive, "positive"))
+        return inspection.explanations(self._inspected(), scaled, n_columns, codes)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label, which may be spelled as in a file."""

@@ -13,6 +13,7 @@ from fewfit.common.arrays import Floats
 from fewfit.common.checks import check_count
 from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, dataset_of
+from fewfit.datasets.ranks import with_units
 from fewfit.models import inspection
 from fewfit.models.base import AutoModel
 from fewfit.models.methods import Settings, fit_method
@@ -48,11 +49,22 @@ class AutoRegressor(RegressorMixin, AutoModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Encode and scale from all rows, and fit to those that have an amount."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        order: Any = None,
+    ) -> Self:
+        """Encode and scale from all rows, and fit to those that have an amount.
+
+        `groups` and `order` are as in `cross_validate`, for the folds that the fit itself draws.
+        """
         (settings := Settings.of(self)).check(self.task)
         data = dataset_of(X, y, self.task, sample_weight).for_training()
-        training = data.training_set(self.choices)
+        training = with_units(data, groups, order).training_set(self.choices)
         self._adopt(data, training, fit_method(settings, training))
         return self
 

@@ -1,12 +1,12 @@
 """95% intervals of scores, for the chance in which rows were tested."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from fewfit.common.arrays import Floats
 from fewfit.scores.measures import SCORES, Scores, by_name, scores_of, sought_class
 from fewfit.scores.outcomes import Outcomes
 
@@ -17,21 +17,31 @@ _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.
 
 
 def intervals_of(
-    outcomes: Outcomes, scores: Scores, positive: int | None = None, least: Scores | None = None
+    outcomes: Outcomes,
+    scores: Scores,
+    positive: int | None = None,
+    stretches: Sequence[Scores] = (),
+    ahead: bool = False,
 ) -> dict[str, list[float]]:
-    """The intervals around `scores`, each reaching at `least` so far to either side.
+    """The intervals around `scores`.
 
     A share of independent rows gets Wilson's interval. Other scores take their standard error from
     a jackknife over whole units: those between 0 and 1 as Wilson's interval of the same error, the
-    rest as Student's.
+    rest as Student's. Scores that are means over `stretches` of time also take those as units, and
+    with `ahead` the interval is that of the next stretch.
     """
+    if outcomes.n_units == len(outcomes.truth):
+        outcomes = replace(outcomes, units=None)
+    series = by_name(stretches) if len(stretches) > 1 else {}
     trials, fewest = _trials(outcomes, sought_class(outcomes, positive))
     halves, intervals = _half_widths(outcomes, positive, scores), {}
     for name, score in scores.items():
         if name not in halves and name not in trials:
             continue
         is_plain = name in trials and outcomes.units is None
-        half = max(0 if is_plain else halves.get(name, 0), (least or {}).get(name, 0))
+        half = 0 if is_plain else halves.get(name, 0)
+        if name in series:
+            half = max(half, _half_width_in_time(series[name], halves.get(name, 0), ahead))
         if SCORES[name].is_error:
             intervals[name] = [max(score - half, 0.0), score + half]
         elif name == "r2":
@@ -73,11 +83,18 @@ def threshold_table(outcomes: Outcomes, sought: int) -> list[dict[str, Any]]:
     return table
 
 
+def _half_width_in_time(values: list[float], of_rows: float, ahead: bool) -> float:
+    """The next stretch differs from the mean by as much as the rows' chance leaves unexplained."""
+    count, variance = len(values), np.var(values, ddof=1)
+    drift = max(0, variance - count * (of_rows / 2) ** 2)
+    return float(stats.t.ppf(0.975, count - 1) * np.sqrt(variance / count + ahead * drift))
+
+
 def _effective_trials(hits: Any, units: Any) -> float:
     """So many independent trials would give a share the variance that it has among these units."""
     if units is None:
         return len(hits)
-    deviations: Floats = np.bincount(units, hits - hits.mean())
+    deviations = np.bincount(units, hits - hits.mean())
     if not deviations.any():
         return len(np.unique(units))
     return min(len(hits), hits.var() * len(hits) ** 2 / (deviations @ deviations))
@@ -87,8 +104,7 @@ def _trials(outcomes: Outcomes, sought: int | None) -> tuple[dict[str, int], int
     """The rows behind each score that is a share of rows, and the units of the rarest class."""
     units = outcomes.units
     if outcomes.counts is None:
-        n_rows = len(outcomes.truth)
-        return {"interval_coverage": n_rows}, n_rows if units is None else len(np.unique(units))
+        return {"interval_coverage": len(outcomes.truth)}, outcomes.n_units
     sizes = outcomes.counts.sum(axis=1)
     trials = {"accuracy": sizes.sum()}
     if sought is not None:

@@ -1,8 +1,9 @@
 """The one table of scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -183,6 +184,10 @@ def baseline_of(outcomes: Outcomes, positive: int | None = None, also: Any = Non
     return scores_of(constant.counted(n_classes), positive, also)
 
 
-def by_name(each: list[Scores]) -> dict[str, list[float]]:
+def by_name(each: Sequence[Scores]) -> dict[str, list[float]]:
     """The series of each score that all of these have."""
     return {name: [own[name] for own in each] for name in each[0] if all(name in s for s in each)}
+
+
+def mean_scores(each: Sequence[Scores]) -> Scores:
+    return {name: fmean(values) for name, values in by_name(each).items()}

@@ -53,6 +53,10 @@ class Outcomes:
     def n_classes(self) -> int | None:
         return None if self.counts is None else len(self.counts)
 
+    @property
+    def n_units(self) -> int:
+        return len(self.truth if self.units is None else np.unique(self.units))
+
     def mean(self, values: NDArray[Any]) -> float:
         """Of a value for each row."""
         return float(np.average(values, weights=self.weights))

@@ -1,7 +1,8 @@
 """The jobs that the commands, the page and Python share: open, score, audit, write predictions."""
 
+from fewfit.workflow.assessment import assess
 from fewfit.workflow.auditing import audit
-from fewfit.workflow.evaluation import cross_validate, evaluate, held_out_scores
+from fewfit.workflow.evaluation import cross_validate, evaluate
 from fewfit.workflow.files import check_output, open_dataset, open_model, with_labels
 from fewfit.workflow.options import DataOptions
 from fewfit.workflow.predictions import Wanted, write_predictions
@@ -10,11 +11,11 @@ from fewfit.workflow.sources import open_source, stream_data
 __all__ = [
     "DataOptions",
     "Wanted",
+    "assess",
     "audit",
     "check_output",
     "cross_validate",
     "evaluate",
-    "held_out_scores",
     "open_dataset",
     "open_model",
     "open_source",

@@ -9,10 +9,11 @@ from sklearn.base import clone
 
 from fewfit.common.arrays import Floats
 from fewfit.common.messages import InputError, collecting_notices
-from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, dataset_of
 from fewfit.models import AutoClassifier
 from fewfit.tables import ROW, SUGGESTED, csv_output, inert, own_name
+from fewfit.workflow.outcomes import out_of_fold
+from fewfit.workflow.predictors import OwnModel
 
 _PROBABILITIES = ("p(label)", "p(suggested)")
 # With few labels, a model that lacks only a tenth of them judges better, and costs little.
@@ -32,24 +33,27 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     -------
     DataFrame
         `row` (a position in X), `label`, the `suggested` label, `p(label)` and `p(suggested)`.
-        Rows are sorted by the ratio of those two.
+        Rows whose sources disagree come first, and then rows by the ratio of those two. Copies of
+        a row are listed once.
     """
     model = AutoClassifier(random_state=0) if model is None else model
-    data = dataset_of(X, y, "classification").for_training()
+    data = dataset_of(X, y, "classification").for_training(model.positive)
     if not isinstance(data, Dataset) or data.target.task != "classification":
         raise InputError("An audit is of classes, in a table on one machine.")
-    rows = data.target.rows
-    codes, probabilities = data.target.y[rows], _unseen_probabilities(model, data)
-    places, suggested = np.arange(len(rows)), probabilities.argmax(axis=1)
-    own, best = probabilities[places, codes], probabilities[places, suggested]
-    # No model can know a class whose only row it does not see.
-    suspects = np.flatnonzero((own < best) & (np.bincount(codes)[codes] > 1))
-    suspects = suspects[np.lexsort((-best[suspects], own[suspects] / best[suspects]))]
-    columns = rows, data.target.classes_[codes], data.target.classes_[suggested], own, best
-    names = ROW, "label", SUGGESTED, *_PROBABILITIES
-    return pd.DataFrame(
-        {name: values[suspects] for name, values in zip(names, columns, strict=True)}
-    )
+    data = data.encoded(model.choices)
+    target, probabilities = data.target, _unseen_probabilities(model, data)
+    places, suggested = np.arange(len(probabilities)), probabilities.argmax(axis=1)
+    own = np.where(target.is_labelled, probabilities[places, target.y], np.nan)
+    best, rows = probabilities[places, suggested], target.rows
+    # Of copies the first stands for all. No model can know a class whose only row it does not see.
+    rows = rows[np.unique(np.asarray(data.units.copies)[rows], return_index=True)[1]]
+    rows = rows[(own[rows] < best[rows]) & (np.bincount(target.y[rows])[target.y[rows]] > 1)]
+    rows = np.union1d(rows, np.array(list(data.disputed), int))
+    is_agreed = ~np.isin(rows, list(data.disputed))
+    rows = rows[np.lexsort((-best[rows], np.nan_to_num(own[rows] / best[rows]), is_agreed))]
+    labels = pd.Series(target.values(rows)).where(target.is_labelled[rows], "")
+    columns = rows, labels, target.classes_[suggested[rows]], own[rows], best[rows]
+    return pd.DataFrame(dict(zip((ROW, "label", SUGGESTED, *_PROBABILITIES), columns, strict=True)))
 
 
 def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> None:
@@ -62,7 +66,7 @@ def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> Non
         *taken[1:],
         *(own_name(c, taken) for c in shown),
     ]
-    figures = [[f"{p:.4g}" for p in suspects[name]] for name in _PROBABILITIES]
+    figures = [[f"{p:.4g}" if p == p else "" for p in suspects[name]] for name in _PROBABILITIES]
     columns = suspects[ROW].astype(str), suspects["label"], suspects[SUGGESTED], *figures
     lines = [header, *zip(*columns, *shown.values(), strict=True)]
     is_ascii = all(cell.isascii() for line in lines for cell in line)
@@ -71,19 +75,17 @@ def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> Non
 
 
 def _unseen_probabilities(model: AutoClassifier, data: Dataset) -> Floats:
-    """For each labelled row, the probabilities from a model that was fitted without its fold."""
-    data = data.encoded(model.choices)
-    rows = data.target.rows
-    largest_class = int(np.bincount(data.target.y[rows]).max())
-    count = _FOLDS_FOR_FEW if len(rows) <= _FEW_LABELS else _FOLDS_FOR_MANY
-    if np.sort(np.bincount(data.target.y[rows]))[-2] < 2:
+    """For each labelled or disputed row, the probabilities from a model that did not see it."""
+    target = data.target
+    rows = target.rows[np.unique(data.units.ids[target.rows], return_index=True)[1]]
+    *_, second, largest = np.sort(np.bincount(target.y[rows], minlength=2)).tolist()
+    if second < 2:
         raise InputError("An audit needs two classes with at least two rows each; label more rows.")
-    folds = Folds(min(count, largest_class))
-    probabilities = np.empty((len(rows), len(data.target.classes)))
+    folds = Folds(min(_FOLDS_FOR_FEW if len(rows) <= _FEW_LABELS else _FOLDS_FOR_MANY, largest))
+    probabilities = np.zeros((len(target.y), len(target.classes)))
     with collecting_notices():
-        for done, (training, test) in enumerate(data.split(folds)):
-            report("Folds", done, folds.n_folds)
-            fitted, unseen = clone(model).fit(training), test.target.rows
-            features = data.inputs.take(unseen)
-            probabilities[np.searchsorted(rows, unseen)] = fitted.predict_proba(features)
+        for fold in out_of_fold(OwnModel(model), data, folds, kept_values=np.inf):
+            probabilities[fold.test.target.rows] = fold.outcomes.detail
+        if tied := [row for row in data.disputed if not target.is_labelled[row]]:
+            probabilities[tied] = clone(model).fit(data).predict_proba(data.inputs.take(tied))
     return probabilities

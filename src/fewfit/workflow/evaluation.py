@@ -1,10 +1,9 @@
 """How good a model is: on labelled rows, or by cross-validation."""
 
 import statistics
-import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,31 +12,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_count, draw_seed
-from fewfit.common.messages import InputError, collecting_notices, listing, notify, parameter
+from fewfit.common.messages import InputError, listing, notify, parameter
 from fewfit.common.plotting import check_drawable
-from fewfit.common.progress import report
 from fewfit.datasets import Dataset, Folds, LabelledData
-from fewfit.datasets.folds import TooFewRows
-from fewfit.datasets.ranks import ranks_of
+from fewfit.datasets.ranks import with_units
+from fewfit.datasets.target import Classes
 from fewfit.models import AutoModel
-from fewfit.scores import Outcomes, baseline_of, intervals_of, scores_of, threshold_table
-from fewfit.scores.measures import by_name
+from fewfit.scores import Outcomes, Scores, baseline_of, intervals_of, scores_of, threshold_table
+from fewfit.scores.measures import by_name, mean_scores
 from fewfit.tables import match_class
 from fewfit.workflow import plots
-from fewfit.workflow.outcomes import Predictor, outcomes_of
-from fewfit.workflow.predictors import OwnModel, predictor_and_data
+from fewfit.workflow.outcomes import Predictor, out_of_fold, outcomes_of
+from fewfit.workflow.predictors import OwnModel, comparable, predictor_and_data
 
 Report = dict[str, Any]
 
 PICKED_ROWS = "Picked rows are no fair sample: scores on them do not estimate accuracy on the rest."
-_ENOUGH_TEST_ROWS = 2_000  # know an accuracy to about 2 points
-
-
-class FoldResult(NamedTuple):
-    outcomes: Outcomes
-    picked: bool
-    train_seconds: float
-    predict_seconds: float
 
 
 def evaluate(
@@ -55,7 +45,7 @@ def evaluate(
     model : a classifier or a regressor, of fewfit or of any scikit-learn kind
     positive : class
         The one that F1, average precision, the thresholds and the plot are about. Of two classes,
-        it is by default the second.
+        it is by default 1, true or yes where they are such a pair, and else the rarer.
     plot : path
         Draw the precision-recall and calibration curves there, or for amounts the predictions.
 
@@ -75,8 +65,9 @@ def evaluate(
         classes, codes = _in_terms_of(
             classes, getattr(model, "singled_out_", None), data.target.classes
         )
-    sought = _sought(classes, getattr(model, "positive_", None) if positive is None else positive)
+    named = _named(classes, getattr(model, "positive_", None) if positive is None else positive)
     outcomes = outcomes_of(predictor, data, classes, codes)
+    sought = Classes("", outcomes.truth, classes).positive if classes and named is None else named
     if isinstance(model, AutoModel) and model.trained_on_ is not None:
         _warn_of_overlap(model.trained_on_.overlap(outcomes.hashes))
     if data.picked:
@@ -104,7 +95,8 @@ def cross_validate(
     ----------
     model : a classifier or a regressor, of fewfit or of any scikit-learn kind
     groups : a column's name, or a value for each row
-        Rows of one group, such as a patient, stay in one fold.
+        Rows of one group, such as a patient, stay in one fold, as copies of a row always do. For
+        fewfit's models that column is no feature, unless `keep` names it.
     order : a column's name, "row", or a number or date for each row
         Each fold tests on rows later than all that it trains on. There is then one repeat.
     folds, repeats : int
@@ -119,27 +111,23 @@ def cross_validate(
     check_count("folds", folds, least=2)
     check_count("repeats", repeats)
     check_drawable(plot)
-    if groups is not None and order is not None:
-        raise InputError(f"Give {parameter('groups')} or {parameter('order')}, not both.")
     predictor, data = predictor_and_data(model, X, y)
-    groups, order = (ranks_of(X, data, *pair) for pair in ((groups, "groups"), (order, "order")))
-    repeats = repeats if order is None else 1
+    data = with_units(data, groups, order, None if X is data else X)
+    predictor, data = _prepared(predictor, data, X)
+    repeats = 1 if data.units.is_ordered else repeats
     seed = random_state if isinstance(random_state, int) else draw_seed(random_state)
-    predictor, data = _prepared(predictor, data, settle_columns=True)
-    results = list(_fold_results(predictor, data, Folds(folds, repeats, seed, groups, order)))
+    results = list(out_of_fold(predictor, data, Folds(folds, repeats, seed)))
     if data.picked:
         notify(PICKED_ROWS)
-    sought = data.target.positive
+    classes, sought = data.target.classes or None, data.target.positive
     each = [
-        scores_of(fold.outcomes, 1 if sought is None else sought)
+        scores_of(fold.outcomes, sought)
         | {"train_seconds": fold.train_seconds, "predict_seconds": fold.predict_seconds}
         for fold in results
     ]
-    series = by_name(each)
-    means = {name: statistics.fmean(values) for name, values in series.items()}
-    classes = data.target.classes if data.target.task == "classification" else None
+    means = mean_scores(each)
     once = Outcomes.joined(fold.outcomes for fold in results[:folds])  # repeats add no new rows
-    details = _details(once, means, classes, sought, plot)
+    details = _details(once, means, classes, sought, plot, each if data.units.is_ordered else ())
     if classes is not None:
         details |= _by_class(classes, sum(fold.outcomes.counts for fold in results))
     return {
@@ -147,83 +135,36 @@ def cross_validate(
         "folds": folds,
         "repeats": repeats,
         **means,
-        "std": {name: statistics.stdev(values) for name, values in series.items()},
+        "std": {name: statistics.stdev(values) for name, values in by_name(each).items()},
         **details,
         "each_fold": each,
     }
 
 
-def held_out_scores(
-    model: AutoModel, data: LabelledData, seed: int, fold_seconds: float | None = None
-) -> Report | None:
-    """A quick report on rows that copies of the model did not see, or None if they are too few.
-
-    It runs 5 folds, or as many as test enough rows, and passes over picked rows where it can.
-    """
-    model = clone(model).set_params(time_limit=fold_seconds)
-    predictor, data = _prepared(OwnModel(model), data, settle_columns=False)
-    results: list[FoldResult] = []
-    with collecting_notices():
-        try:
-            for fold in _fold_results(predictor, data, Folds(seed=seed, avoid_picked=True)):
-                results.append(fold)
-                if sum(len(fold.outcomes.truth) for fold in results) >= _ENOUGH_TEST_ROWS:
-                    break
-        except TooFewRows:
-            return None
-    outcomes = Outcomes.joined(fold.outcomes for fold in results)
-    positive = 1 if data.target.positive is None else data.target.positive
-    scores = scores_of(outcomes, positive)
-    return {
-        "rows": len(outcomes.truth),
-        "picked": any(fold.picked for fold in results),
-        **scores,
-        "intervals": intervals_of(outcomes, scores, positive),
-        "baseline": baseline_of(outcomes, positive),
-    }
-
-
-def _prepared(
-    predictor: Predictor, data: LabelledData, settle_columns: bool
-) -> tuple[Predictor, LabelledData]:
+def _prepared(predictor: Predictor, data: LabelledData, X: Any) -> tuple[Predictor, LabelledData]:
     """The model and data of a cross-validation, with what all folds must agree on decided.
 
-    That is `positive`, and which columns are IDs: a counter with gaps no longer looks like one.
+    That is the positive class, which rows are copies, and which columns are IDs: a counter with
+    gaps no longer looks like one.
     """
     if not isinstance(predictor, OwnModel):
-        return predictor, data.for_training()
+        assert isinstance(data, Dataset)
+        return predictor, data.for_training().with_copies(comparable(X))
     model = clone(predictor.model)
     data = data.for_training(getattr(model, "positive", None))
-    if data.target.task == "classification":
-        model.set_params(positive=None)
-    if settle_columns:
-        transform = data.features(model.choices).transform
-        model.set_params(**model.choices.settled_by(transform).parameters())
-    return OwnModel(model), data
+    features = data.features(model.choices)
+    model.set_params(**model.choices.settled_by(features.transform).parameters())
+    return OwnModel(model), data.with_copies(features) if isinstance(data, Dataset) else data
 
 
-def _fold_results(predictor: Predictor, data: LabelledData, folds: Folds) -> Iterator[FoldResult]:
-    classes = data.target.classes if data.target.task == "classification" else None
-    for done, (training, test) in enumerate(data.split(folds)):
-        report("Folds", done, folds.n_folds * folds.repeats)
-        with collecting_notices():
-            start = time.perf_counter()
-            fitted = predictor.fitted(training)
-            trained = time.perf_counter()
-            outcomes = outcomes_of(fitted, test, classes)
-        yield FoldResult(outcomes, test.picked, trained - start, time.perf_counter() - trained)
-
-
-def _sought(classes: list[str] | None, positive: Any) -> int | None:
-    """The class that thresholds are about, if there is one."""
-    if classes is None and positive is not None:
+def _named(classes: list[str] | None, positive: Any) -> int | None:
+    """The position of the class that thresholds are about, if one was named."""
+    if positive is None:
+        return None
+    if classes is None:
         raise InputError(
             f"{parameter('positive')} is for classes, and this model predicts an amount."
         )
-    if classes is None or (positive is None and len(classes) != 2):
-        return None
-    if positive is None:
-        return 1
     if (name := match_class(str(positive), classes)) is None:
         raise InputError(
             f"The model has no class {positive!r}; "
@@ -234,14 +175,15 @@ def _sought(classes: list[str] | None, positive: Any) -> int | None:
 
 def _details(
     outcomes: Outcomes,
-    scores: dict[str, float],
+    scores: Scores,
     classes: list[str] | None,
     sought: int | None,
     plot: Any,
+    stretches: Sequence[Scores] = (),
 ) -> Report:
     """All of a report but its scores."""
     details: Report = {
-        "intervals": intervals_of(outcomes, scores, sought),
+        "intervals": intervals_of(outcomes, scores, sought, stretches),
         "baseline": baseline_of(outcomes, sought),
     }
     if classes is not None:
@@ -256,6 +198,8 @@ def _details(
 
 def _by_class(classes: list[str], counts: Any) -> Report:
     """Each class's rows, recall and precision, and the confusion matrix."""
+    by_value = np.argsort(pd.to_numeric(np.array(classes), errors="coerce"), kind="stable")
+    classes, counts = [classes[at] for at in by_value], counts[np.ix_(by_value, by_value)]
     totals = (sums.tolist() for sums in (np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)))
     per_class = {
         name: {

@@ -144,10 +144,20 @@ def _lines(
     if wanted.novelty:
         own["novelty"] = _numbers(model.novelty(X), 4)
     if wanted.explain:
-        for name, values in model.explain(X, _REASONS).items():
+        for name, values in _reasons(model, X, wanted).items():
             own[name] = _numbers(values, 3) if name.startswith("effect") else inert(values)
     ids, others = ([inert(_cells(table, n)) for n in part] for part in (header.ids, header.others))
     return list(zip(rows.tolist(), *ids, *(own[name] for name in header.own), *others, strict=True))
+
+
+def _reasons(model: AutoModel, X: Features, wanted: Wanted) -> Any:
+    """For the answer on each line: the class that a shortlist is of, or else the predicted one."""
+    if not isinstance(model, AutoClassifier):
+        return model.explain(X, _REASONS)
+    if wanted.top:
+        sought = model.classes[model.positive_code(wanted.positive, "top")]
+        return model.explain(X, _REASONS, positive=sought)
+    return model.explain(X, _REASONS, threshold=wanted.threshold, positive=wanted.positive)
 
 
 def _classes(model: AutoClassifier, X: Features, wanted: Wanted) -> Columns:

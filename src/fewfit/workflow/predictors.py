@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing
 
-from fewfit.common.arrays import Indices
+from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, LabelledData, Task, dataset_of
 from fewfit.datasets.fingerprints import row_hashes
@@ -29,6 +30,18 @@ def predictor_and_data(model: Any, X: Any, y: Any) -> tuple[Predictor, LabelledD
         return OwnModel(model), dataset_of(X, y, task)
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     return OtherModel(model, X), dataset_of(np.arange(n_rows, dtype=float)[:, None], y, task)
+
+
+def comparable(X: Any) -> Matrix:
+    """Numbers that are equal where the cells of any estimator's X are."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X, dtype=float)
+    cells = X.to_numpy() if hasattr(X, "columns") else X
+    cells = cells if isinstance(cells, np.ndarray) else pd.Series(list(cells)).to_numpy()
+    cells = cells.reshape(len(cells), -1)
+    if cells.dtype.kind not in "fiub":
+        cells = np.column_stack([pd.factorize(pd.Series(own).map(str))[0] for own in cells.T])
+    return np.ascontiguousarray(cells, np.result_type(cells.dtype, np.float32))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,145 @@
+"""The score that `fit` prints, and the checks that keep it from flattering the model."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from fewfit.common.messages import collecting_notices
+from fewfit.datasets import Dataset, Folds, LabelledData, TooFewRows
+from fewfit.datasets.ranks import record_dates
+from fewfit.models import AutoModel
+from fewfit.scores import SCORES, Outcomes, baseline_of, intervals_of, scores_of
+from fewfit.scores.measures import mean_scores
+from fewfit.workflow.leaks import telling_columns
+from fewfit.workflow.outcomes import Fold, out_of_fold
+from fewfit.workflow.predictors import OwnModel
+
+Report = dict[str, Any]
+
+_FOLDS = 5
+_STRETCHES = 4  # the latest ones: an earlier one has too few rows before it to train on
+_ENOUGH_ROWS, _ENOUGH_TO_COMPARE = 2_000, 500  # know an accuracy to about 2 points, and to 4
+_COMPARED = ("r2", "rmse", "auc", "accuracy", "log_loss")
+
+
+def assess(
+    model: AutoModel,
+    data: LabelledData,
+    unencoded: LabelledData,
+    importances: dict[str, float],
+    deadline: float = math.inf,
+) -> Report | None:
+    """Scores on rows that copies of the model did not see, or None if those are too few.
+
+    `data` is what the model was fitted to. The checks are left out once the deadline has passed.
+    """
+    tester = _Tester(model, deadline)
+    with collecting_notices():
+        if (report := tester.report(data, _ENOUGH_ROWS)) is None or not isinstance(data, Dataset):
+            return report
+        assert isinstance(unencoded, Dataset)
+        is_plain = report["held_out"] == "shuffled"
+        names = [use for use in model.columns_ if use.kind == "date" or use in model.choices.ignore]
+        dates = is_plain and tester.has_time and record_dates(data.table, names, data.target.rows)
+        if dates:
+            dated = replace(data, units=replace(data.units, times=dates[1]))
+            if (report := _with_later_rows(tester, dated, dates[0], report))["held_out"] == "later":
+                data = dated
+        if suspects := telling_columns(data, data.features(model.choices), importances):
+            choices = model.choices.without(suspects)
+            without = None
+            if tester.has_time:
+                others = replace(data, inputs=unencoded.inputs).encoded(choices)
+                without = tester.report(others, _ENOUGH_TO_COMPARE)
+            report |= {"suspects": suspects, "without_suspects": without}
+    return report
+
+
+def _with_later_rows(tester: "_Tester", data: Dataset, column: str, shuffled: Report) -> Report:
+    """The report on later rows if that is clearly worse, or else the shuffled one."""
+    folds = tester.folds(data, _ENOUGH_TO_COMPARE)
+    if not (tested := _enough(folds, _ENOUGH_TO_COMPARE)):
+        return shuffled
+    latest = tester.summary(data, tested, ahead=False) | {"order": column}
+    if not (lower := [name for name in _COMPARED if _is_clearly_worse(name, latest, shuffled)]):
+        return shuffled | {"latest": latest}
+    later = tester.summary(data, [*tested, *folds])
+    return later | {"order": column, "lower": lower, "shuffled": shuffled}
+
+
+def _is_clearly_worse(name: str, report: Report, than: Report) -> bool:
+    if name not in report["intervals"] or name not in than["intervals"]:
+        return False
+    better = int(not SCORES[name].is_error)  # the end of an interval
+    reaches = (
+        report["intervals"][name][better] - report[name],
+        than["intervals"][name][1 - better] - than[name],
+    )
+    return bool((than[name] - report[name]) * (2 * better - 1) > math.hypot(*reaches))
+
+
+def _enough(folds: Iterator[Fold], n_rows: float) -> list[Fold]:
+    """The next folds, until they have tested so many units."""
+    taken = []
+    for fold in folds:
+        taken.append(fold)
+        if (n_rows := n_rows - fold.outcomes.n_units) <= 0:
+            break
+    return taken
+
+
+@dataclass(frozen=True)
+class _Tester:
+    model: AutoModel
+    deadline: float
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self.deadline
+
+    def report(self, data: LabelledData, n_rows: int) -> Report | None:
+        """On enough rows, or on every stretch of time, since those differ by more than chance."""
+        folds = self.folds(data, n_rows)
+        tested = list(folds) if data.units.is_ordered else _enough(folds, n_rows)
+        return self.summary(data, tested) if tested else None
+
+    def folds(self, data: LabelledData, n_rows: int) -> Iterator[Fold]:
+        """One fold, and more while there is time. They pass over picked rows where they can."""
+        count, units = _FOLDS, data.units
+        if isinstance(data, Dataset):
+            count = int(np.clip(units.take(data.target.rows).most_folds, 2, _FOLDS))
+        planned = _STRETCHES if units.is_ordered else min(count, count * n_rows / data.n_labelled)
+        seconds = max(self.deadline - time.monotonic(), 0.01) / (math.ceil(planned) + 1)
+        model = clone(self.model).set_params(time_limit=seconds if seconds < math.inf else None)
+        wanted = Folds(count, seed=model.random_state, avoid_picked=True, latest_first=True)
+        folds = out_of_fold(OwnModel(model), data, wanted)
+        try:
+            for fold in islice(folds, _STRETCHES if units.is_ordered else None):
+                yield fold
+                if not self.has_time:
+                    return
+        except TooFewRows:
+            return
+
+    def summary(self, data: LabelledData, folds: list[Fold], ahead: bool = True) -> Report:
+        """Of all rows together, or of stretches the mean, with an interval for the one `ahead`."""
+        outcomes, units = Outcomes.joined(fold.outcomes for fold in folds), data.units
+        about = data.target.positive, getattr(self.model, "scoring", None)
+        parts = [fold.outcomes for fold in folds] if units.is_ordered else [outcomes]
+        scores = mean_scores(each := [scores_of(part, *about) for part in parts])
+        kind = "later" if units.is_ordered else "groups" if units.is_grouped else "shuffled"
+        return {
+            "rows": len(outcomes.truth),
+            "units": outcomes.n_units,
+            "held_out": kind,
+            "picked": any(fold.test.picked for fold in folds),
+            **scores,
+            "intervals": intervals_of(outcomes, scores, about[0], each if ahead else (), ahead),
+            "baseline": mean_scores([baseline_of(part, *about) for part in parts]),
+        }
