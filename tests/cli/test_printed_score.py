@@ -131,7 +131,7 @@ def test_cv_scores_the_model_of_fit_unless_another_is_named(fit, fewfit):
 
     assert cv()["log_loss"] == pytest.approx(classes["log_loss"], abs=0.01)
     assert cv("-C", 1)["log_loss"] == cv("--method", "svm", "-C", 1)["log_loss"] != cv()["log_loss"]
-    amounts = fit(frame.assign(label=frame["x0"] ** 2 + frame["x1"]), "--json").json["score"]
+    amounts = fit(frame.assign(label=frame["x0"] + (frame["label"] == "u")), "--json").json["score"]
     assert cv()["mae"] == pytest.approx(amounts["mae"], abs=0.01)
 
 

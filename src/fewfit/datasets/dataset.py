@@ -189,7 +189,7 @@ class Dataset:
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."
                 )
-            if isinstance(self.inputs, Features):
+            if isinstance(self.inputs, Features) and not self.units.is_ordered:
                 yield self.labelled_only_at(training), self.labelled_only_at(test)
             else:
                 yield self.take(np.union1d(training, unlabelled)), self.take(test)

@@ -40,16 +40,16 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     data = dataset_of(X, y, "classification").for_training(model.positive)
     if not isinstance(data, Dataset) or data.target.task != "classification":
         raise InputError("An audit is of classes, in a table on one machine.")
-    data = data.encoded(model.choices)
-    target, probabilities = data.target, _unseen_probabilities(model, data)
+    data, disputed = data.encoded(model.choices), np.array(list(data.disputed), int)
+    target, rows = data.target, data.target.rows
+    rows = rows[np.unique(data.units.ids[rows], return_index=True)[1]]  # of copies, the first
+    probabilities = _unseen_probabilities(model, data.labelled_only_at(np.union1d(rows, disputed)))
     places, suggested = np.arange(len(probabilities)), probabilities.argmax(axis=1)
     own = np.where(target.is_labelled, probabilities[places, target.y], np.nan)
-    best, rows = probabilities[places, suggested], target.rows
-    # Of copies the first stands for all. No model can know a class whose only row it does not see.
-    rows = rows[np.unique(np.asarray(data.units.copies)[rows], return_index=True)[1]]
+    best = probabilities[places, suggested]
+    # No model can know a class whose only row it does not see.
     rows = rows[(own[rows] < best[rows]) & (np.bincount(target.y[rows])[target.y[rows]] > 1)]
-    rows = np.union1d(rows, np.array(list(data.disputed), int))
-    is_agreed = ~np.isin(rows, list(data.disputed))
+    is_agreed = ~np.isin(rows := np.union1d(rows, disputed), disputed)
     rows = rows[np.lexsort((-best[rows], np.nan_to_num(own[rows] / best[rows]), is_agreed))]
     labels = pd.Series(target.values(rows)).where(target.is_labelled[rows], "")
     columns = rows, labels, target.classes_[suggested[rows]], own[rows], best[rows]
