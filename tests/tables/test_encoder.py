@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from fewfit import TableEncoder
-from fewfit.common.messages import Notice
+from fewfit.common.messages import Notice, collecting_notices
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -66,7 +66,7 @@ def test_columns_are_matched_by_name():
     with pytest.raises(ValueError, match="needs 'kind'"):
         encoder.transform(other.drop(columns="Kind"))
     with pytest.raises(ValueError, match=r"held numbers in training.*'x' in row 0"):
-        encoder.transform(other.assign(**{"Net Pay": ["x", "y"]}))
+        encoder.transform(pd.concat([other.assign(**{"Net Pay": ["x", "y"]})] * 10))
 
 
 def test_codes_survive_being_read_as_numbers():
@@ -93,6 +93,33 @@ def test_ids_and_free_text_are_left_out_unless_kept():
         TableEncoder().fit(frame[["review"]])
 
 
+GAP = np.where(np.arange(40) == 0, np.nan, 1)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("customer_id", (7000 + 13 * np.arange(40)) * GAP, "left out"),
+        ("no", np.arange(40) * GAP, "left out"),
+        ("no", np.arange(40) * np.roll(GAP, 1), "left out"),
+        ("invoice", np.arange(40) + 10_001, "left out"),
+        ("order_id", np.arange(40) + 1960, "left out"),
+        ("Jahr", np.arange(40) + 1960, "number"),
+        ("Jahr", (np.arange(40) + 1960) * GAP, "number"),
+        ("age", np.arange(40) + 18, "number"),
+        ("Week", np.arange(40) + 1, "number"),
+        ("ratio", np.where(np.arange(40) % 4, np.arange(40) / 7, np.inf), "number"),
+        ("ratio", np.where(np.arange(40) % 4, -np.inf, np.arange(40) / 7), "number"),
+        ("ratio", [*(np.arange(20) / 7), *["∞", "-Infinity"] * 10], "number"),
+    ],
+)
+def test_ids_are_told_from_quantities(name, cells, kind, as_text):
+    frame = pd.DataFrame({name: list(map(str, cells)) if as_text else cells, "x": [0, 1] * 20})
+    with collecting_notices():
+        assert kinds(TableEncoder().fit(frame))[name] == kind
+
+
 @pytest.mark.parametrize("cell", ["about 3", "inf"])
 def test_an_odd_cell_among_numbers_is_named(cell):
     frame = pd.DataFrame({"x": [*map(str, np.arange(30) / 4), cell]})
@@ -114,8 +141,9 @@ def test_numbers_far_from_zero_keep_their_detail():
 def test_the_order_of_dates_is_remembered_and_never_mixed():
     encoder = TableEncoder().fit(pd.DataFrame({"day": ["01/03/2024", "25/02/2024"]}))
     assert encoder.transform(pd.DataFrame({"day": ["02/03/2024"]}))[0, 0] == 1
-    with pytest.raises(ValueError, match="dates='month-first'"):
-        encoder.transform(pd.DataFrame({"day": ["02/25/2024"]}))
+    for batch in (["02/25/2024"], ["02/25/2024", "25/02/2024"]):
+        with pytest.raises(ValueError, match="dates='month-first'"):
+            encoder.transform(pd.DataFrame({"day": batch}))
 
 
 def test_categories_are_bounded():

@@ -191,6 +191,22 @@ def test_a_second_header_above_categories_stops(write, second):
         assert len(open_table(path, ReadOptions(header=True))) == 61
 
 
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "ID,Drinks,,,,,,Score,Group\n,a,b,c,d,e,f,Response,Response",
+        "ID,Drinks,,,,,,,\n,a,b,c,d,e,f,g,h",
+        "ID,Drinks,,,,,,Score,Group\nno.,a,b,c,d,e,f,Answer,Answer",
+    ],
+)
+def test_a_header_with_many_gaps_is_no_title(write, headers):
+    body = "".join(f"\n{n * 13},{'a' * (n % 2)},b,,d,,f,{n % 5},x" for n in range(30))
+    with pytest.raises(ValueError, match="second header row"):
+        open_table(write(headers + body))
+    table = open_table(write(headers.split("\n")[0] + body))
+    assert (table.columns[:2], len(table)) == (["ID", "Drinks"], 30)
+
+
 def test_a_second_header_stops_a_short_survey_too(write):
     with pytest.raises(ValueError, match=r"second header row.*'Response'"):
         open_table(write("id,q,label\n,Response,Response\n1,Yes,a\n2,No,b\n"))
@@ -215,10 +231,12 @@ def test_json_beyond_the_limits_is_refused(write, lines, message):
         open_table(write("\n".join(lines), "a.jsonl"))
 
 
-def test_records_may_lack_a_key_that_training_records_lacked(write):
+def test_records_may_lack_a_key_unless_it_may_be_misspelt(write):
     encoder = TableEncoder().fit([{"a": 1, "b": 2}, {"a": 2, "b": 4}, {"a": 5}])
-    for records in ({"a": 7}, open_table(write('{"a": 7}', "a.jsonl"))):
+    for records in ({"a": 7}, {"a": 7, "c": 1}, open_table(write('{"a": 7}', "a.jsonl"))):
         with pytest.warns(Notice, match="no 'b', which counts as missing"):
             assert encoder.transform(records).tolist() == [[7, 4, 1]]
+    with pytest.warns(Notice, match="no 'a', which counts as missing"):
+        assert encoder.transform({"b": 7}).tolist() == [[2, 7, 0]]
     with pytest.raises(ValueError, match="needs 'a'"):
-        encoder.transform({"b": 7})
+        encoder.transform({"aa": 1, "b": 7})

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from fewfit import TableEncoder, read_table
-from fewfit.tables import open_table
+from fewfit.tables import as_table, open_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -82,3 +82,41 @@ def test_read_table_takes_matrices(write, tmp_path):
     assert read_table(tmp_path / "a.npy").to_numpy().tolist() == [[1, 0], [0, 1]]
     frame = read_table(write("1 1:0.5 3:2\n-1 2:1\n", "a.libsvm"))
     assert frame.to_numpy().tolist() == [[0.5, 0, 2, 1], [0, 1, 0, -1]]
+
+
+def test_polars_types_that_arrow_lacks(frame):
+    narrow = pl.from_pandas(frame).with_columns(
+        pl.col("city").cast(pl.Categorical), pair=pl.concat_list("count", "count")
+    )
+    wide = narrow.cast({"count": pl.Int128, "pair": pl.List(pl.Int128)})
+    X = TableEncoder().fit_transform(narrow)
+    np.testing.assert_array_equal(TableEncoder().fit_transform(wide), X)
+    huge = pl.DataFrame({"n": pl.Series([2**64, None, 2**65], dtype=pl.Int128)})
+    assert TableEncoder().fit_transform(huge)[:, 0].tolist() == [2**64, 2**65, 2**65]
+
+
+@pytest.mark.parametrize("step", ["Y", "Q", "M", "W", "D", "h"])
+def test_periods_are_times_in_a_frame_and_in_any_file(tmp_path, step):
+    frame = pd.DataFrame({"at": pd.period_range("2001-01-01", periods=30, freq=step), "x": 1})
+    frame.loc[3, "at"] = None
+    X = (encoder := TableEncoder()).fit_transform(frame)
+    first = 2001 if step == "Y" else (pd.Timestamp("2001-01-01") - pd.Timestamp(0)).days
+    assert X[0, 0] + encoder.columns_[0].offset == pytest.approx(first)
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for path in tmp_path.iterdir():
+        for other in (open_table(path), read_table(path)):
+            np.testing.assert_array_equal(encoder.transform(other), X)
+            np.testing.assert_array_equal(TableEncoder().fit_transform(other), X)
+
+
+def test_a_model_of_the_ordinals_of_periods_still_gets_them(tmp_path):
+    frame = pd.DataFrame({"at": pd.period_range("1970-02", periods=3, freq="M")})
+    frame.to_parquet(tmp_path / "a.parquet")
+    encoder = TableEncoder().fit(pd.DataFrame({"at": [1, 2, 3]}))
+    assert encoder.transform(open_table(tmp_path / "a.parquet")).ravel().tolist() == [1, 2, 3]
+
+
+def test_a_number_names_a_column_before_it_counts_them():
+    table = as_table(pd.DataFrame({2: [1], 0: [1], "x": [1], "y": [1]}))
+    assert [table.require(name, "") for name in (2, "0", 3, -2)] == ["column2", "column0", "y", "x"]

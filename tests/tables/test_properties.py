@@ -3,6 +3,7 @@
 import datetime
 import gzip
 import json
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -59,17 +60,53 @@ def test_a_row_has_the_same_features_alone_in_any_batch_and_in_any_file(write, s
     encoders = [encoder, TableEncoder().fit(frame)]
     for size in (1, 1, 2, 5):
         rows = random.choice(N_ROWS, size)
-        records = [dict(zip(header, body[row], strict=True)) for row in rows]
+        order = random.permutation(len(header))
+        lines = [[line[at] for at in order] for line in (header, *(body[row] for row in rows))]
+        records = [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
         files = [
-            write(
-                [header, *(body[row] for row in rows)],
-                "new.csv",
-                delimiter=random.choice([*",;\t"]),
-            ),
+            write(lines, "new.csv", delimiter=random.choice([*",;\t"])),
             write("\n".join(map(json.dumps, records)), "new.jsonl"),
         ]
         for other in (records, *map(open_table, files)):
             np.testing.assert_array_equal(encoders[random.integers(2)].transform(other), X[rows])
+
+
+def python_cells(random):
+    """For each column, cells of the kinds that a program may put in a record."""
+    when = START + datetime.timedelta(minutes=int(random.integers(1e6)))
+    zoned = when.replace(
+        tzinfo=datetime.timezone(datetime.timedelta(hours=random.choice([9.0, -5])))
+    )
+    wait = datetime.timedelta(seconds=int(random.integers(2e5)))
+    real = round(random.uniform(0, 9), 3)
+    return {
+        "when": [when, zoned, when.date(), pd.Timestamp(zoned), np.datetime64(when), f"{zoned:%c}"],
+        "real": [real, int(real), True, Decimal(str(real)), f"{real}".replace(".", ","), "tbd"],
+        "wait": [wait, wait.seconds, pd.Timedelta(wait), str(wait), when.time()],
+        "flag": [True, False, 1, 0.0, "no"],
+        "word": ["a", "B", 7, 7.0, True, 2.5],
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_record_has_the_same_features_beside_cells_of_other_types(seed):
+    random = np.random.default_rng(seed)
+    rows = [python_cells(random) for _ in range(N_ROWS)]
+    usual = [{name: cells[0] for name, cells in row.items()} for row in rows]
+    frame = pd.DataFrame(usual).assign(flag=[True, False] * 20, word=[*"ab7", "2.5"] * 10)
+    encoder = TableEncoder().fit(frame)
+    records = [
+        {
+            name: cells[random.integers(len(cells))]
+            for name, cells in row.items()
+            if random.random() < 0.9
+        }
+        for row in rows
+    ]
+    X = np.vstack([encoder.transform(record) for record in records])
+    for size in (*[2] * 12, 3, 5, N_ROWS):
+        batch = random.choice(N_ROWS, size)
+        np.testing.assert_allclose(encoder.transform([records[at] for at in batch]), X[batch], 1e-6)
 
 
 def typed_frame(random):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from fewfit.common.messages import Notice
+from fewfit.common.messages import Notice, collecting_notices
 from fewfit.features import encode
 from fewfit.tables import ReadOptions, open_table, stream_table
 
@@ -83,6 +83,33 @@ def test_a_title_is_skipped_with_a_notice(rows, write, dataset, assert_clean, ti
 def test_a_totals_row_is_left_out_with_a_notice(rows, write, dataset, assert_clean):
     with pytest.warns(Notice, match="totals"):
         assert_clean(dataset(write([*rows, ["Total", "12.5", "99", "", "", ""]])))
+
+
+@pytest.mark.parametrize(("first", "n_dropped"), [("a", 1), ("Total", 0)])
+@pytest.mark.parametrize("n_rows", [1_023, 1_024, 1_025, 1_100])
+def test_a_totals_row_is_the_same_wherever_the_parts_end(write, n_rows, first, n_dropped):
+    lines = [f"{name},".ljust(1_023, "1") for name in [first, *"b" * (n_rows - 2), "Total"]]
+    path = write("\n".join(["x,y", *lines, ""]))
+    with collecting_notices():
+        assert sum(map(len, stream_table(path))) == len(open_table(path)) == n_rows - n_dropped
+
+
+@pytest.mark.parametrize(
+    "dialect", [{}, {"encoding": "utf-8-sig", "quoting": 1}, {"delimiter": "\t"}], ids=str
+)
+def test_joined_files_are_one_table(rows, write, dataset, assert_clean, dialect):
+    parts = [rows[:12], [[name.upper() for name in rows[0]], *rows[12:20]], [rows[0], *rows[20:]]]
+    path = write("".join(write(part, **dialect).read_text("utf-8") for part in parts))
+    with pytest.warns(Notice, match="repeats its header"):
+        assert_clean(dataset(path))
+
+
+def test_a_repeated_header_may_have_gaps_and_repeats_but_no_other_order(write):
+    with pytest.warns(Notice, match="repeats its header"):
+        assert len(open_table(write(",a,a,b\n0,1,2,3\n1,4,5,6\n" * 2))) == 4
+    assert len(open_table(write("spam\nham\nspam\n"), ReadOptions(header=True))) == 2
+    with pytest.raises(ValueError, match="columns in another order"):
+        open_table(write("a,b\n1,2\n3,4\nb,a\n5,6\n"))
 
 
 @pytest.mark.parametrize(

@@ -58,11 +58,27 @@ def test_the_decimal_mark_is_remembered(table, tmp_path, trained, options, row, 
     assert from_file.transform(table(row))[0, 0] == expected
 
 
-def test_a_file_with_another_mark_is_announced_and_can_be_stated(table):
+def test_a_file_with_another_mark_stops_where_that_matters(table):
     encoder = TableEncoder().fit(table("4.5;1.5", "2.25;3"))
-    with pytest.warns(Notice, match="'1.250'.*another decimal mark.*decimal=','"):
-        assert encoder.transform(table("1.250;1,5", "1,125;2"))[:, 0].tolist() == [1.25, 1.125]
+    assert encoder.transform(table("1,25;1,5"))[0].tolist() == [1.25, 1.5]
+    with pytest.raises(ValueError, match=r"'1.250'.*another decimal mark.*decimal=','"):
+        encoder.transform(table("1.250;1,5", "1,125;2"))
     assert encoder.transform(table("1.250;1,5", decimal=","))[0, 0] == 1250
+
+
+@pytest.mark.parametrize("spell", [float, str])
+@pytest.mark.parametrize(("step", "expected"), [(0.25, 1.25), (90.5, 1250)])
+def test_the_range_of_training_settles_a_separator_that_it_never_had(table, spell, step, expected):
+    encoder = TableEncoder().fit(column(*(spell(n * step) for n in range(20))))
+    for batch in (table("1,250;1"), table("1,250;1", "2.5;1"), column("1,250", "2,5")):
+        assert encoder.transform(batch)[0, 0] == expected
+
+
+def test_a_file_with_both_marks_is_predicted_without_a_word(table):
+    both = table(*(f"{n},125;{n % 7}.0" for n in range(1, 30)), "4,5;1.0")
+    X = (encoder := TableEncoder()).fit_transform(both)
+    assert X[0].tolist() == [1.125, 1]
+    np.testing.assert_array_equal(encoder.transform(both), X)
 
 
 def test_points_that_may_separate_thousands_are_announced(table):
@@ -80,7 +96,7 @@ def test_the_unit_is_remembered():
 
 def test_odd_cells_never_stop_a_prediction():
     encoder = TableEncoder().fit(column(1.0, 2.0, 4.0))
-    for cells in (["inf", "inf", "0.5"], ["inf", "-inf"], ["pending", "pending"]):
+    for cells in (["inf", "inf", "0.5"], ["inf", "-inf"] * 10, ["pending", "tbd"]):
         with pytest.warns(Notice, match="counts as missing"):
             assert encoder.transform(column(*cells))[:2].tolist() == [[2], [2]]
 
@@ -90,12 +106,26 @@ def test_drift_is_announced():
     encoder = TableEncoder().fit(frame)
     for change, message in [
         ({"plan": [1, 2, 3] * 10}, "100% of the rows, column 'plan'.*'1'"),
-        ({"fee": frame["fee"] * 100}, "97% of the rows, column 'fee'.*outside the 0 to 43.5"),
+        ({"fee": frame["fee"] * 100}, "97% of the rows, column 'fee'.*outside the 0 to 43.5.*unit"),
         ({"fee": None}, "100% of the rows, column 'fee'.*missing"),
     ]:
         with pytest.warns(Notice, match=message):
             encoder.transform(frame.assign(**change))
     encoder.transform(frame.assign(plan=["new", *frame["plan"][1:]]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "span"),
+    [
+        (np.arange(1960, 2020), "1960 to 1989"),
+        (pd.date_range("2024-01-01 09:30", periods=60), "2024-01-01 to 2024-01-30"),
+    ],
+)
+def test_later_rows_are_called_extrapolations_and_nothing_else(cells, span):
+    encoder = TableEncoder().fit(column(*cells[:30]))
+    encoder.transform(column(*cells[:30]))
+    with pytest.warns(Notice, match=f"100% .* outside the {span} of training; .*extrapolations.$"):
+        encoder.transform(column(*cells[30:]))
 
 
 def test_a_wild_cell_is_announced():
@@ -128,6 +158,19 @@ def test_a_wild_cell_is_announced():
         ("Mon Jul  4 14:30:00 -0100 2022", "2022-07-04 15:30"),
         ("Mon Jul 04 2022 14:30:00 GMT+0200 (Central European Summer Time)", "2022-07-04 12:30"),
         ("04/Jul/2022:14:30:00 +0000", "2022-07-04 14:30"),
+        ("3:15 pm July 4th, 2022", "2022-07-04 15:15"),
+        ("3:15 PM EDT, Mon 4 Jul 2022", "2022-07-04 19:15"),
+        ("3:15 pm Oct 4, 2022 PDT", "2022-10-04 22:15"),
+        ("9:05 Sat August 6 2022", "2022-08-06 09:05"),
+        ("14:30:05+02:00 2022-07-04", "2022-07-04 12:30:05"),
+        ("14:30 25/07/2022", "2022-07-25 14:30"),
+        ("3pm on 4 July 2022", "2022-07-04 15:00"),
+        ("July 4, 2022 at 3 PM", "2022-07-04 15:00"),
+        ("2022-07-04 14:30 America/New_York", "2022-07-04 18:30"),
+        ("2022-01-04 14:30 America/New_York", "2022-01-04 19:30"),
+        ("July 4, 2022 2:30 PM Pacific Daylight Time", "2022-07-04 21:30"),
+        ("2022-07-04 14:30 user logged in", None),
+        ("3:15 pm", None),
         ("May", None),
         ("Marble 12", None),
         ("2022-02-31", None),
@@ -279,9 +322,10 @@ def test_rarer_arrow_types_are_read_or_named():
         "bytes": pa.array([b"\xff", b"a", b"b"], pa.binary_view()),
         "coded bytes": pa.array([b"\xff", b"a", b"b"]).dictionary_encode(),
         "runs": pa.compute.run_end_encode(pa.array(["a", "a", "b"])),
+        "span": pa.array([pa.MonthDayNano([n, 0, 0]) for n in range(3)]),
         "half": pa.array(np.float16([1, 2, 4])),
     }
-    with pytest.warns(Notice, match="numbers: 'bytes', 'coded bytes'"):
+    with pytest.warns(Notice, match="numbers: 'bytes', 'coded bytes', 'span'"):
         X = TableEncoder().fit_transform(pa.table(cells))
     assert X[2].tolist() == [16, 25, 5, 7, 0, 1, 4]
     binned = TableEncoder().fit(column(*numbers).apply(pd.cut, bins=[-1, 5, 30]))

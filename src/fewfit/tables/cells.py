@@ -7,6 +7,8 @@ import pyarrow.compute as pc
 
 # Arrow spells a float from here on with an exponent. Whole ones are exact up to the second.
 _LONG_DIGITS, _EXACT = 1e10, 2.0**53
+_SPELLED = ["string", "large_string", "floating", "integer", "boolean", "decimal", "null"]
+_SPELLED += ["date", "time", "timestamp", "duration", "dictionary"]
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
@@ -15,9 +17,7 @@ def is_text(cells: pa.ChunkedArray) -> bool:
 
 def is_opaque(cells: pa.ChunkedArray) -> bool:
     """Whether the cells are lists, bytes or anything else that Arrow cannot spell."""
-    tests = (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary)
-    is_special = isinstance(cells.type, pa.BaseExtensionType | pa.FixedSizeBinaryType)
-    return (is_special and not pa.types.is_decimal(cells.type)) or any(t(cells.type) for t in tests)
+    return not any(getattr(pa.types, f"is_{kind}")(cells.type) for kind in _SPELLED)
 
 
 def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:

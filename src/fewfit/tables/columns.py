@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.errors import OutOfBoundsDatetime
 
-from fewfit.common.messages import InputError, notify, parameter
+from fewfit.common.messages import InputError, notify
 from fewfit.tables.cells import as_text, distinct
 from fewfit.tables.dates import CALENDAR, read_dates
-from fewfit.tables.numbers import read_numbers
+from fewfit.tables.numbers import WILD, read_numbers
 from fewfit.tables.spelling import (
     MISSING,
     Reading,
@@ -80,7 +81,7 @@ class Column:
     unit: str | None = None
     # What training saw, against which new rows are checked.
     had_odd_cells: bool = False
-    limits: list[float] = field(default_factory=list)  # the least and the greatest number
+    limits: list[float] = field(default_factory=list)  # the least and the greatest value
     unseen_share: float = 0.0  # of new rows, those expected to have an unknown category
 
     @property
@@ -138,9 +139,9 @@ class Column:
                 )
             return vectors
         reading = read_cells(table, name, self.kind, self)
-        self._refuse_another_column(table, name, reading)
+        if len(table) >= ENOUGH_ROWS:
+            self._check_column(table, name, reading)
         announce(table, name, reading, self.kind)
-        self._report_drift(table, name, reading)
         return self.compact(reading)
 
     def read(self, cells: pa.ChunkedArray, spelling: Spelling, is_new: bool) -> Reading:
@@ -149,7 +150,7 @@ class Column:
         if self.kind == "date":
             return read_dates(cells, spelling, style, self.had_odd_cells)
         if self.kind == "number":
-            return read_numbers(cells, spelling, style)
+            return read_numbers(cells, spelling, style, max(map(abs, self.limits), default=np.inf))
         return read_booleans(cells)
 
     def compact(self, reading: Reading) -> Any:
@@ -195,17 +196,6 @@ class Column:
     def _known(self) -> list[str]:
         return list(dict.fromkeys([*self.categories, *self.counts]))
 
-    def _refuse_another_column(self, table: Table, name: str, reading: Reading) -> None:
-        """A file that starts with various words and no value, where training had only values."""
-        if self.had_odd_cells or table.first_row or len(reading.unread) < 2 or reading.n_read:
-            return
-        words = as_text(table.cells[name]).take(reading.unread).unique().to_pylist()
-        if sum("inf" not in word.lower() for word in words) > 1:
-            raise InputError(
-                f"Column {name!r} held {self.kind}s in training, but {table.name} has "
-                f"{example(table, name, reading.unread[0])}; check that it is the same column."
-            )
-
     def _report_unseen(self, table: Table, name: str, codes: Any) -> None:
         """Announce unknown categories in a tenth of the rows, beyond twice the expected share."""
         unseen = np.flatnonzero(codes < 0)
@@ -216,33 +206,42 @@ class Column:
                 f"{example(table, name, unseen[0])}; write it as in training, or train anew."
             )
 
-    def _report_drift(self, table: Table, name: str, reading: Reading) -> None:
-        """Announce that most numbers lie outside training's, or that most cells are new gaps."""
-        values = reading.values
-        if len(values) < ENOUGH_ROWS:
-            return
-        gaps = (len(values) - reading.n_read - len(reading.unread)) / len(values)
+    def _check_column(self, table: Table, name: str, reading: Reading) -> None:
+        """Refuse words in the place of values. Announce that most are gaps, or out of range."""
+        values, n_words = reading.values, len(reading.unread) - reading.n_huge
+        is_wordy = n_words >= ENOUGH_ROWS and not reading.n_read
+        if is_wordy and not (self.had_odd_cells or table.first_row):
+            raise InputError(
+                f"Column {name!r} held {self.kind}s in training, but {table.name} has "
+                f"{example(table, name, reading.unread[0])}; check that it is the same column."
+            )
+        gaps = 1 - (reading.n_read + len(reading.unread)) / len(values)
         low, high = self.limits or (-np.inf, np.inf)
-        outside = np.count_nonzero((values < low) | (values > high)) / len(values)
+        outside = np.mean((values < low) | (values > high))
         where = f"of the rows, column {name!r} of {table.name}"
         if gaps > 0.5 and not self.marks_missing:
             notify(f"In {gaps:.0%} {where} is missing, which it never was in training.")
         elif outside > 0.5:
-            notify(
-                f"In {outside:.0%} {where} lies outside the {low:g} to {high:g} of training; "
-                f"check its unit and its decimal mark ({parameter('decimal')})."
-            )
+            span, advice = f"{low:g} to {high:g}", "those predictions are extrapolations"
+            sizes = sorted([np.nanmedian(np.abs(values)), max(abs(low), abs(high))])
+            if self.kind == "date":
+                span = " to ".join(np.floor(self.limits).astype("M8[D]").astype(str))
+            elif sizes[1] > WILD * sizes[0]:
+                advice += ", unless its unit has changed"
+            notify(f"In {outside:.0%} {where} lies outside the {span} of training; {advice}.")
 
 
 def read_cells(table: Table, name: str, kind: str, trained: Column | None = None) -> Reading:
     """A column's cells as numbers, booleans or dates: as in training, or in their own style."""
-    cells, spelling = table.cells[name], table.spelling
+    # A model that was fitted to the ordinals of periods has no decimal mark, and goes on with them.
+    by_ordinal = trained and trained.kind == "number" and not trained.decimal
+    cells, spelling = table.cells[name] if by_ordinal else table.spelled(name), table.spelling
     if name in table.styles:  # the frame's own column, as `read_table` found it in a file
         noted = Style(*table.styles[name])
-        spelling = Spelling(noted.decimal, noted.day_first if trained is None else None)
+        spelling = Spelling(noted.decimal, None if trained else noted.day_first, stated=True)
     try:
         reading = (trained or Column(name, kind)).read(cells, spelling, is_new=bool(trained))
-    except ValueError as error:
+    except (InputError, pa.ArrowInvalid, OutOfBoundsDatetime) as error:
         raise InputError(f"In column {name!r} of {table.name}, {error}") from None
     values = reading.values
     largest = float(max(np.fmax.reduce(values), -np.fmin.reduce(values))) if len(values) else 0.0
@@ -250,7 +249,8 @@ def read_cells(table: Table, name: str, kind: str, trained: Column | None = None
     if largest > (limit := min(LARGEST * scale, sys.float_info.max)):
         huge = np.abs(values) > np.float64(limit)
         unread = np.union1d(reading.unread, np.flatnonzero(huge))
-        return reading._replace(values=np.where(huge, np.nan, values), unread=unread)
+        values = np.where(huge, np.nan, values)
+        return reading._replace(values=values, unread=unread, n_huge=int(huge.sum()))
     return reading
 
 

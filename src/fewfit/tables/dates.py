@@ -6,7 +6,9 @@ of almost any word, so it is given only what has the shape of one, with the year
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -42,9 +44,18 @@ _DAY = (
 )
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 _OVER_TWELVE = r"(1[3-9]|2\d|3[01])"
+_HALF = r" ?[ap]\.?m\.?"
+_TIME = rf"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_HALF})?|{_HALF})"
+_OFFSET = r"[+-]\d\d?(?::?\d\d)?"
+_LONG_ZONE = r"\b[a-z]+/[a-z_/-]+|\b[a-z ]+ time"
+# Before a day, a zone must not be the name of a month or a weekday.
+_TIME_FIRST = (
+    rf"^({_TIME})( ?(?:[a-z]{{0,3}}[sdme]t|pt|utc|z|{_LONG_ZONE})?(?: ?{_OFFSET})?),? +(?:on |- )?"
+    r"(.*\d)( [a-z].*)?$"
+)
 _DAY_AND_TIME = (
-    r"^(?P<day>.*?)(?:(?:[t:]|,? +(?:at )?|,)(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
-    r"(?: ?[ap]\.?m\.?)?) ?(?P<zone>[a-z]{1,5})? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
+    rf"^(?P<day>.*?)(?:(?:[t:]|,? +(?:at |- )?|,)(?P<time>{_TIME}) ?"
+    rf"(?P<zone>{_LONG_ZONE}|[a-z]{{1,5}})? ?(?P<offset>{_OFFSET})?"
     r"(?P<year> \d{4})?(?: ?[(\[].*[)\]])?)?$"
 )
 _CLOCK = (
@@ -87,20 +98,26 @@ def read_dates(
     texts, positions = distinct(cells)
     words, missing = tidy(texts)
     expected = trained.day_first if trained and spelling.day_first is None else spelling.day_first
+    words = pc.replace_substring_regex(words, _TIME_FIRST, r"\3 \1\2\4")
     days, time, zone, offset, year = groups(words, _DAY_AND_TIME)
+    time = pc.replace_substring_regex(time, rf"^(\d+)({_HALF})", r"\1:00\2")
     if contains(year, "."):  # as in Mon Jul 4 14:30:00 2022
         days = pc.binary_join_element_wise(days, year, pa.scalar("", days.type))
     days, which = distinct(pa.chunked_array([days]))
+    days = pc.replace_substring_regex(days, r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1")  # a week
     days = pc.replace_substring_regex(days, r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", "")
     day_first, doubt = order_of(days, expected, may_mix)
+    is_trained = trained and trained.day_first is not None and spelling.day_first is None
+    if doubt and is_trained and not may_mix:  # as such a cell would be refused alone
+        raise InputError(doubt)
     days = year_first(_plainly_named(days), day_first)
     if doubt:  # a cell that is against the order can be read in one way only
         days = pc.replace_substring_regex(days, rf"^(\d{{4}})-{_OVER_TWELVE}-(\d\d?)$", r"\1-\3-\2")
     clock = np.where(matching(time, "."), seconds(time), 0)
     local = parsed(pc.if_else(matching(days, _DAY), days, ""))[which] * DAY_SECONDS + clock
-    return by_row((local - _offsets(zone, offset)) / DAY_SECONDS, missing, positions)._replace(
-        style=Style(day_first=day_first), doubt=doubt, local=local[positions] / DAY_SECONDS
-    )
+    return by_row(
+        (local - _offsets(zone, offset, local)) / DAY_SECONDS, missing, positions
+    )._replace(style=Style(day_first=day_first), doubt=doubt, local=local[positions] / DAY_SECONDS)
 
 
 def seconds(words: pa.Array) -> Any:
@@ -123,15 +140,28 @@ def _figures(digits: pa.Array) -> Any:
     return as_mask(digits.cast(pa.float64()))
 
 
-def _offsets(zone: pa.Array, offset: pa.Array) -> Any:
-    """Seconds from UTC, by a written offset or else by the zone's name."""
+def _offsets(zone: pa.Array, offset: pa.Array, local: Any) -> Any:
+    """Seconds from UTC at these `local` seconds, by a written offset or else by the zone's name."""
     names, positions = distinct(pa.chunked_array([zone]))
-    named = np.array([_ZONES.get(name, 0) for name in names.to_pylist()])[positions]
+    named = np.zeros(len(zone))
+    for at, name in enumerate(names.to_pylist()):
+        rows = positions == at
+        initials = "".join(word[0] for word in name.split())  # Eastern Standard Time
+        named[rows] = _ZONES.get(name, _ZONES.get(initials, 0))
+        if "/" in name and (place := _places().get(name)):  # America/New_York
+            times = pd.DatetimeIndex(local[rows].astype("M8[s]"))
+            zoned = times.tz_localize(place, np.ones(len(times), bool), "shift_forward")
+            named[rows] = (times - zoned.tz_convert(None)) / pd.Timedelta(hours=1)
     if not contains(offset, "."):
         return 3600 * named
     hours, minutes = map(_figures, groups(offset, r"^.(?P<h>\d\d?):?(?P<m>\d\d)?$"))
     written = np.where(matching(offset, "-"), -1, 1) * (3600 * hours + 60 * minutes)
     return np.where(matching(offset, "."), written, 3600 * named)
+
+
+@cache
+def _places() -> dict[str, str]:
+    return {place.lower(): place for place in available_timezones()}
 
 
 def order_of(days: pa.Array, expected: bool | None, may_mix: bool) -> tuple[bool | None, str]:
@@ -150,7 +180,7 @@ def order_of(days: pa.Array, expected: bool | None, may_mix: bool) -> tuple[bool
     if not shows[expected] and not may_mix:
         raise InputError(f"dates start with the {other}; pass {cure}")
     return expected, (
-        f"some dates start with the {other}, but one such as 03/04/2024 is read as starting with "
+        f"some dates start with the {other}, but one such as 03/04/2024 is taken to start with "
         f"the {usual}; write them all alike, or pass {cure}"
     )
 

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from fewfit.common.messages import InputError, collecting_notices, listing, notify, parameter
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.tables.columns import Column
-from fewfit.tables.inference import FREE_TEXT, IDENTIFIER, KINDS, NOT_PLAIN, Wishes, infer_column
+from fewfit.tables.inference import FREE_TEXT, IDENTIFIER, KINDS, NOT_PLAIN, infer_column
+from fewfit.tables.numbers import decimal_mark
 from fewfit.tables.table import Table, as_table
 
 _BLOCK_ROWS = 8_192
@@ -56,20 +57,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Work out what each column is."""
-        with workers(-1) as pool:
-            self._infer(as_table(X), pool)
+        with workers(-1) as threads:
+            self._infer(as_table(X), threads)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform`, reading each cell once."""
         table = as_table(X)
-        with workers(-1) as pool:
-            return self._features(self._infer(table, pool), len(table), pool)
+        with workers(-1) as threads:
+            return self._features(self._infer(table, threads), len(table), threads)
 
     def transform(self, X: Any) -> Any:
         """The features, one row for each row of X."""
         check_is_fitted(self)
-        table = self._with_absent_keys(as_table(X))
+        table = self._with_foreign_mark(self._with_absent_keys(as_table(X)))
         names = [table.find(column.name) for column in self._used]
         if None in names:
             absent = [c.name for c, name in zip(self._used, names, strict=True) if name is None]
@@ -77,10 +78,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"The model needs {listing(absent)}, but {table.name} has no such column; "
                 f"its columns are {listing(table.columns)}."
             )
-        with workers(-1 if len(table) > _BLOCK_ROWS else 1) as pool:
+        with workers(-1 if len(table) > _BLOCK_ROWS else 1) as threads:
             pairs = zip(self._used, map(str, names), strict=True)
-            parsed = _by_column(pool, lambda pair: pair[0].parse(table, pair[1]), pairs)
-            return self._features(parsed, len(table), pool)
+            parsed = _by_column(threads, lambda pair: pair[0].parse(table, pair[1]), pairs)
+            return self._features(parsed, len(table), threads)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Names such as `age`, `age is missing` and `city=paris`."""
@@ -92,16 +93,29 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return [column for column in self.columns_ if column.kind != "left out"]
 
     def _with_absent_keys(self, table: Table) -> Table:
-        """Records with a gap for each key that they all lack, if training had gaps there."""
+        """Records with a gap for each key that they all lack, unless it may be misspelt."""
         absent = [c for c in self._used if table.are_records and table.find(c.name) is None]
-        if not absent or not table.columns or not all(column.may_be_missing for column in absent):
+        if not absent or not table.columns:
+            return table
+        has_strange_key = set(table.columns) - {table.find(c.name) for c in self.columns_}
+        if has_strange_key and not all(column.may_be_missing for column in absent):
             return table
         names = [column.name for column in absent]
         notify(f"Rows of {table.name} have no {listing(names)}, which counts as missing.")
         gaps = [pa.nulls(len(table), pa.string())] * len(names)
         return replace(table, cells=pa.table(table.cells.columns + gaps, table.columns + names))
 
-    def _infer(self, table: Table, pool: ThreadPool) -> list[Any]:
+    def _with_foreign_mark(self, table: Table) -> Table:
+        """The table with the decimal mark of its file, unless training's columns showed it too."""
+        spelling = table.spelling
+        others = {c.name for c in self._used if c.decimal not in (None, spelling.decimal)}
+        if spelling.stated or not (spelling.decimal and others):
+            return table
+        unlike = table.without(table.find(c.name) for c in self.columns_ if c.name not in others)
+        is_foreign = decimal_mark(unlike.cells) == (spelling.decimal, False)
+        return table if is_foreign else replace(table, spelling=replace(spelling, decimal=None))
+
+    def _infer(self, table: Table, threads: ThreadPool) -> list[Any]:
         """Fit, and return the parsed cells of the columns in use."""
         if not len(table):
             raise InputError(f"There are no rows in {table.name}.")
@@ -110,10 +124,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         kinds = _stated_kinds(table, self.types)
 
         def infer(name: str) -> tuple[Column, Any]:
-            wishes = Wishes(name in keep or name in kinds, kinds.get(name), self.n_labelled)
-            return infer_column(table, name, wishes)
+            is_kept = name in keep or name in kinds
+            return infer_column(table, name, kinds.get(name), is_kept, self.n_labelled)
 
-        inferred = _by_column(pool, infer, table.columns)
+        inferred = _by_column(threads, infer, table.columns)
         columns = [column for column, _ in inferred]
         _report_left_out(columns, table)
         self.columns_ = columns
@@ -121,7 +135,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(columns)
         return [parsed for _, parsed in inferred if parsed is not None]
 
-    def _features(self, parsed: list[Any], n_rows: int, pool: ThreadPool) -> Any:
+    def _features(self, parsed: list[Any], n_rows: int, threads: ThreadPool) -> Any:
         """Columns side by side, transposed a block at a time so that it happens in cache."""
         columns = self._used
         edges = np.cumsum([0, *(len(column.features) for column in columns)]).tolist()
@@ -134,18 +148,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             X[start:stop] = block.T
 
         # An odd length keeps the block's rows out of each other's cache sets.
-        pool.spans(fill, n_rows, min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // edges[-1])) + 17)
+        threads.spans(fill, n_rows, min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // edges[-1])) + 17)
         return X
 
 
-def _by_column(pool: ThreadPool, work: Callable[[Any], Any], columns: Iterable[Any]) -> list[Any]:
+def _by_column(
+    threads: ThreadPool, work: Callable[[Any], Any], columns: Iterable[Any]
+) -> list[Any]:
     """`work` for each column, with its notices given in the columns' order, by this thread."""
 
     def quietly(column: Any) -> tuple[Any, list[str]]:
         with collecting_notices() as notices:
             return work(column), notices
 
-    outcomes = pool.map(quietly, columns)
+    outcomes = threads.map(quietly, columns)
     for message in (message for _, notices in outcomes for message in notices):
         notify(message)
     return [result for result, _ in outcomes]

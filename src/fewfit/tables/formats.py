@@ -28,7 +28,6 @@ from fewfit.tables.limits import (
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.table import column_names, flattened, name_key
 
-_MANY_KEYS = 2_000
 # In a sheet's XML, the end of a formula that is followed by no value, not even an empty text.
 _UNCALCULATED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
@@ -37,32 +36,23 @@ _UNCALCULATED = re.compile(
 
 def read_json(path: Path, options: ReadOptions, _stream: bool) -> Iterator[pa.Table]:
     names: dict[str, None] = {}
+    n_rows = n_filled = 0
     with open_text(path, options.encoding) as file:
         records = _json_records(file, path.name)
         while part := list(islice(records, max(256, PART_CELLS // 8 // max(len(names), 100)))):
-            had_few = len(names) <= _MANY_KEYS
-            names |= dict.fromkeys(key for record in part for key in record)
-            if had_few and len(names) > _MANY_KEYS:
-                _refuse_data_as_keys(path, options)
-            columns = [_json_column([record.get(name) for record in part]) for name in names]
-            yield pa.table(columns, names=column_names(list(names), path.name))
-
-
-def _refuse_data_as_keys(path: Path, options: ReadOptions) -> None:
-    """Count the keys of the whole file, before a column is built for each."""
-    names: set[str] = set()
-    filled = 0
-    with open_text(path, options.encoding) as file:
-        for n_rows, record in enumerate(_json_records(file, path.name), 1):
-            names.update(record)
-            filled += len(record)
-            if len(names) > MAX_COLUMNS or n_rows * len(names) > max(
-                MAX_SPARSE_CELLS, 100 * filled
-            ):
+            present = dict.fromkeys(key for record in part for key in record)
+            names |= present
+            n_rows, n_filled = n_rows + len(part), n_filled + sum(map(len, part))
+            most_cells = max(MAX_SPARSE_CELLS, 100 * n_filled)
+            if len(names) > MAX_COLUMNS or n_rows * len(names) > most_cells:
                 raise InputError(
                     f"{path.name} has {len(names):,} different keys in its first {n_rows:,} rows, "
                     "too many for a table; give all rows the same keys, or use LIBSVM format."
                 )
+            found = {name: _json_column([record.get(name) for record in part]) for name in present}
+            gaps = pa.nulls(len(part), pa.string())
+            columns = [found.get(name, gaps) for name in names]
+            yield pa.table(columns, names=column_names(list(names), path.name))
 
 
 def _json_records(file: Any, source: str) -> Iterator[dict[str, Any]]:

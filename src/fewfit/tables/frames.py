@@ -75,7 +75,7 @@ def read_table(
 
 def _series(table: Table, name: str) -> tuple[Any, Style | None]:
     """A column for pandas, and the style in which the file writes it, if it is numbers or dates."""
-    cells = table.cells[name]
+    cells = table.spelled(name)
     if not is_text(cells):
         return cells.to_pandas(date_as_object=False), None
     found = convincing_reading(table, name)

@@ -1,11 +1,10 @@
 """Decides from its cells what a column is, and how it is encoded."""
 
-import math
 import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,51 +23,48 @@ from fewfit.tables.columns import (
 )
 from fewfit.tables.dates import CALENDAR, is_date
 from fewfit.tables.limits import ENCODED_CATEGORIES, MAX_CATEGORIES
+from fewfit.tables.numbers import WILD
 from fewfit.tables.spelling import Reading, Style, canonical, contains, matching, tidy
 from fewfit.tables.table import Spelling, Table, unnamed
 
 KINDS = ("number", "category", "date", "boolean")  # those that a user may state
 FREE_TEXT, IDENTIFIER, NOT_PLAIN = "free text", "looks like an ID", "not plain values"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|row|index)$|^unnamed)|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"(?i:(^|[\W_])(age|day|hour|minute|month|quarter|t|time|week|year)s?$)")
 _PROBE_ROWS = 256
 _SAMPLE_ROWS = 2_000
 _FEW_VALUES = 20
 _READABLE_SHARE = 0.8
 # Past this many spreads from zero, float32 would keep under four digits of the variation.
 _FAR = 1_000.0
-# A wild number is this many times further from the others than they are from each other.
-_WILD = 10.0
 # Of a column with many values, the encoding keeps the commonest few, and any other that this
 # many labelled rows can be expected to have. Fewer tell a class's share to no better than ±16%.
 _COMMONEST_FEW, _LABELS_A_CATEGORY = 30, 10
 
 
-class Wishes(NamedTuple):
-    """What the user and the encoder ask of a column."""
+def infer_column(
+    table: Table, name: str, kind: str | None, keep: bool, n_labelled: int | None
+) -> tuple[Column, Any]:
+    """A column's encoding, and its cells as `Column.parse` gives them (None if it is left out).
 
-    keep: bool = False  # never take it for an ID or for free text
-    kind: str | None = None
-    n_labelled: int | None = None
-
-
-def infer_column(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
-    """A column's encoding, and its cells as `Column.parse` gives them (None if it is left out)."""
+    The user may have stated its `kind`, or to `keep` it even if it looks like an ID or free text.
+    """
     cells = table.cells[name]
     filled = len(cells) - cells.null_count
-    if name in table.index_columns and not wishes.keep:
+    if name in table.index_columns and not keep:
         return _left_out(name, "the file's index")
     if not filled or (filled == 1 and len(cells) > _FEW_VALUES):
         return _left_out(name, "empty")
-    if is_opaque(cells) and wishes.kind is None:
+    if is_opaque(cells) and kind is None:
         if (vectors := as_vectors(cells)) is None:
             return _left_out(name, NOT_PLAIN)
         length = vectors.shape[1]
         return Column(name, "vector", f"{length} numbers", length=length), vectors
-    found = _as_stated(table, name, wishes.kind) if wishes.kind else convincing_reading(table, name)
+    found = _as_stated(table, name, kind) if kind else convincing_reading(table, name)
     if found is None:
-        return _categories(table, name, wishes)
+        return _categories(table, name, keep, n_labelled)
     kind, reading = found
-    if not wishes.keep and kind == "number" and _numbers_identify(table, name, reading.values):
+    if not keep and kind == "number" and _numbers_identify(table, name, reading.values):
         return _left_out(name, IDENTIFIER)
     announce(table, name, reading, kind)
     return _values(table, name, kind, reading)
@@ -76,12 +72,12 @@ def infer_column(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
 
 def convincing_reading(table: Table, name: str) -> tuple[str, Reading] | None:
     """The first of number, boolean and date that most cells are, and their reading as such."""
-    cells = table.cells[name]
+    cells = table.spelled(name)
     kinds = ["date"] if is_date(cells.type) else ["number", "boolean", "date"]
     if pa.types.is_dictionary(cells.type) or pa.types.is_boolean(cells.type):
         kinds = ["boolean"]
     for kind in kinds:
-        if not is_text(cells) or _may_be(kind, table, name):
+        if not is_text(cells) or _may_be(kind, cells):
             reading = read_cells(table, name, kind)
             if _is_convincing(reading, cells, kind):
                 return kind, reading
@@ -104,9 +100,9 @@ def _left_out(name: str, reason: str) -> tuple[Column, None]:
     return Column(name, "left out", reason), None
 
 
-def _may_be(kind: str, table: Table, name: str) -> bool:
+def _may_be(kind: str, cells: pa.ChunkedArray) -> bool:
     """A look at four runs of cells, which spares a long column of text from being parsed."""
-    cells, run = table.cells[name], _PROBE_ROWS // 4
+    run = _PROBE_ROWS // 4
     if kind == "number":
         with suppress(pa.ArrowInvalid):
             if not cells.slice(0, run).cast(pa.float64()).null_count:
@@ -117,31 +113,35 @@ def _may_be(kind: str, table: Table, name: str) -> bool:
     if kind != "boolean" and not contains(cells, r"\d"):
         return bool(tidy(distinct(cells)[0])[1].all())  # nothing but gaps
     # Any mark and order will do, since only the count of readable cells matters.
-    probe = Table(pa.table({name: cells}), spelling=Spelling(".", True))
-    lenient = Column(name, kind, had_odd_cells=True, scale=math.inf)
-    reading = read_cells(probe, name, kind, lenient)
-    return len(reading.unread) <= reading.n_read
+    lenient = Column("", kind, had_odd_cells=True).read(cells, Spelling(".", True, True), True)
+    return len(lenient.unread) <= lenient.n_read
 
 
 def _is_convincing(reading: Reading, cells: pa.ChunkedArray, kind: str) -> bool:
-    unread = len(reading.unread)
+    unread, n_read = len(reading.unread) - reading.n_huge, reading.n_read + reading.n_huge
     if not unread:
         return True
-    if kind == "boolean" or reading.n_read < _READABLE_SHARE * (reading.n_read + unread):
+    if kind == "boolean" or n_read < _READABLE_SHARE * (n_read + unread):
         return False
     # A few values with a recurring word among them, as in 0, 1, 2, 3+, are categories.
     return unread == 1 or not is_text(cells) or len(cells.unique()) > _FEW_VALUES
 
 
 def _numbers_identify(table: Table, name: str, values: Any) -> bool:
-    """Whether they count the rows, or are distinct whole numbers under the name of an ID."""
-    if len(values) < _FEW_VALUES // 2 or values[0] % 1:
-        return False
+    """Whether they are distinct whole numbers under an ID's name, or count rows and not time."""
     # pandas and R write a frame's index as a first column with no name.
     is_index = name == unnamed(0) and table.columns[1:2] not in ([], [unnamed(1)])
-    if is_index or _ID_NAME.search(name):
-        return not np.any(values % 1 > 0) and len(np.unique(values)) >= 0.95 * len(values)
-    return bool(values[1] - values[0] == 1 and np.all(np.diff(values) == 1))
+    is_named = _ID_NAME.search(name)
+    if not (is_index or is_named) and np.any(np.abs(np.diff(values[:_PROBE_ROWS]) - 1) > 0):
+        return False
+    rows = np.flatnonzero(~np.isnan(values))
+    known = values[rows]
+    if len(known) < _FEW_VALUES // 2 or np.any(known % 1):
+        return False
+    is_time = _TIME_NAME.search(name) or 1500 <= known.min() <= known.max() <= 2200
+    if is_named or (is_index and not is_time):
+        return len(np.unique(known)) >= 0.95 * len(known)
+    return not is_time and not np.ptp(known - rows)
 
 
 def _values(table: Table, name: str, kind: str, reading: Reading) -> tuple[Column, Any]:
@@ -165,8 +165,9 @@ def _values(table: Table, name: str, kind: str, reading: Reading) -> tuple[Colum
         column.offset = median
     if missing:
         column.marks_missing, column.note = True, f"{missing:,} missing"
-    if kind == "number" and len(known) >= ENOUGH_ROWS:
+    if kind != "boolean" and len(known) >= ENOUGH_ROWS:
         column.limits = [least, greatest]
+    if kind == "number":
         _report_wild(table, name, reading.values, sample, column.limits)
     if kind == "date":
         parts = {part: of(reading.local[~is_missing]) for part, of in CALENDAR.items()}
@@ -192,13 +193,13 @@ def _report_wild(table: Table, name: str, values: Any, sample: Any, limits: list
 
 
 def _is_wild(value: float, low: float, high: float) -> bool:
-    return max(value - float(high), float(low) - value) > _WILD * (float(high) - float(low))
+    return max(value - float(high), float(low) - value) > WILD * (float(high) - float(low))
 
 
-def _categories(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
+def _categories(table: Table, name: str, keep: bool, n_labelled: int | None) -> tuple[Column, Any]:
     cells = table.cells[name]
     texts, positions = distinct(cells)
-    if not wishes.keep and (reason := _why_no_categories(cells, texts)):
+    if not keep and (reason := _why_no_categories(cells, texts)):
         return _left_out(name, reason)
     if len(texts) > MAX_CATEGORIES:
         raise InputError(
@@ -211,9 +212,9 @@ def _categories(table: Table, name: str, wishes: Wishes) -> tuple[Column, Any]:
         counts[key] += count
     if len(counts) < 2:
         return _left_out(name, "constant")
-    if not wishes.keep and is_text(cells):
+    if not keep and is_text(cells):
         _report_figures(name, texts)
-    column = _encoded(name, counts, wishes)
+    column = _encoded(name, counts, n_labelled)
     return column, column.codes(keys)[positions]
 
 
@@ -242,12 +243,12 @@ def _report_figures(name: str, texts: pa.Array) -> None:
         )
 
 
-def _encoded(name: str, counts: Counter[str], wishes: Wishes) -> Column:
+def _encoded(name: str, counts: Counter[str], n_labelled: int | None) -> Column:
     """The encoding of categories that occur so many times each."""
     n_rows = counts.total()
     commonest = sorted(counts, key=lambda key: (-counts[key], canonical(key), key))
     kept = commonest[:ENCODED_CATEGORIES]
-    labelled_share = 1.0 if wishes.n_labelled is None else wishes.n_labelled / n_rows
+    labelled_share = 1.0 if n_labelled is None else n_labelled / n_rows
     learnable = sum(counts[key] * labelled_share >= _LABELS_A_CATEGORY for key in kept)
     kept = kept[: max(_COMMONEST_FEW, learnable)]
     note = f"{len(counts) - ('' in counts):,} values"

@@ -36,27 +36,40 @@ def find_layout(grid: Grid, source: str, options: ReadOptions) -> Layout:
     width, _ = usual_width(grid)
     if not width:
         raise InputError(f"{source} is empty; export it again.")
-    top = None if options.header is False else _row_with_names(grid, width, options.expected)
-    has_header = options.header if top is None else True
-    if top is None:
-        top = next((at for at, row in enumerate(grid) if not _is_title(row, width)), 0)
-    body = [row for row in grid[top + 1 :] if len(row) == len(grid[top]) and _filled(row)]
-    if has_header is None:
-        has_header = _is_header(grid[top], body)
-        if not has_header:
-            notify(
-                f"{source} seems to have no header, so its columns are {unnamed(0)} to "
-                f"{unnamed(len(grid[top]) - 1)}; if it has one, pass {parameter('header', True)}."
-            )
+    named = None if options.header is False else _row_with_names(grid, width, options.expected)
+    untitled = (at for at, row in enumerate(grid) if not _is_title(row, width))
+    top = next(untitled, 0) if named is None else named
+    first = grid[top]
+    body = [row for row in grid[top + 1 :] if len(row) == len(first) and _filled(row)]
+    others = [row for row in body if row != first]  # joined files repeat their header
+    is_header = named is not None or _is_header(first, others or body)
+    has_header = is_header if options.header is None else options.header
+    may_be_above = top and named is None and options.header is not False
+    if may_be_above and _adds_names(grid[top - 1], first, is_header):
+        top, has_header = top - 1, True
+        word = next(cell for cell in reversed(first) if cell.strip()) if is_header else None
+    else:
+        word = _second_header_word(others) if has_header else None
     if not has_header:
         # With no header to end the title, a row of the right length is data, however sparse.
-        top = next(at for at, row in enumerate(grid) if len(row) == len(grid[top]) and _filled(row))
+        top = next(at for at, row in enumerate(grid) if len(row) == len(first) and _filled(row))
+        if options.header is None:
+            notify(
+                f"{source} seems to have no header, so its columns are {unnamed(0)} to "
+                f"{unnamed(len(first) - 1)}; if it has one, pass {parameter('header', True)}."
+            )
     if any(map(_filled, grid[:top])):
         notify(f"The table in {source} starts on line {top + 1}; the text above it is skipped.")
-    if not has_header:
-        return Layout(column_names([""] * len(grid[top]), source), top)
-    _check_second_row(body, source, is_stated=bool(options.header))
-    return Layout(column_names(grid[top], source), top + 1)
+    if word:
+        fault = (
+            f"{source} seems to have a second header row or a row of units ({word.strip()[:40]!r} "
+            "is unlike the cells below it); keep one row of column names"
+        )
+        if not options.header:
+            raise InputError(f"{fault}, or if it is data, pass {parameter('header', True)}.")
+        notify(f"{fault}.")
+    names = column_names(grid[top] if has_header else [""] * len(first), source)
+    return Layout(names, top + has_header)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -79,6 +92,14 @@ def _is_title(row: Sequence[str], width: int) -> bool:
     if not filled or (len(row) != width and row[0].startswith(("#", "sep="))):
         return True
     return 2 * filled < width or (width == 2 and filled == 1 and bool(row[0].strip()))
+
+
+def _adds_names(above: Sequence[str], row: Sequence[str], is_header: bool) -> bool:
+    """Whether what looks like a title has several names, for columns that `row` does not name."""
+    if len(above) != len(row) or _filled(above) < 2 or any(map(_is_value, above)):
+        return False
+    below = [cell for name, cell in zip(above, row, strict=True) if name.strip()]
+    return not is_header or any(not cell.strip() or row.count(cell) > 1 for cell in below)
 
 
 def _is_value(cell: str) -> bool:
@@ -119,31 +140,20 @@ def _is_header(first: Sequence[str], body: Grid) -> bool:
     return 2 * recurring < len(first)
 
 
-def _check_second_row(body: Grid, source: str, is_stated: bool) -> None:
-    """Refuse a first row of data that is a second header, or if `is_stated` to be data, warn."""
-    word = (_word_above_numbers(body) or _word_above_categories(body)) if body else None
-    if not word or any(map(_is_value, body[0])):
-        return
-    fault = (
-        f"{source} seems to have a second header row or a row of units ({word.strip()[:40]!r} is "
-        "unlike the cells below it); keep one row of column names"
-    )
-    if not is_stated:
-        raise InputError(f"{fault}, or if it is data, pass {parameter('header', True)}.")
-    notify(f"{fault}.")
+def _second_header_word(body: Grid) -> str | None:
+    """A word that shows the first row of data to be a second header, or a row of units."""
+    if not body or any(map(_is_value, body[0])):
+        return None
+    words = [body[0][at] for at in _value_columns(body[1:]) if _is_word(body[0][at])]
+    is_sure = len(words) > 1 or len(words) == _filled(body[0])
+    is_sure |= len(body) >= _FEWEST_ROWS and _never_recurs(body)
+    return words[0] if words and is_sure else _word_above_categories(body)
 
 
 def _never_recurs(body: Grid) -> bool:
     """Whether no cell of the first row is in its column again."""
     cells = [(at, cell) for at, cell in enumerate(body[0][:_VOTING_COLUMNS]) if cell.strip()]
     return not any(row[at] == cell for row in body[1:] for at, cell in cells)
-
-
-def _word_above_numbers(body: Grid) -> str | None:
-    words = [body[0][at] for at in _value_columns(body[1:]) if _is_word(body[0][at])]
-    is_sure = len(words) > 1 or len(words) == _filled(body[0])
-    is_sure |= len(body) >= _FEWEST_ROWS and _never_recurs(body)
-    return words[0] if words and is_sure else None
 
 
 def _word_above_categories(body: Grid) -> str | None:

@@ -1,7 +1,8 @@
 """Reads numbers from cells, however people spell them.
 
 Training settles a column's `Style` from all its cells. Given that style, each cell is read on
-its own: by the column's decimal mark if it can be, and else by the other.
+its own: by the column's decimal mark if it can be, and else by the other. A new file's own mark
+never changes a value. It stops the reading where the two would disagree.
 """
 
 from collections import Counter
@@ -27,6 +28,8 @@ from fewfit.tables.spelling import (
 from fewfit.tables.table import Spelling
 
 DURATION = "duration"  # the unit of a column of durations or times of day, read as seconds
+# A wild number is this many times further from the others than they are from each other.
+WILD = 10.0
 _DIGITS = {
     ".": r"(\d+|[1-9]\d{0,2}((,\d\d)*[, ']\d{3})+)(\.\d*)?|\.\d+",
     ",": r"(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+",
@@ -36,6 +39,7 @@ _CURRENCY = r" ?[$€£¥₹] ?"
 # Any character beyond ASCII counts as a letter, since \pL takes milliseconds to compile.
 _WITH_UNIT = r"^(?P<digits>[-+\d.,' ]*\d)(?P<unit> ?%| [a-z/\x{80}-\x{10ffff}]{1,10})$"
 _MAGNITUDES = {"k": "e3", "m|mm|mn|million": "e6", "b|bn|billion": "e9"}
+_INFINITE = r"^[+-]?(inf|infinity|∞)$"
 _EVIDENCE_ROWS = 1_000
 _EITHER_MARK = f"pass {parameter('decimal', '.')} or {parameter('decimal', ',')}"
 
@@ -46,7 +50,7 @@ def decimal_mark(cells: pa.Table) -> tuple[str | None, bool]:
     A column shows a mark if it has numbers that only this mark reads: 1,234 shows nothing. That is
     tentative if the column has odd cells too. A point wins over a comma.
     """
-    shown = set()
+    shown: set[tuple[str, bool]] = set()
     for column in cells.slice(0, _EVIDENCE_ROWS).columns:
         if not is_text(column) or not contains(column, r"\d[.,]\d"):
             continue
@@ -55,22 +59,21 @@ def decimal_mark(cells: pa.Table) -> tuple[str | None, bool]:
         read = {mark: ~np.isnan(spelled(digits, mark)) | missing for mark in _OTHER}
         for mark, other in _OTHER.items():
             if read[mark].all() and not read[other].all():
-                shown.add((False, mark))
+                shown.add((mark, False))
             elif read[mark].mean() > 0.5 and read[mark].sum() > read[other].sum():
-                shown.add((True, mark))
-        if (False, ".") in shown:
+                shown.add((mark, True))
+        if (".", False) in shown:
             break
-    for tentative in (False, True):
-        for mark in ".,":
-            if (tentative, mark) in shown:
-                return mark, tentative
-    return None, False
+    return min(shown, key=lambda pair: (pair[1], pair[0] == ","), default=(None, False))
 
 
-def read_numbers(cells: pa.ChunkedArray, spelling: Spelling, trained: Style | None) -> Reading:
+def read_numbers(
+    cells: pa.ChunkedArray, spelling: Spelling, trained: Style | None, largest: float = np.inf
+) -> Reading:
     """Cells of a file with that `spelling`, in the `trained` style, or else in their own.
 
-    A decimal mark that the user stated overrules the trained one.
+    A decimal mark that the user stated overrules the trained one. Where training had no separator
+    of thousands, 1,250 is 1.25 if 1250 is far beyond the `largest` number of training.
     """
     if pa.types.is_duration(cells.type):
         return Reading(cells.to_pandas().dt.total_seconds().to_numpy(), style=Style(unit=DURATION))
@@ -79,32 +82,37 @@ def read_numbers(cells: pa.ChunkedArray, spelling: Spelling, trained: Style | No
     if is_number(cells.type):
         return Reading(cells.cast(pa.float64(), safe=False).to_numpy())
     cells = as_text(cells)
-    known = trained if trained and trained.decimal and not spelling.stated else None
-    mark = (known and known.decimal) or spelling.decimal or "."
-    if spelling.decimal in (None, mark):
-        values = bare_numbers(cells, mark)
-        if values is not None:
-            head = values[:_EVIDENCE_ROWS]
-            is_open = not (trained or spelling.decimal) and np.any(head != np.trunc(head))
-            doubt = _may_be_thousands(cells) if is_open else ""
-            return Reading(values, style=Style(mark, spelling.stated), doubt=doubt)
+    known = None if spelling.stated else trained
+    mark = (known or spelling).decimal or "."
+    if spelling.decimal in (None, mark) and (values := bare_numbers(cells, mark)) is not None:
+        head = values[:_EVIDENCE_ROWS]
+        is_open = not (trained or spelling.decimal) and np.any(head != np.trunc(head))
+        doubt = _may_be_thousands(cells) if is_open else ""
+        return Reading(values, style=Style(mark, spelling.stated), doubt=doubt)
     texts, positions = distinct(cells)
     words, missing = tidy(texts)
+    for word, digit in (("false", "0"), ("true", "1")) if trained else ():  # as typed booleans are
+        words = pc.if_else(pc.equal(words, word), digit, words)
     digits, unit, doubt = _without_signs(words, trained)
     readings = {mark: spelled(digits, mark) for mark in _OTHER}
     is_ambiguous = (readings["."] < readings[","]) | (readings["."] > readings[","])
-    if known is None:
+    if trained is None or mark != (trained.decimal or "."):
         mark = best_mark(readings, spelling.decimal, words.filter(is_ambiguous))
-    values = readings[mark]
-    grouped = spelling.stated or contains(digits.filter(~np.isnan(values)), f"[{_OTHER[mark]}]")
-    is_other = np.isnan(values)
-    if known and spelling.decimal == _OTHER[mark] and is_ambiguous.any():
-        if not known.grouped:  # training never showed such a cell, so this file decides
-            is_other |= matching(digits, f"[{spelling.decimal}]")
-        doubt = _differs_from_training(words.filter(is_ambiguous), spelling.decimal)
-    values = np.where(is_other, readings[_OTHER[mark]], values)
-    values, unit = _with_durations(words, values, unit, trained)
-    style = Style(mark, grouped, unit)
+    own, other = readings[mark], readings[_OTHER[mark]]
+    has_other = matching(digits, f"[{_OTHER[mark]}]")
+    is_other = np.isnan(own)
+    if known and not known.grouped:
+        is_other |= is_ambiguous & has_other & (np.abs(own) > WILD * largest)
+    if known and spelling.decimal == _OTHER[mark] and not spelling.tentative:
+        doubtful = words.filter(is_ambiguous & ~is_other)
+        if len(doubtful) and not np.any(np.isnan(other) & ~np.isnan(own)):
+            raise InputError(
+                f"numbers such as {doubtful[0].as_py()!r} can be read in two ways, and this file "
+                f"has another decimal mark than the training data; {_EITHER_MARK}"
+            )
+    values, unit = _with_durations(words, np.where(is_other, other, own), unit, trained)
+    values[matching(words, _INFINITE)] = np.inf
+    style = Style(mark, spelling.stated or bool(np.any(has_other & ~is_other)), unit)
     return by_row(values, missing, positions)._replace(style=style, doubt=doubt)
 
 
@@ -212,11 +220,3 @@ def _may_be_thousands(cells: pa.ChunkedArray) -> str:
     if len(padded) and contains(head, r"^-?[1-9]\d{0,2}$"):
         return f"the point in {padded[0].as_py()!r} is read as a decimal mark; {_EITHER_MARK}"
     return ""
-
-
-def _differs_from_training(ambiguous: pa.Array, mark: str) -> str:
-    return (
-        f"numbers such as {ambiguous[0].as_py()!r} can be read in two ways, and this file has "
-        f"another decimal mark than the training data; to go by this file's, pass "
-        f"{parameter('decimal', mark)}"
-    )

@@ -2,27 +2,28 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from fewfit.common.messages import InputError, notify, parameter
+from fewfit.common.messages import InputError, collecting_notices, listing, notify, parameter
 from fewfit.tables import formats
 from fewfit.tables.arff import read_arff
-from fewfit.tables.cells import as_text, is_text
+from fewfit.tables.cells import as_text
 from fewfit.tables.delimited import open_bytes, read_delimited
 from fewfit.tables.limits import PART_CELLS
 from fewfit.tables.numbers import decimal_mark
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.parquet import is_parquet, read_parquet
 from fewfit.tables.spelling import PLAIN_NUMBER
-from fewfit.tables.table import Spelling, Table, unnamed
+from fewfit.tables.table import Spelling, Table, column_names, unnamed
 
 _READERS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], formats.read_json),
@@ -151,7 +152,8 @@ def _contents(path: Path, options: ReadOptions, stream: bool) -> Iterator[tuple[
         reader = _READERS.get(suffix, read_delimited)
         parts = reader(path, options, stream)
         if reader in (read_delimited, formats.read_workbook):
-            parts = _without_totals(map(_without_blank_rows, parts), path.name)
+            parts = (_rows_of_data(cells, path.name) for cells in parts)
+            parts = _without_totals(parts, lambda: reader(path, options, stream), path.name)
         yield from ((cells, None) for cells in parts)
 
 
@@ -174,42 +176,54 @@ def _array_parts(path: Path, stream: bool) -> Iterator[tuple[pa.Table, Any]]:
             yield pa.table({}), formats.read_npy(path)[start : start + step]
 
 
-def _without_blank_rows(cells: pa.Table) -> pa.Table:
-    """Drops rows of bare separators, which spreadsheets leave behind."""
-    blank = None
+def _rows_of_data(cells: pa.Table, source: str) -> pa.Table:
+    """Drops the blank rows that spreadsheets leave, and headers that joining files repeats."""
+    names = [name.lower() for name in cells.column_names]
+    known = pa.array({"", *names, *(re.sub(r"\.\d+$", "", name) for name in names)})
+    rows: Any = None  # those whose cells so far are all blank or a column's name
     for column in cells.columns:
-        empty = column.is_null()
-        if is_text(column):
-            empty = pc.or_kleene(empty, pc.ascii_is_space(column))
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
+        text = as_text(column if rows is None else column.take(rows)).fill_null("")
+        found = np.flatnonzero(pc.is_in(_bare(text), known))
+        if not len(rows := found if rows is None else rows[found]):
             return cells
-    return cells.filter(pc.invert(blank))
+    is_data = np.ones(cells.num_rows, bool)
+    texts = (_bare(as_text(column)).fill_null("").to_pylist() for column in cells.take(rows))
+    for row, words in zip(rows, zip(*texts, strict=True), strict=True):
+        header = column_names(words, source) if any(words) and len(names) > 1 else []
+        if header == names:
+            notify(f"{source} repeats its header, as joined files do; such rows are left out.")
+        elif set(header) == set(names):
+            raise InputError(
+                f"{source} has a second header with its columns in another order "
+                f"({listing(words)}); give the joined files one order."
+            )
+        is_data[row] = any(words) and header != names
+    return cells.filter(is_data)
 
 
-def _without_totals(parts: Iterable[pa.Table], source: str) -> Iterator[pa.Table]:
-    held = None
-    for cells in parts:
-        if held is not None and not cells.num_rows:
-            continue
-        if held is not None:
-            yield held
-        held = cells
-    if held is not None and _ends_in_totals(held):
-        notify(f"The last row of {source} holds totals, and is left out.")
-        held = held.slice(0, held.num_rows - 1)
-    if held is not None:
+def _bare(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A joined file's byte order mark hides the quotes of its first cell from the parser."""
+    return pc.utf8_lower(pc.utf8_trim(texts, '\ufeff" \t\r\n\v\f'))
+
+
+def _without_totals(
+    parts: Iterator[pa.Table], read_again: Callable[[], Iterable[pa.Table]], source: str
+) -> Iterator[pa.Table]:
+    """Drops a last row of the word Total, which no other row has, and then only numbers."""
+    held = next(parts)
+    n_rows = len(held)
+    for cells in filter(len, parts):
         yield held
-
-
-def _ends_in_totals(cells: pa.Table) -> bool:
-    """Whether the last row is the word Total, which no other row has, and then only numbers."""
-    if cells.num_rows < 3:
-        return False
-    last = [as_text(column)[0].as_py() for column in cells.slice(cells.num_rows - 1).columns]
+        held, n_rows = cells, n_rows + len(cells)
+    last = [as_text(column)[0].as_py() for column in held[-1:].columns if n_rows > 2]
     filled = [(at, cell.strip()) for at, cell in enumerate(last) if cell and cell.strip()]
-    if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1]):
-        return False
-    position = filled[0][0]
-    is_unique = pc.sum(pc.equal(cells[position], last[position])).as_py() == 1
-    return is_unique and all(PLAIN_NUMBER.match(cell.lstrip("$€£")) for _, cell in filled[1:])
+    are_numbers = all(PLAIN_NUMBER.match(cell.lstrip("$€£")) for _, cell in filled[1:])
+    if len(filled) > 1 and are_numbers and _TOTAL.fullmatch(filled[0][1]):
+        at = filled[0][0]
+        with collecting_notices():
+            whole = [held] if len(held) == n_rows else read_again()
+            count = sum(len(cells.filter(pc.equal(cells[at], last[at]))) for cells in whole)
+        if count == 1:
+            notify(f"The last row of {source} holds totals, and is left out.")
+            held = held[:-1]
+    yield held

@@ -37,6 +37,7 @@ class Reading(NamedTuple):
     unread: Any = np.empty(0, np.int64)
     style: Style = Style()
     doubt: str = ""  # what the user should be told of this reading
+    n_huge: int = 0  # of the unread rows, those whose number is infinite or too large
     local: Any = None  # for dates, the same days on the clock of their own time zone
 
     @property

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,7 +21,7 @@ from fewfit.tables.limits import MAX_COLUMNS
 
 PREVIEW_COLUMN = "features"
 STYLES = "fewfit styles"  # the key in a frame's `attrs` under which `read_table` notes them
-_INDEX = b"index"
+_NOTES = b"fewfit"  # the key in a schema's metadata of what pandas noted
 _PREVIEW_VALUES = 12
 _NO_TABLE = "Expected a DataFrame, a dense 2-D array, a record or a list of records."
 
@@ -60,7 +61,11 @@ class Table:
     @cached_property
     def index_columns(self) -> list[str]:
         """The columns that the file's own metadata calls its index."""
-        return json.loads((self.cells.schema.metadata or {}).get(_INDEX, "[]"))
+        return self._notes.get("index", [])
+
+    @cached_property
+    def _notes(self) -> dict[str, Any]:
+        return json.loads((self.cells.schema.metadata or {}).get(_NOTES, "{}"))
 
     @cached_property
     def _by_name(self) -> dict[str, str]:
@@ -76,8 +81,8 @@ class Table:
 
         `option` is for the error: `parameter("keep")`, or a flag that Python has no parameter for.
         """
-        name = str(name)
-        found, width = self.find(name), len(self.columns)
+        name, width = str(name), len(self.columns)
+        found = self.find(name) or (self.find(unnamed(int(name))) if name.isdecimal() else None)
         if found is None and re.fullmatch(r"-?\d+", name) and -width <= int(name) < width:
             found = self.columns[int(name)]
         if found is None:
@@ -90,6 +95,14 @@ class Table:
     def text(self, column: str) -> pa.ChunkedArray:
         """A column as text, with null for an empty cell."""
         return as_text(self.cells[column])
+
+    def spelled(self, column: str) -> pa.ChunkedArray:
+        """A column's cells, with pandas' periods, which are stored as ordinals, as text."""
+        cells = self.cells[column]
+        if (dtype := self._notes.get("periods", {}).get(column)) is None:
+            return cells
+        ordinals = cells.fill_null(pd.NaT.value).to_numpy()
+        return pa.chunked_array([_arrow_column(pd.Series(pd.arrays.PeriodArray(ordinals, dtype)))])
 
     def ids(self, column: str, sought: Sequence[str], rows: Sequence[int]) -> dict[int, str]:
         """A column's trimmed texts by row: at least those `sought`, and those of `rows`."""
@@ -163,7 +176,7 @@ def as_table(X: Any) -> Table:
     refuse_lazy(X, "TableEncoder")
     if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.DataFrame | pd.Series):
         if len(getattr(X, "shape", "2D")) == 2:
-            return Table(plain_columns(pa.table(X), "The table"))
+            return Table(plain_columns(_arrow_table(X), "The table"))
         raise InputError(_NO_TABLE)
     frame = _as_frame(X)
     header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
@@ -225,9 +238,9 @@ def flattened(record: dict[str, Any]) -> dict[str, Any]:
 def plain_columns(cells: pa.Table, source: str) -> pa.Table:
     """An Arrow table with plain types, tidy names, and each field of a struct as a column.
 
-    What pandas noted in it is kept: which columns are its index, and which are categorical.
+    What pandas noted in it is kept: which columns are its index, categorical, or periods.
     """
-    index, declared = _pandas_notes(cells.schema)
+    index, types = _pandas_notes(cells.schema)
     while True:
         cells = pa.table(list(map(plain, cells.columns)), names=cells.column_names)
         if not any(map(pa.types.is_struct, cells.schema.types)):
@@ -238,31 +251,49 @@ def plain_columns(cells: pa.Table, source: str) -> pa.Table:
     }
     columns = [
         cells[at].dictionary_encode()
-        if name in declared and not is_opaque(cells[at])
+        if types.get(name) == "categorical" and not is_opaque(cells[at])
         else cells[at]
         for at, name in kept.items()
     ]
-    metadata = {_INDEX: json.dumps([name.strip() for name in index])} if index else None
+    periods = {name.strip(): kind for name, kind in types.items() if kind.startswith("period[")}
+    notes = {"index": [name.strip() for name in index], "periods": periods}
+    metadata = {_NOTES: json.dumps(notes)} if index or periods else None
     return pa.table(columns, names=column_names(list(kept.values()), source), metadata=metadata)
 
 
-def _pandas_notes(schema: pa.Schema) -> tuple[list[str], list[Any]]:
-    """The columns that are the index, and those that are categorical. Damaged notes give none."""
+def _pandas_notes(schema: pa.Schema) -> tuple[list[str], dict[str, str]]:
+    """The columns that are the index, and each column's type. Damaged notes give none."""
     try:
         notes = schema.pandas_metadata
         index = [name for name in notes["index_columns"] if isinstance(name, str)]
-        return index, [c["name"] for c in notes["columns"] if c["pandas_type"] == "categorical"]
+        return index, {
+            str(c["name"]): str(c["numpy_type" if c["pandas_type"] == "object" else "pandas_type"])
+            for c in notes["columns"]
+        }
     except (ValueError, KeyError, TypeError):
-        return [], []
+        return [], {}
+
+
+def _arrow_table(frame: Any) -> pa.Table:
+    """A Polars or Arrow frame. A column of a type that Arrow lacks goes through Python's."""
+    try:
+        return pa.table(frame)
+    except pa.ArrowException:
+        if len(names := frame.columns) == 1:
+            return pa.table(
+                [_arrow_column(pd.Series(frame[names[0]].to_list(), dtype=object))], names
+            )
+        return pa.table({name: _arrow_table(frame[[name]])[0] for name in names})
 
 
 def _arrow_column(series: Any) -> Any:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     values = getattr(series.dtype, "categories", series).dtype
-    if isinstance(values, pd.IntervalDtype | pd.PeriodDtype):  # as `to_csv` writes them
-        series = series.astype("string")
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # cells of several types
-        return pa.array(series.astype("string"), from_pandas=True)
+    with suppress(pa.ArrowException, OverflowError, TypeError):  # cells of several types
+        cells = pa.array(series, from_pandas=True)
+        # Arrow gives all objects the type and the time zone of the first.
+        is_guessed = series.dtype == object and pa.types.is_temporal(cells.type)
+        if not (is_guessed or isinstance(values, pd.IntervalDtype | pd.PeriodDtype)):
+            return cells
+    return pa.array(series.astype("string"), from_pandas=True)  # as `to_csv` writes them
