@@ -53,7 +53,7 @@ class Job:
         self.pool = EncodedPool(Source(Dataset.of(table), table), seed)
         self.in_file = FileLabels(self.pool.dataset.target.labels, Amendments((), ()))
         self.fit = partial(self.pool.fit, self.in_file)
-        self.assigner = Assigner(POOL_ROWS, (), seed)
+        self.assigner = Assigner(self.pool.copies, self.in_file.rows, seed)
         self.picker, self.answers = Picker(self.pool), {}
 
     def label(self, count):

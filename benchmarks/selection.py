@@ -23,7 +23,7 @@ from benchmarks.replay import (
 )
 from fewfit import ActiveLearner, MultilevelSVC, TableEncoder, simulate
 from fewfit.active import STRATEGIES
-from fewfit.active.curves import draw_curves
+from fewfit.workflow.curves import draw_curves
 
 OURS = [name for name in STRATEGIES if name != "auto"]  # which serves another model than 1-NN
 PEER_SEEDS = 3
@@ -185,11 +185,11 @@ def covertype(options):
 
 
 def adult(options):
-    """Adult, encoded and scaled as by `fewfit simulate`."""
+    """Adult, encoded and scaled as by `fewfit simulate --method nearest`."""
     frame = pd.read_parquet(options.data / "adult.parquet")
     y = frame.pop("label").to_numpy(str)
     X = TableEncoder().fit_transform(frame)
-    result = simulate(X, y, ["coverage"], n_seeds=len(seeds(options)))
+    result = simulate(X, y, ["coverage"], method="nearest", n_seeds=len(seeds(options)))
     header("strategy", "mean over the curve", "at 600")
     for method, runs in result.scores.items():
         row(method, with_error(runs.mean(axis=1)), with_error(runs[:, -1]))

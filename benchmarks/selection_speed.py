@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.common import IMAGES, header, row, run_tables
 from benchmarks.replay import best_time, peer, split
 from fewfit import ActiveLearner
-from fewfit.active.curves import COLOURS
+from fewfit.workflow.curves import COLOURS
 
 
 def gaussian(n):

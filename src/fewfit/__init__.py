@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewfit.active import ActiveLearner, simulate
+    from fewfit.active import ActiveLearner
     from fewfit.embedding import embed
     from fewfit.models import AutoClassifier, AutoRegressor
     from fewfit.multilevel import MultilevelSVC
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fewfit.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
     from fewfit.tables import TableEncoder, read_table
     from fewfit.workflow import audit, cross_validate, evaluate
+    from fewfit.workflow.simulation import simulate
 
 __version__ = "0.3.0"
 
@@ -63,7 +64,7 @@ _HOMES = {
     "load": "storage",
     "read_table": "tables",
     "save": "storage",
-    "simulate": "active",
+    "simulate": "workflow.simulation",
 }
 
 

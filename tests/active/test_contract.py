@@ -93,6 +93,33 @@ def test_under_the_cosine_metric_the_length_of_a_row_changes_no_pick(blobs, stra
     assert picks(stretched, y, strategy, metric="cosine") == picks(X, y, strategy, metric="cosine")
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: (X * 1e4).astype(int)])
+def test_copies_are_asked_once_until_nothing_else_is_left(blobs, strategy, form):
+    X, y = blobs([20, 20])
+    originals = np.random.default_rng(0).permutation(np.arange(40).repeat(np.arange(40) % 4 + 1))
+    learner, taken = ActiveLearner(form(X[originals]), strategy, random_state=0), []
+    for size in 12, 12, 20:
+        rows = learner.query(size)
+        learner.teach(rows[1:], y[originals[rows[1:]]])
+        learner.skip(rows[:1])
+        taken += rows.tolist()
+    assert sorted(originals[taken[:40]]) == list(range(40))
+    assert len(set(taken)) == 44
+    assert learner.radius_ == 0
+
+
+@pytest.mark.parametrize("names", [["z", "a"], [2, 1], [10, 2], ["10", "2"], [True, False]])
+def test_the_names_of_the_classes_change_no_pick(blobs, strategy, names):
+    X, y = blobs([60, 60])
+
+    def batch(labels):
+        learner = ActiveLearner(X, strategy, random_state=0)
+        learner.teach(range(30), labels[:30])
+        return learner.query(10).tolist()
+
+    assert batch(np.array(names)[y]) == batch(y)
+
+
 def test_identical_rows_still_give_distinct_positions(strategy):
     learner = ActiveLearner(np.ones((10, 3)), strategy, random_state=0)
     first = learner.query(4)

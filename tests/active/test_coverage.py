@@ -93,5 +93,6 @@ def test_a_batch_of_several_rounds_stays_spread(blobs):
 
 def test_it_needs_far_fewer_labels_than_random_picks():
     X, y = load_digits(return_X_y=True)
-    result = simulate(X, y, ["coverage"], n_labels=150, batch_size=15, n_seeds=3, scale=False)
+    sizes = {"n_labels": 150, "batch_size": 15, "n_seeds": 3}
+    result = simulate(X, y, ["coverage"], method="nearest", scale=False, **sizes)
     assert result.labels_to_match_random["coverage"] <= 75

@@ -67,6 +67,18 @@ def test_every_open_row_is_picked_once_even_among_copies():
     assert learner.remaining_ == 0
 
 
+def test_copies_are_asked_and_counted_once(pool):
+    def search(X, y):
+        learner = ActiveLearner(X, find="rare", random_state=0)
+        learner.teach(range(200), y[:200])
+        return learner.query(50), learner.remaining_
+
+    X, y = pool
+    rows, left = search(np.tile(X, (3, 1)), y)
+    assert len(set(rows % len(X)) - set(range(200))) == 50
+    assert left == pytest.approx(search(X, y)[1], rel=0.25)
+
+
 def test_without_an_example_it_says_so_and_picks_as_auto(pool):
     with pytest.warns(Notice, match="No row is labelled 'rare' yet"):
         rows = ActiveLearner(pool[0], find="rare", random_state=0).query(5)

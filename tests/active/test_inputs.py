@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 
 from fewfit import ActiveLearner, simulate
 
@@ -48,12 +49,26 @@ def test_a_stated_kind_is_used(frame):
     assert typed == picks(as_text, y, strategy="coverage") != picks(frame, y, strategy="coverage")
 
 
-def test_a_frame_of_numbers_keeps_every_column_under_the_other_strategies(blobs):
+@pytest.mark.parametrize("strategy", ["auto", "coverage", "farthest_first"])
+def test_a_frame_of_numbers_is_read_as_any_table(blobs, strategy):
     X, y = blobs([40, 40])
-    X[:, 0] = np.arange(80)
-    numbers = pd.DataFrame(X).rename(columns={0: "id"})
-    assert picks(numbers, y, strategy="coverage") == picks(X, y, strategy="coverage")
-    assert picks(numbers, y) == picks(numbers.drop(columns="id"), y)
+    numbers = pd.DataFrame(X).add_prefix("x")
+    with_id = numbers.assign(id=np.arange(80))
+    assert picks(with_id, y, strategy=strategy) == picks(numbers, y, strategy=strategy)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize("settings", [{}, {"metric": "cosine"}, {"find": "yes"}], ids=str)
+def test_scikit_learns_choice_of_output_changes_nothing(frame, output, settings):
+    def run(X):
+        learner = ActiveLearner(X, random_state=0, **settings)
+        learner.teach(range(25), y[:25])
+        return learner.query(8).tolist(), learner.predict(X).tolist()
+
+    y, pools = labels_of(frame), [frame, np.random.default_rng(0).normal(size=(150, 3))]
+    expected = list(map(run, pools))
+    with config_context(transform_output=output):
+        assert list(map(run, pools)) == expected
 
 
 def test_new_rows_are_read_by_name(frame):

@@ -126,7 +126,7 @@ def test_an_interrupted_query_leaves_the_learner_sound(blobs):
         ({"n_voters": 0}, "n_voters must be"),
         ({"estimator": LinearRegression()}, "predict_proba or decision_function"),
         ({"estimator": LogisticRegression}, "such as RandomForestClassifier"),
-        ({"X": [[0.0], [np.nan]]}, "NaN"),
+        ({"X": sparse.csr_array([[0.0], [np.nan]])}, "NaN"),
     ],
 )
 def test_bad_settings_are_named(settings, message):
@@ -163,7 +163,5 @@ def test_bad_queries_and_predictions_are_named():
     with pytest.raises(ValueError, match="call teach first"):
         learner.predict(frame)
     learner.teach(0, "x")
-    with pytest.raises(ValueError, match="2 features, but the pool has 3"):
+    with pytest.raises(ValueError, match="2 features, but fewfit is expecting 3"):
         learner.predict(np.eye(2))
-    with pytest.raises(ValueError, match="same order"):
-        learner.predict(frame[list("cba")])

@@ -17,7 +17,7 @@ def frame():
 
 def test_it_prints_each_strategy_and_draws_the_curves(fewfit, frame):
     frame.to_csv("data.csv", index=False)
-    result = fewfit("simulate", "data.csv", *QUICK, "--plot", "curves.svg")
+    result = fewfit("simulate", "data.csv", *QUICK, "--method", "nearest", "--plot", "curves.svg")
     assert result.status == 0
     assert "labels to match random's 20" in result.out
     assert len([line for line in result.out.splitlines() if " 0." in line]) == len(STRATEGIES) + 1
@@ -29,7 +29,7 @@ def test_json_leaves_out_unlabelled_rows_and_ignores_units(fewfit, frame):
     frame.to_csv("data.csv", index=False)
     frame.assign(size=frame["size"] * 1000).to_csv("scaled.csv", index=False)
     plain, scaled = (
-        fewfit("simulate", name, *QUICK, "--strategy", "coverage", "--json")
+        fewfit("simulate", name, *QUICK, "--strategy", "coverage", "--method", "nearest", "--json")
         for name in ("data.csv", "scaled.csv")
     )
     assert "Leaving out 40 rows" in plain.err

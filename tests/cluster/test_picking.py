@@ -56,6 +56,16 @@ def test_the_most_uncertain_rows_survive_being_cut_down_on_the_way(monkeypatch, 
     assert there.query(20).tolist() == here.query(20).tolist()
 
 
+@pytest.mark.parametrize("options", [{}, {"strategy": "margin"}, {"find": 1}], ids=str)
+def test_copies_in_other_partitions_are_asked_last(rings, spread, options):
+    X, y = rings(60)
+    learner = ActiveLearner(spread(np.tile(X, (4, 1))), random_state=0, **options)
+    learner.teach(range(30), y[:30])
+    rows = learner.query(35)
+    assert sorted(rows[:30] % 60) == list(range(30, 60))
+    assert len({*rows, *range(30)}) == 65
+
+
 def test_coverage_is_as_accurate_and_keeps_its_state_on_the_workers(client, rings, both):
     (X, y), (X_test, y_test) = rings(80_000), rings(20_000, seed=1)
     scores = []

@@ -15,6 +15,7 @@ from fewfit.labelling import views
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.picker import Picker
 from fewfit.labelling.pool import EncodedPool
+from fewfit.labelling.review import doubtful_cards
 from fewfit.labelling.session import FILE_ANSWER, Tab
 from fewfit.workflow import DataOptions, open_source, with_labels
 
@@ -55,6 +56,27 @@ def test_the_score_falls_when_spot_checks_contradict_the_model(pets, session_for
     session.view(TAB)
     session.settle()
     assert {point.accuracy for point in session.trainer.assessment.score.curve} == {0}
+
+
+def test_copies_are_asked_last_and_count_once_in_the_score(pets, session_for):
+    pd.concat([pd.read_csv(pets.path)[:30]] * 3).to_csv(pets.path, index=False)
+    session = session_for(pets.path)
+    rows = [a.row for a in label_next(session, pets.truth[:30] * 3, 90).known.answers]
+    assert sorted(row % 30 for row in rows[:30]) == list(range(30))
+    examples, checks = session.pool.split(session.known)
+    assert len(checks) == 6
+    assert {row % 30 for row, _ in examples} == set(range(30)) - {row % 30 for row in checks}
+
+    answers = {row: Answer(row, row, "cat", True, "") for row in (0, 30, 60, 1)}
+    assert list(session.pool.split(replace(session.known, latest=answers))[1]) == [0, 1]
+
+
+def test_a_review_doubts_a_wrong_label_that_copies_share(pets, session_for):
+    labels = [*pets.truth[:60], None]
+    labels[7] = "owl" if labels[7] != "owl" else "cat"
+    frame = pd.read_csv(pets.path)[:61].assign(label=labels)
+    pd.concat([frame] * 5).to_csv(pets.path, index=False)
+    assert {card["row"] % 61 for card in doubtful_cards(session_for(pets.path))} == {7}
 
 
 def test_answers_go_on_while_selection_and_training_are_stuck(pets, session_for, monkeypatch):

@@ -1,7 +1,6 @@
 """Strategies that pick rows to label, and the learner that runs them."""
 
 from fewfit.active.learner import ActiveLearner
-from fewfit.active.simulation import simulate
 from fewfit.active.strategies import NEED_CLASSES, STRATEGIES
 
-__all__ = ["NEED_CLASSES", "STRATEGIES", "ActiveLearner", "simulate"]
+__all__ = ["NEED_CLASSES", "STRATEGIES", "ActiveLearner"]

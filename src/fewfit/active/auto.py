@@ -42,7 +42,7 @@ def auto(state: PoolState, count: int, random: Generator, threads: ThreadPool) -
         return _seeking_a_second_class(state, count, random, threads)
     if model is None:
         return coverage.coverage(state, count, random, threads)
-    if isinstance(model, OneHotRidge) or len(getattr(model, "classes_", ())) > FEW_CLASSES:
+    if isinstance(model, OneHotRidge) or len(state.target.classes) > FEW_CLASSES:
         uncertainty = partial(_by_margin, state, model)
         return coverage.weighted_by(uncertainty, state, count, random, threads)
     n_far = min(count, int(count * _exploring_share(state) + random.random()))
@@ -73,9 +73,9 @@ def _by_margin(state: PoolState, model: Surrogate, rows: Indices) -> Floats:
 def _exploring_share(state: PoolState) -> float:
     """A floor, plus Good and Turing's estimate of the share of rows whose class is still unseen:
     the share of labels that are alone in their class."""
-    if state.has_amounts():
+    if not state.target.classes:
         return _LEAST_EXPLORING_SHARE
-    counts = np.bincount(state.codes[state.labelled()])
+    counts = np.bincount(state.target.y)
     return min(1.0, _LEAST_EXPLORING_SHARE + np.count_nonzero(counts == 1) / counts.sum())
 
 
@@ -114,7 +114,7 @@ def _curvatures(state: PoolState, model: GPClassifier | GPRegressor, rows: Indic
     if isinstance(model, GPRegressor):
         return np.full(len(rows), 1 / model.noise_)
 
-    likelihood = for_classes(len(model.classes_))
+    likelihood = for_classes(len(state.target.classes))
 
     def curvatures(X: Floats) -> Floats:
         # The softmax counts a border between two classes once for each.

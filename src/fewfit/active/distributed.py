@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from fewfit.active import finding
 from fewfit.active.candidates import CandidateRows, CoveredRows, Rule, partition_candidates
 from fewfit.active.coverage import SUBSAMPLE_ROWS
 from fewfit.active.farthest import Rank, farthest_rows, traverse_shortlist
 from fewfit.active.state import PoolState
-from fewfit.active.strategies import SHORTLIST_PER_PICK, Strategy
+from fewfit.active.strategies import SHORTLIST_PER_PICK, Strategy, any_but
 from fewfit.active.uncertainty import most_uncertain, uncertainties
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute import partitions
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.threads import ThreadPool
+from fewfit.datasets import Target
 
 # A pass of farthest-first gathers as many rows as one machine's longest shortlist, and from each
 # partition enough that a single far cluster does not end the pass after one pick.
@@ -71,9 +71,6 @@ class DistributedPool:
     def labelled(self) -> Indices:
         return np.array(sorted(self._labels), np.int64)
 
-    def labels(self, rows: Indices) -> NDArray[Any]:
-        return np.array([self._labels[row] for row in rows.tolist()])
-
     def covered_state(self) -> PoolState:
         """A pool of the covered rows alone, which is enough to predict from."""
         covered = self._covered_rows()
@@ -82,31 +79,37 @@ class DistributedPool:
     def has_two_classes(self) -> bool:
         return len(set(self._labels.values())) > 1
 
+    @property
+    def target(self) -> Target:
+        return self.covered_state().target
+
     def query(
         self, strategy: Strategy, count: int, random: Generator, threads: ThreadPool
     ) -> Indices:
-        """`count` rows, as the strategy picks them from the whole pool."""
+        """`count` rows as the strategy picks them, or fewer if only copies are left."""
         if strategy.candidates == "subsample":
             return self._from_subsample(strategy, count, random, threads)
         if strategy.candidates == "uncertain":
             return self._from_most_uncertain(strategy, count, random, threads)
         if strategy.candidates == "none":
-            return self._at_random(count, random)
-        start = self.covered[:0] if len(self.covered) else self._at_random(1, random)
+            return any_but(self.covered, self.n, count, random)
+        start = self.covered[:0] if len(self.covered) else any_but(self.covered, self.n, 1, random)
         return self._traverse(start, count)
 
     def find(self, wanted: Any, count: int, random: Generator, threads: ThreadPool) -> Indices:
         """As `finding.find`, in two passes: one to fit the model, and one to rank all rows."""
         rows, state = self._for_finding = self._subsample(_open_rows, count)
+        state.close_copies()
         model, covered = finding.finder(state, wanted), self._covered_rows()
-        rule = partial(finding.likeliest, model, count - finding.n_probes(count, random))
+        rule = partial(_likeliest, model, count - finding.n_probes(count, random))
         best = _merged(self._candidates(covered, rule), covered, rule, threads)
         ranked = best.rows[rule(covered.state_with(best.X), threads)]
-        return finding.with_probes(ranked, rows, count, random)
+        return finding.with_probes(ranked, rows[state.is_open[: len(rows)]], count, random)
 
     def subsample_state(self) -> PoolState:
         """A pool of random open rows and the covered ones: that of `find`, if it still holds."""
         self._for_finding = self._for_finding or self._subsample(_open_rows, 0)
+        self._for_finding[1].close_copies()
         return self._for_finding[1]
 
     def squared_radius(self) -> float:
@@ -121,12 +124,6 @@ class DistributedPool:
         labels = {places[row]: label for row, label in self._labels.items()}
         covered = CoveredRows(self._new_state, self.covered, self._features, labels)
         return covered.with_fitted_estimator()
-
-    def _at_random(self, count: int, random: Generator) -> Indices:
-        """Draws ranks among the open rows, and steps over the covered ones. It takes no pass."""
-        ranks = random.choice(self.n - len(self.covered), count, replace=False)
-        open_before = np.sort(self.covered) - np.arange(len(self.covered))
-        return ranks + np.searchsorted(open_before, ranks, "right")
 
     def _subsample(self, rule: Rule, least: int) -> tuple[Indices, PoolState]:
         """As many random open rows as one machine would look at, and a pool that they begin."""
@@ -154,6 +151,9 @@ class DistributedPool:
         rule = partial(_most_uncertain, SHORTLIST_PER_PICK * count)
         best = _merged(self._candidates(covered, rule), covered, rule, threads)
         state = covered.state_with(best.X, best.saved)
+        state.close_copies()
+        if not (count := min(count, int(state.is_open.sum()))):
+            return best.rows[:0]
         return best.rows[strategy.pick(state, count, random, threads)]
 
     def _traverse(self, picks: Indices, count: int) -> Indices:
@@ -273,4 +273,10 @@ def _farthest(count: int, state: PoolState, threads: ThreadPool) -> Indices:
 
 
 def _most_uncertain(count: int, state: PoolState, threads: ThreadPool) -> Indices:
+    state.close_copies()
     return most_uncertain(state, count, threads)
+
+
+def _likeliest(model: finding.Finder, count: int, state: PoolState, threads: ThreadPool) -> Indices:
+    state.close_copies()
+    return finding.likeliest(model, count, state, threads)

@@ -43,7 +43,7 @@ def finder(state: PoolState, wanted: Any) -> Finder:
     """The model that ranks rows by their chance of being of the class `wanted`."""
 
     def fit() -> Finder:
-        unlabelled = np.flatnonzero(state.codes == UNLABELLED)
+        unlabelled = np.flatnonzero(state.is_unknown())
         size = min(_PRESUMED_ROWS, int(np.ceil(_MOST_PRESUMED_SHARE * len(unlabelled))))
         random = np.random.default_rng([state.settings.seed, len(unlabelled)])
         return _fit(state, wanted, random.choice(unlabelled, size, replace=False))
@@ -64,9 +64,9 @@ def n_probes(count: int, random: Generator) -> int:
 
 
 def with_probes(best: Indices, rows: Indices, count: int, random: Generator) -> Indices:
-    """`best`, extended to `count` with others of the open `rows`, at random."""
+    """`best`, extended towards `count` with others of the open `rows`, at random."""
     others = rows[~np.isin(rows, best)]
-    return np.append(best, random.choice(others, count - len(best), replace=False))
+    return np.append(best, random.choice(others, min(count - len(best), len(others)), False))
 
 
 def remaining(state: PoolState, wanted: Any, n_unlabelled: int) -> float | None:
@@ -77,7 +77,7 @@ def remaining(state: PoolState, wanted: Any, n_unlabelled: int) -> float | None:
     has seen little else. This is their geometric mean.
     """
     rows = state.fixed_sample(_COUNTED_ROWS)
-    if not len(rows := rows[state.codes[rows] == UNLABELLED]):
+    if not len(rows := rows[state.is_unknown()[rows]]):
         return 0.0
     is_wanted = _is_wanted(state, wanted)
     if not is_wanted.any() or np.count_nonzero(~is_wanted) < _FEWEST_OTHERS:

@@ -7,24 +7,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from fewfit.active import finding, validation
 from fewfit.active.distributed import DistributedPool
 from fewfit.active.farthest import STAGE, farthest_rows
-from fewfit.active.inputs import PoolFeatures
+from fewfit.active.inputs import pool_features
 from fewfit.active.prediction import predictor
 from fewfit.active.state import PoolSettings, PoolState
-from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, check_pool
+from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, any_but, check_pool
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
 from fewfit.common.messages import InputError, notify, parameter
 from fewfit.common.progress import report
 from fewfit.compute import partitions
+from fewfit.compute.blocks import NO_BLOCK, leading_block
 from fewfit.compute.partitions import RowSource
-from fewfit.compute.scaling import Scale
-from fewfit.compute.threads import thread_count, workers
-from fewfit.features import ColumnChoices
+from fewfit.compute.scaling import Scale, Scaler
+from fewfit.compute.threads import ThreadPool, thread_count, workers
+from fewfit.datasets import Task
+from fewfit.features import ColumnChoices, Features
 from fewfit.neighbors.space import METRICS, from_squared, scale_for
 from fewfit.neighbors.tuning import INDEXES
 
@@ -36,6 +39,7 @@ class ActiveLearner:
 
     Rows are always positions in `X`, counted from 0. The picks follow from the seed and from which
     rows are labelled and skipped, so a learner rebuilt from the same labels picks the same rows.
+    Copies of a row are picked only once nothing else is left.
 
     Parameters
     ----------
@@ -79,7 +83,7 @@ class ActiveLearner:
         random_state: Any = None,
         *,
         find: Any = None,
-        task: str | None = None,
+        task: Task | None = None,
         text: str | Sequence[str] = (),
         ignore: str | Sequence[str] = (),
         keep: str | Sequence[str] = (),
@@ -99,33 +103,24 @@ class ActiveLearner:
         self._needs_classes = strategy in NEED_CLASSES or estimator is not None
         validation.check_task(task, self._needs_classes)
         validation.check_find(find, strategy, task, [])
-        self.find, self._strategy, is_auto = find, strategy, strategy == "auto"
+        self.find, self._strategy = find, strategy
 
         choices = ColumnChoices(text, ignore, keep, types, embedding)
-        # Whoever sets the metric or the scale has the frame's own numbers in mind.
-        reads_frames = is_auto and metric == "euclidean" and scale == "auto"
-        self._pool = pool = PoolFeatures.of(X, choices, scale_for(metric, scale), reads_frames)
-        is_spread = isinstance(pool.X, RowSource)
-        check_pool(strategy, 0 if is_spread else pool.X.shape[0], is_spread)
-        blocks = pool.blocks() if is_auto else pool.scaler.blocks_
+        features = pool_features(X, choices, scale_for(metric, scale))
+        self._transform, rows = features.transform, features.matrix
+        check_pool(strategy, len(features), isinstance(rows, RowSource))
+        scaler, columns = self._transform.scaler_, self._transform.feature_columns
         seed = draw_seed(random_state)
+        blocks = _blocks(features) if strategy == "auto" else (scaler.blocks_, 0)
         self._settings = PoolSettings(
-            pool.scaler,
-            metric,
-            index,
-            estimator,
-            n_voters,
-            seed,
-            n_jobs,
-            task,
-            pool.columns,
-            blocks,
+            scaler, metric, index, estimator, n_voters, seed, n_jobs, task, columns, *blocks
         )
         self._state: PoolState | DistributedPool
-        if isinstance(pool.X, RowSource):
-            self._state = DistributedPool(pool.X, partial(PoolState, self._settings), seed)
+        if isinstance(rows, RowSource):
+            self._state = DistributedPool(rows, partial(PoolState, self._settings), seed)
         else:
-            self._state = PoolState(self._settings, pool.X)
+            self._state = PoolState(self._settings, rows)
+            self._state.close_copies()
 
     def query(self, n: int = 1) -> Indices:
         """`n` distinct rows that are neither labelled nor skipped, or as many as are left.
@@ -146,20 +141,29 @@ class ActiveLearner:
             return np.empty(0, np.int64)
         report(STAGE, 0, count)
         random = np.random.default_rng([self._settings.seed, len(state.covered)])
-        strategy = STRATEGIES[self._strategy]
-        if strategy.until_two_classes and not state.has_two_classes():
-            strategy = STRATEGIES[strategy.until_two_classes]
         with workers(self._settings.n_jobs) as threads:
-            if isinstance(state, DistributedPool) and is_finding:
-                rows = state.find(self.find, count, random, threads)
-            elif isinstance(state, DistributedPool):
-                rows = state.query(strategy, count, random, threads)
-            elif is_finding:
-                rows = finding.find(state, self.find, count, random, threads)
-            else:
-                rows = strategy.pick(state, count, random, threads)
+            rows = self._pick(count, is_finding, random, threads)
+        if len(rows) < count:  # only copies are left
+            copies = any_but(np.append(state.covered, rows), state.n, count - len(rows), random)
+            rows = np.append(rows, copies)
         report(STAGE, count, count)
         return rows
+
+    def _pick(
+        self, count: int, is_finding: bool, random: Generator, threads: ThreadPool
+    ) -> Indices:
+        state, strategy = self._state, STRATEGIES[self._strategy]
+        if strategy.until_two_classes and not state.has_two_classes():
+            strategy = STRATEGIES[strategy.until_two_classes]
+        if isinstance(state, DistributedPool):
+            if is_finding:
+                return state.find(self.find, count, random, threads)
+            return state.query(strategy, count, random, threads)
+        if not (count := min(count, int(state.is_open.sum()))):
+            return np.empty(0, np.int64)
+        if is_finding:
+            return finding.find(state, self.find, count, random, threads)
+        return strategy.pick(state, count, random, threads)
 
     def teach(self, rows: ArrayLike, labels: ArrayLike) -> None:
         """Record labels, of picked rows or any others. A later label replaces an earlier one."""
@@ -183,20 +187,22 @@ class ActiveLearner:
         rows, nearest = np.flatnonzero(state.is_open), state.nearest_covered
         with workers(self._settings.n_jobs) as threads:
             _, squared = farthest_rows(nearest, rows, state.covered, _RADIUS_LEADERS, threads)
-        return from_squared(float(squared[0]), metric)
+        return from_squared(float(squared.max(initial=0)), metric)
 
     @property
     def remaining_(self) -> float | None:
         """About how many rows with no label, skipped ones too, are of the class `find`.
 
-        It is None until a row of that class and ten of others are labelled.
+        Copies count once. It is None until one row of that class and ten others are labelled.
         """
         if not self._knows_what_to_find():
             return None
         state = self._state
-        n_unlabelled = state.n - len(state.labelled())
-        sample = state.subsample_state() if isinstance(state, DistributedPool) else state
-        return finding.remaining(sample, self.find, n_unlabelled)
+        if isinstance(state, PoolState):
+            return finding.remaining(state, self.find, int(state.is_unknown().sum()))
+        return finding.remaining(
+            state.subsample_state(), self.find, state.n - len(state.labelled())
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels for new rows: by the estimator, by the model that "auto" fits from 20 labels on,
@@ -207,15 +213,27 @@ class ActiveLearner:
         local = state.covered_state() if isinstance(state, DistributedPool) else state
         predict = predictor(local, with_surrogate=self._strategy == "auto")
         if partitions.is_lazy(X) and is_distributed:
-            self._pool.encode(np.zeros((1, X.shape[-1])))  # checks the width at once
+            self._transform.encode(np.zeros((1, X.shape[-1])))  # checks the width at once
             return partitions.lazily(predict, X)
         partitions.refuse_lazy(X, "A learner whose pool is in this process")
-        return predict(self._pool.encode(X))
+        return predict(self._transform.encode(X).matrix)
 
     def _knows_what_to_find(self) -> bool:
         """Whether some row is labelled with the class `find`. A `find` of no use is refused."""
         if self.find is None:
             return False
-        labels = self._state.labels(self._state.labelled()).tolist()
-        validation.check_find(self.find, self._strategy, self._settings.task, labels)
-        return self.find in labels
+        target = self._state.target
+        classes = target.classes_.tolist()
+        validation.check_find(self.find, self._strategy, target.task, classes)
+        return self.find in classes
+
+
+def _blocks(features: Features) -> tuple[Indices, int]:
+    """Each feature's block and the `leading_block`, however the pool is scaled."""
+    scaler = features.transform.scaler_
+    if scaler.scale != "auto":
+        scaler = Scaler().fit(features.sample(), blocks=scaler.blocks_)
+    if (scaler.blocks_ == NO_BLOCK).all():
+        return scaler.blocks_, 0
+    sample = scaler.apply(features.sample().astype(np.float64))
+    return scaler.blocks_, leading_block(sample, scaler.blocks_)

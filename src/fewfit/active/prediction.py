@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.active.state import PoolState
-from fewfit.active.surrogate import Surrogate, class_examples, surrogate
+from fewfit.active.surrogate import Surrogate, surrogate
 from fewfit.common.arrays import Matrix
 from fewfit.compute.nearest import Found
 from fewfit.compute.threads import workers
@@ -27,7 +27,7 @@ def predictor(state: PoolState, with_surrogate: bool) -> Callable[[Matrix], NDAr
 
 def _by_surrogate(state: PoolState, model: Surrogate, X: Matrix) -> NDArray[Any]:
     predicted = np.asarray(model.predict(state.to_space(X)))
-    return predicted if state.has_amounts() else state.labels(class_examples(state)[predicted])
+    return state.target.classes_[predicted] if state.target.classes else predicted
 
 
 def _by_nearest_label(state: PoolState, X: Matrix) -> NDArray[Any]:

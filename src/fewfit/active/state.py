@@ -6,16 +6,20 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from fewfit.active.inputs import first_copies
 from fewfit.active.tracker import SavedNearest, Tracker
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool
+from fewfit.datasets import Amounts, Classes, Target, Task
 from fewfit.datasets.kinds import are_amounts
+from fewfit.features import table_of
 from fewfit.neighbors.space import to_space
 
 Result = TypeVar("Result")
@@ -34,15 +38,17 @@ class PoolSettings:
     n_voters: int
     seed: int
     n_jobs: int | None
-    task: str | None
+    task: Task | None
     columns: Indices  # for each feature, the column that it comes from
     blocks: Indices  # for each feature, its block of pixels or of an embedding, or -1
+    leading_block: int  # the width of the widest block, if blocks make most of the distances
 
 
 class PoolState:
     """The pool's rows, their labels, and each row's nearest labelled rows.
 
-    A row is *open*, or else *covered*: labelled or skipped.
+    A row is *covered* once it is labelled or skipped. The others are *open* to picking, though
+    after `close_copies` only the first of each set of copies is, while none of them is covered.
     """
 
     def __init__(self, settings: PoolSettings, X: Matrix) -> None:
@@ -51,6 +57,7 @@ class PoolState:
         self.classes: dict[Any, int] = {}
         self.codes = np.full(self.n, UNLABELLED, np.int64)
         self.is_open = np.ones(self.n, bool)
+        self.copies: Indices = np.arange(self.n)  # each row's first copy
         # The trackers' sources, in order of arrival. A corrected row is taught a second time.
         self.covered: Indices = np.empty(0, np.int64)
         self.taught: Indices = np.empty(0, np.int64)
@@ -58,9 +65,13 @@ class PoolState:
 
     def cover(self, rows: Indices) -> None:
         """Close these rows to picking, and count them as sources of distance."""
-        fresh = np.unique(rows[self.is_open[rows]])
-        self.covered = np.concatenate([self.covered, fresh])
-        self.is_open[fresh] = False
+        self.covered = np.concatenate([self.covered, np.setdiff1d(rows, self.covered)])
+        self.is_open[self.copies[rows]] = False
+
+    def close_copies(self) -> None:
+        self.copies = first_copies(self.X, self.settings.columns)
+        self.is_open &= self.copies == np.arange(self.n)
+        self.is_open[self.copies[self.covered]] = False
 
     def teach(self, labels: dict[int, Any]) -> None:
         """Record labels by row, cover those rows, and drop what a changed label outdates."""
@@ -78,7 +89,7 @@ class PoolState:
         self.cover(rows)
 
     def features(self, rows: Indices) -> Matrix:
-        """These rows in the space where distances are measured. The pool is never copied whole."""
+        """These rows as distances are measured between them. The pool is never copied whole."""
         return self.to_space(self.X[rows])
 
     def to_space(self, X: Matrix) -> Matrix:
@@ -116,6 +127,12 @@ class PoolState:
         """The labelled rows, rising."""
         return np.unique(self.taught)
 
+    def is_unknown(self) -> NDArray[np.bool_]:
+        """Marks the first of each set of copies that has no label."""
+        is_unknown = self.copies == np.arange(self.n)
+        is_unknown[self.copies[self.taught]] = False
+        return is_unknown
+
     def labels(self, rows: Indices) -> NDArray[Any]:
         """The labels of labelled rows, as they were given."""
         return np.array(list(self.classes))[self.codes[rows]]
@@ -124,12 +141,21 @@ class PoolState:
         codes = self.codes[self.taught]
         return bool((codes != codes[:1]).any())
 
-    def has_amounts(self) -> bool:
-        """Whether the labels are amounts: as the task says, or else as they look."""
-        if self.settings.task is not None:
-            return self.settings.task == "regression"
-        labels = self.labels(self.labelled())
-        return len(labels) > 0 and labels.dtype.kind in "if" and are_amounts(labels)
+    @property
+    def target(self) -> Target:
+        """The labels of `labelled()`: of the kind that the task says, or else that they look."""
+        return self.until_labels_change("target", self._target)
+
+    def _target(self) -> Target:
+        labels, task = self.labels(rows := self.labelled()), self.settings.task
+        if task is None and len(rows) and not isinstance(next(iter(self.classes)), str | bool):
+            is_amount = are_amounts(labels, table_of(self.X[rows]), np.arange(len(rows)))
+            task = Amounts.task if is_amount else Classes.task
+        if task == Amounts.task:
+            return Amounts("label", labels.astype(float))
+        # In the order of their first rows, so that neither names nor the order of teaching count.
+        codes, classes = pd.factorize(labels)
+        return Classes("label", codes, list(map(str, classes)), classes)
 
     def voters(self, rows: Indices, threads: ThreadPool) -> Found:
         """Each row's `n_voters` nearest labelled rows."""

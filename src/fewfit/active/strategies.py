@@ -48,6 +48,12 @@ def at_random(state: PoolState, count: int, random: Generator, threads: ThreadPo
     return random.choice(np.flatnonzero(state.is_open), count, replace=False)
 
 
+def any_but(taken: Indices, n: int, count: int, random: Generator) -> Indices:
+    """`count` random rows of `n`: it draws ranks among the free ones, and steps over the rest."""
+    ranks = random.choice(n - len(taken), count, replace=False)
+    return ranks + np.searchsorted(np.sort(taken) - np.arange(len(taken)), ranks, "right")
+
+
 STRATEGIES = {
     "auto": Strategy(auto),
     "coverage": Strategy(coverage, needs_classes=True),

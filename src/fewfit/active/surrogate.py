@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.active.ridge import OneHotRidge
-from fewfit.active.state import PoolSettings, PoolState
-from fewfit.common.arrays import Indices, Matrix
+from fewfit.active.state import PoolState
+from fewfit.common.arrays import Matrix
 from fewfit.common.progress import listening
-from fewfit.compute.blocks import NO_BLOCK, wide_blocks
+from fewfit.compute.blocks import WIDE_BLOCK, wide_blocks
+from fewfit.datasets import Amounts
 from fewfit.gp import GPClassifier, GPRegressor
 
 Surrogate = GPClassifier | GPRegressor | OneHotRidge
@@ -33,13 +34,6 @@ def surrogate(state: PoolState) -> Surrogate | None:
     return state.until_labels_change("surrogate", lambda: _fit(state))
 
 
-def class_examples(state: PoolState) -> Indices:
-    """Each class's first labelled row, rising. The surrogate numbers the classes in this order, so
-    neither their names nor the order of teaching changes a pick."""
-    rows = state.labelled()
-    return np.sort(rows[np.unique(state.codes[rows], return_index=True)[1]])
-
-
 def fit_process(kind: type[Process], state: PoolState, X: Matrix, y: NDArray[Any]) -> Process:
     """A Gaussian process for some of `state.features`, with ramps that suit the whole pool."""
     settings, ramp_rows = state.settings, state.features(state.fixed_sample(_RAMP_ROWS))
@@ -53,19 +47,11 @@ def fit_process(kind: type[Process], state: PoolState, X: Matrix, y: NDArray[Any
 
 
 def _fit(state: PoolState) -> Surrogate:
-    X = state.features(rows := state.labelled())
-    if state.has_amounts():
-        return fit_process(GPRegressor, state, X, state.labels(rows).astype(float))
-    numbers, examples = np.empty(len(state.classes), np.int64), class_examples(state)
-    numbers[state.codes[examples]] = np.arange(len(examples))
-    y = numbers[state.codes[rows]]
-    if _needs_no_weights(state.settings, len(examples)):
-        return OneHotRidge(X, y)
-    return fit_process(GPClassifier, state, X, y)
-
-
-def _needs_no_weights(settings: PoolSettings, n_classes: int) -> bool:
-    """Whether most features are pixels or an embedding. A narrow block with few classes may as
-    well be a survey's answers, of which only some matter."""
-    blocks = settings.blocks if n_classes > FEW_CLASSES else wide_blocks(settings.blocks)
-    return settings.metric == "cosine" or bool(np.mean(blocks != NO_BLOCK) > 0.5)
+    X, target = state.features(state.labelled()), state.target
+    if isinstance(target, Amounts):
+        return fit_process(GPRegressor, state, X, target.y)
+    # A narrow block with few classes may as well be a survey's answers, of which only some matter.
+    narrowest = 1 if len(target.classes) > FEW_CLASSES else WIDE_BLOCK
+    if state.settings.metric == "cosine" or state.settings.leading_block >= narrowest:
+        return OneHotRidge(X, target.y)
+    return fit_process(GPClassifier, state, X, target.y)

@@ -17,7 +17,8 @@ _CONSISTENCY_ROWS = 1024  # labelled rows that are checked: enough for an error 
 
 def most_uncertain(state: PoolState, count: int, threads: ThreadPool) -> Indices:
     """The open rows with the smallest gap between their two likeliest classes, smallest first."""
-    rows = np.flatnonzero(state.is_open)
+    if not len(rows := np.flatnonzero(state.is_open)):
+        return rows
     gaps = (
         _vote_gaps(state, rows, threads)
         if state.settings.estimator is None

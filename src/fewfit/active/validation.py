@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_choice
 from fewfit.common.messages import InputError, parameter
+from fewfit.datasets import Task
 from fewfit.datasets.kinds import are_amounts
+from fewfit.datasets.target import KINDS
 
 
 def check_estimator(estimator: Any) -> None:
@@ -57,7 +59,7 @@ def checked_labels(labels: ArrayLike, count: int, classes: list[Any]) -> list[An
     return values
 
 
-def check_kind(labels: list[Any], task: str | None, needs_classes: bool) -> None:
+def check_kind(labels: list[Any], task: Task | None, needs_classes: bool) -> None:
     """Refuse text as amounts, fractions where classes are needed, and what could be either."""
     if task == "regression" and labels and isinstance(labels[0], str):
         raise InputError(f"Amounts must be numbers, got {labels[0]!r}.")
@@ -78,14 +80,14 @@ def check_kind(labels: list[Any], task: str | None, needs_classes: bool) -> None
 def check_task(task: Any, needs_classes: bool) -> None:
     """Refuse an unknown task, and amounts for a strategy or an estimator that needs classes."""
     if task is not None:
-        check_choice("task", task, ("classification", "regression"))
+        check_choice("task", task, KINDS)
     if task == "regression" and needs_classes:
         raise InputError(
             f"That way of picking needs classes; for amounts, use {parameter('strategy', 'auto')}."
         )
 
 
-def check_find(find: Any, strategy: str, task: str | None, labels: list[Any]) -> None:
+def check_find(find: Any, strategy: str, task: Task | None, labels: list[Any]) -> None:
     """Refuse a class to find that these settings, or the `labels` so far, rule out."""
     if find is None:
         return
@@ -96,13 +98,12 @@ def check_find(find: Any, strategy: str, task: str | None, labels: list[Any]) ->
             f"{parameter('find')} ranks rows by a model of its own, so it goes with no other "
             "strategy and no estimator; leave one out."
         )
-    is_text = bool(labels) and isinstance(labels[0], str)
-    if task == "regression" or (task is None and labels and not is_text and are_amounts(labels)):
+    if task == "regression":
         raise InputError(
             f"{parameter('find')} looks for a class, and these labels are amounts; "
             f"leave it out, or pass {parameter('task', 'classification')}."
         )
-    if labels and isinstance(find, str) != is_text:
+    if labels and isinstance(find, str) != isinstance(labels[0], str):
         raise InputError(
             f"No label can equal {find!r}; give {parameter('find')} a class such as {labels[0]!r}."
         )

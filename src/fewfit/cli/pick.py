@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -53,6 +54,8 @@ def pick(
     Writes them as CSV with an empty label column, or to a .json file as Label Studio tasks. No
     row that LABELS list is picked again.
     """
+    import numpy as np
+
     from fewfit.active import NEED_CLASSES, STRATEGIES, ActiveLearner
     from fewfit.cli.opening import opened
     from fewfit.label_files import write_tasks
@@ -78,8 +81,7 @@ def pick(
                 **chosen.parameters(),
             )
             labelled, y, pending = dataset.covered()
-            classes = dataset.target.classes
-            given = [classes[code] for code in y] if classes else y
+            given = replace(dataset.target, y=y).values(np.arange(len(y)))
             learner.teach(labelled, given)
             learner.skip(pending)
             rows, remaining = learner.query(n), learner.remaining_
@@ -105,7 +107,7 @@ def _class_named(name: str, dataset: "LabelledData") -> str:
     from fewfit.common.messages import listing
     from fewfit.tables import match_class
 
-    if dataset.target.task == "regression" or not dataset.n_labelled:
+    if not dataset.target.classes:
         return name
     if (known := match_class(name, dataset.target.classes)) is None:
         raise InputError(

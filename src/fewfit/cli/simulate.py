@@ -7,7 +7,7 @@ from fewfit.cli.options import ColumnOptions, Data, FileOptions, Json, Seed, Tas
 from fewfit.cli.terminal import print_json, print_table, say, working
 
 if TYPE_CHECKING:
-    from fewfit.active.simulation import Simulation
+    from fewfit.workflow.curves import Simulation
 
 
 def simulate(
@@ -20,16 +20,16 @@ def simulate(
         Option(
             metavar="NAME",
             help="Compare only this with random picks. Can be repeated. "
-            "By default all run, minimax only on small pools; with a --method, auto and coverage.",
+            "By default auto and coverage; with --method nearest, all.",
         ),
     ] = None,
     method: Annotated[
-        Literal["auto", "gp", "svm", "knn"] | None,
-        Option(help="Score the model of this method. auto is the model that `fit` makes."),
+        Literal["auto", "gp", "svm", "knn", "nearest"] | None,
+        Option(help="Score this model: by default auto, as `fit` makes it; or the nearest label."),
     ] = None,
     scoring: Annotated[
-        Literal["accuracy", "balanced_accuracy", "auc", "r2"] | None,
-        Option(help="By default accuracy, or r2 for amounts."),
+        str | None,
+        Option(metavar="NAME", help="Any score that `fit` takes. By default accuracy, or r2."),
     ] = None,
     task: Task = None,
     seeds: Annotated[int, Option(metavar="N", min=1, help="Replays to average over.")] = 5,
@@ -46,22 +46,21 @@ def simulate(
 ) -> None:
     """Replay labelling on labelled data, to see what each strategy would have saved.
 
-    Scores are on rows held out of the pool. With no --method, accuracy is that of the nearest
-    labelled row, and any other score is that of the model that `fit` makes.
+    Scores are on rows held out of the pool, and by default of the model that `fit` makes.
     """
-    from fewfit import active
+    from fewfit.active import NEED_CLASSES
     from fewfit.common.plotting import check_drawable
-    from fewfit.workflow import open_source, with_labels
+    from fewfit.workflow import open_source, simulation, with_labels
 
     check_drawable(plot)
-    if task is None and not active.NEED_CLASSES.isdisjoint(strategy or ()):
+    if task is None and not NEED_CLASSES.isdisjoint(strategy or ()):
         task = "classification"
     with working():
         source = open_source(data, data_options(file, columns, task))
         dataset = with_labels(source, (), task).for_training()
         if unlabelled := len(dataset.table) - dataset.n_labelled:
             say(f"Leaving out {unlabelled:,} rows without a label.")
-        result = active.simulate(
+        result = simulation.simulate(
             dataset,
             None,
             strategy,
@@ -98,7 +97,7 @@ def _report(result: "Simulation") -> dict[str, Any]:
             name: {
                 "labels_to_match_random": needed[name],
                 f"mean_{result.scoring}": runs.mean(),
-                result.scoring: runs.mean(axis=0),
+                str(result.scoring): runs.mean(axis=0),
             }
             for name, runs in result.scores.items()
         },
@@ -106,14 +105,11 @@ def _report(result: "Simulation") -> dict[str, Any]:
 
 
 def _print(result: "Simulation", seeds: int) -> None:
-    from fewfit.active.curves import SCORE_NAMES
+    from fewfit.scores import title_of
 
-    last, score = result.labels[-1], SCORE_NAMES[result.scoring]
-    what = f"Nearest-neighbour {score}"
-    if result.method is not None:
-        what = f"The {score} of --method {result.method}"
+    last, what = result.labels[-1], f"{title_of(result.scoring)} of --method {result.method}"
     print(
-        f"{what} on {result.test_size:,} held-out rows, picking from "
+        f"The {what} on {result.test_size:,} held-out rows, picking from "
         f"{result.pool_size:,}; mean of {seeds} {'seed' if seeds == 1 else 'seeds'}.\n"
     )
     unmatched = "-" if result.why_no_saving else f"> {last:,}"
@@ -128,5 +124,3 @@ def _print(result: "Simulation", seeds: int) -> None:
     )
     if result.why_no_saving:
         print(f"\nNo saving is claimed: {result.why_no_saving}.")
-    if result.method is None:
-        say("To score the model that `fit` makes, pass --method auto, or --scoring auc.")

@@ -74,7 +74,7 @@ def read_export(path: Path, target: str, id_column: str | None = None) -> Table:
         raise InputError(
             f"{path.name} is not a whole JSON export ({error}); export it again."
         ) from None
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"In {path.name}, {error}") from None
     control = _control(path, [vote for row in rows.values() for vote in row.votes], target)
     votes = {

@@ -2,10 +2,11 @@
 
 import time
 from collections import deque
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from fewfit.common.arrays import Indices
 from fewfit.label_files.store import Answer, Queue
 
 QUEUE_LENGTH = 6  # a second or two of fast labelling; more would be picked by a stale model
@@ -16,21 +17,27 @@ _IDLE_SECONDS = 180  # browsers let a tab in the background call once a minute
 
 
 class Assigner:
-    """`in_file` has the rows that need no answer, and `queues` are those of before a restart."""
+    """Assigns a copy of a row that was asked about only once nothing else is left.
+
+    `copies` has each row's first copy, `in_file` the rows that need no answer, and `queues` those
+    of before a restart.
+    """
 
     def __init__(
         self,
-        n_rows: int,
-        in_file: Container[int],
+        copies: Indices,
+        in_file: Indices,
         seed: int,
         queues: Mapping[str, Queue] | None = None,
     ) -> None:
         self.picks: deque[int] = deque()
         """What the learner has chosen, not yet assigned."""
         self.queues = dict(queues or {})
-        self._in_file = in_file
+        self._copies, rows = copies, np.arange(len(copies))
+        self._in_file = np.isin(rows, in_file)
+        self._copies_file = np.isin(copies, copies[in_file])
         self._last_seen = dict.fromkeys(self.queues, time.monotonic())
-        self._shuffled = np.random.default_rng([seed, 1]).permutation(n_rows)
+        self._shuffled = np.random.default_rng([seed, 1]).permutation(len(copies))
         self._drawn = 0
 
     def queue(self, tab: str, claimed: Iterable[tuple[int, bool]] = ()) -> Queue:
@@ -63,26 +70,34 @@ class Assigner:
             self.queues[other] = {
                 row: check
                 for row, check in queue.items()
-                if row not in answers and row not in self._in_file
+                if row not in answers and not self._in_file[row]
             }
         queue, held = self.queues[tab], self.held()
         checks = sum(answer.spot_check for answer in answers.values()) + sum(held.values())
         shortest = _SHORTEST_WHEN_FINDING if is_finding else _SHORTEST_QUEUE
 
         def is_free(row: int) -> bool:
-            return row not in answers and row not in held and row not in self._in_file
+            return row not in answers and row not in held and not self._in_file[row]
+
+        asked = set(self._copies[[*answers, *held]].tolist())
+
+        def is_new(row: int) -> bool:
+            return self._copies[row] not in asked and not self._copies_file[row]
 
         while len(queue) < QUEUE_LENGTH:
             is_due = checks < (len(answers) + len(held) + 1) // SPOT_CHECK_EVERY
             follows_check = next(reversed(queue.values()), False)  # arrears are made up gradually
             is_check = is_due and not (is_finding or follows_check)
-            row = None if is_check else next(filter(is_free, self._take_picks()), None)
+            row = None if is_check else next(filter(is_new, self._take_picks()), None)
             if row is None and (is_check or len(queue) < shortest):
-                row = next(filter(is_free, self._draw()), None)
+                row = next(filter(is_new, self._draw(laps=1)), None)
+                if row is None:  # a copy is no evidence of how good the model is
+                    row, is_check = next(filter(is_free, self._draw(laps=2)), None), False
             if row is None:
                 break
             queue[row] = held[row] = is_check
             checks += is_check
+            asked.add(int(self._copies[row]))
         if not queue and held:  # The last rows of all may be with a tab that was closed.
             queue.update([held.popitem()])
         return queue
@@ -91,7 +106,7 @@ class Assigner:
         while self.picks:
             yield self.picks.popleft()
 
-    def _draw(self) -> Iterable[int]:
-        while self._drawn < len(self._shuffled):
+    def _draw(self, laps: int) -> Iterable[int]:
+        while self._drawn < laps * len(self._shuffled):
             self._drawn += 1
-            yield int(self._shuffled[self._drawn - 1])
+            yield int(self._shuffled[(self._drawn - 1) % len(self._shuffled)])

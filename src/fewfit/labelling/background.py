@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from fewfit.common.messages import with_flags
+from fewfit.common.messages import InputError, with_flags
 from fewfit.common.progress import listening
 
 
@@ -54,7 +54,7 @@ class Background:
                 self.problem = None
             except Exception as error:  # Labelling goes on; the page shows what went wrong.
                 self.problem = f"{self._name} failed: {with_flags(str(error))}"
-                if not self._stopped and not isinstance(error, ValueError):
+                if not self._stopped and not isinstance(error, InputError):
                     logging.getLogger(__name__).exception(self.problem)
 
     def _next_round(self) -> bool:

@@ -20,10 +20,6 @@ def _fitted(session: Session, data: Dataset, **settings: str) -> AutoClassifier:
     return session.pool.new_model(**settings).fit(data)
 
 
-def _labels_by_row(data: Dataset) -> dict[int, str]:
-    return {row: data.target.classes[data.target.y[row]] for row in data.target.rows.tolist()}
-
-
 def _stem(session: Session) -> str:
     """A folder's name, or a file's without its extension."""
     name = session.pool.name
@@ -41,13 +37,13 @@ def _write_svm(session: Session, data: Dataset, folder: Path) -> Path:
 
 
 def _write_predictions(session: Session, data: Dataset, folder: Path) -> Path:
-    path, wanted = folder / f"{_stem(session)}-predictions.csv", Wanted(given=_labels_by_row(data))
+    path, wanted = folder / f"{_stem(session)}-predictions.csv", Wanted(given=data.written_labels())
     write_predictions(_fitted(session, data), [data.table], path, wanted)
     return path
 
 
 def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
-    path, labels = folder / f"{_stem(session)}-labels.csv", _labels_by_row(data)
+    path, labels = folder / f"{_stem(session)}-labels.csv", data.written_labels()
     write_batch(path, data.table, list(labels), data.target.name, list(labels.values()))
     return path
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.active.inputs import first_copies
 from fewfit.common.messages import collecting_notices
 from fewfit.datasets import Classes, Dataset
 from fewfit.features import Features
@@ -27,6 +28,7 @@ class EncodedPool:
         """The data set with its features."""
         self._features = self.data.features(source.columns)
         self.transform = self._features.transform
+        self.copies = first_copies(self._features.matrix, self.transform.feature_columns)
         random = np.random.default_rng([seed, 2])
         self.sample = np.sort(random.choice(self.n_rows, min(self.n_rows, _SAMPLE_ROWS), False))
 
@@ -36,6 +38,16 @@ class EncodedPool:
 
     def encoded(self, rows: Sequence[int]) -> Features:
         return self._features.take(rows)
+
+    def split(self, known: KnownLabels) -> tuple[Examples, dict[int, str]]:
+        """The page's labels for training, and the spot checks, of which no model sees a copy."""
+        checks, seen = {}, np.zeros(self.n_rows, bool)
+        seen[self.copies[known.in_file.rows]] = True
+        for row, label in known.checks.items():
+            if not seen[self.copies[row]]:
+                checks[row], seen[self.copies[row]] = label, True
+        checked = set(self.copies[list(checks)].tolist())
+        return tuple(e for e in known.examples if self.copies[e[0]] not in checked), checks
 
     def fit(
         self, in_file: FileLabels, examples: Examples, n_from_file: int

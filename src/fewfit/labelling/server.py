@@ -3,6 +3,7 @@
 import io
 import shutil
 import tempfile
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from fewfit.common.messages import with_flags
+from fewfit.common.messages import InputError, with_flags
 from fewfit.embedding import open_image
 from fewfit.label_files.classes import ConflictError
 from fewfit.labelling import views
@@ -29,6 +30,7 @@ from fewfit.labelling.session import Session
 _STATIC = Path(__file__).with_name("static")
 # Windows' registry can give .js a type that browsers refuse to run.
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_MISTAKES = InputError, JSONDecodeError, UnicodeError  # in a request
 _IMAGE_PIXELS, _THUMBNAIL_PIXELS = 1200, 64
 
 
@@ -46,7 +48,7 @@ def create_app(session: Session) -> Starlette:
             Route("/download/{what}", _download),
         ],
         middleware=[Middleware(OwnPageOnly)],
-        exception_handlers={HTTPException: _explain, ValueError: _explain, OSError: _explain},
+        exception_handlers=dict.fromkeys([HTTPException, OSError, *_MISTAKES], _explain),
     )
     app.state.session = session
     return app
@@ -56,7 +58,7 @@ def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"message": error.detail}, error.status_code)
     return JSONResponse(
-        {"message": with_flags(str(error))}, 400 if isinstance(error, ValueError) else 503
+        {"message": with_flags(str(error))}, 400 if isinstance(error, _MISTAKES) else 503
     )
 
 
@@ -69,8 +71,10 @@ def _static(request: Request) -> Response:
 
 def _history(request: Request) -> Response:
     query = request.query_params
-    only, limit = query.get("only", "all"), int(query.get("limit", 30))
-    return JSONResponse(views.history(request.app.state.session, only, limit))
+    only, limit = query.get("only", "all"), query.get("limit", "30")
+    if not limit.isdecimal():
+        raise InputError(f"The limit must be a count, got {limit!r}.")
+    return JSONResponse(views.history(request.app.state.session, only, int(limit)))
 
 
 def _item(request: Request) -> Response:

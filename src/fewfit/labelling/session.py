@@ -59,7 +59,7 @@ class Session:
         store.add_classes(self.known.in_file.counts)
         self._lock = threading.Lock()
         self._saved_queues = store.queues()
-        self._assigner = Assigner(pool.n_rows, self.known.in_file, pool.seed, store.queues())
+        self._assigner = Assigner(pool.copies, self.known.in_file.rows, pool.seed, store.queues())
         self._pick()
         self._picking = Background("Picking rows", self._pick)
         self.trainer = Trainer(pool, lambda: self.known, self._upcoming)

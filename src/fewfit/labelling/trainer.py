@@ -52,10 +52,10 @@ class Trainer:
             fit = partial(pool.fit, known.in_file)
             curve = LearningCurve(pool.encoded, pool.sample, fit, len(known.in_file))
             self._curve = known.in_file, curve
-        curve, examples = self._curve[1], known.examples
+        curve, (examples, checks) = self._curve[1], pool.split(known)
         has_more = curve.catch_up(examples)
-        trained = np.r_[known.in_file.rows, [row for row, _ in examples]]
-        found = score(curve, known.checks, ~np.isin(pool.sample, trained))
+        trained = pool.copies[np.r_[known.in_file.rows, [row for row, _ in examples]].astype(int)]
+        found = score(curve, checks, ~np.isin(pool.copies[pool.sample], trained))
         model = curve.latest.model if curve.latest else None
         classes = curve.latest.sample_classes.tolist() if curve.latest else []
         self.assessment = Assessment(self.assessment.serial + 1, model, found, classes)

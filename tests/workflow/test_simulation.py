@@ -1,16 +1,33 @@
 import numpy as np
+import pandas as pd
 import pytest
+
+from fewfit.common.messages import Notice
+from fewfit.workflow.curves import Simulation
+from fewfit.workflow.replaying import Replay
+
+
+@pytest.fixture
+def blobs():
+    def make(sizes, apart=4.0):
+        random = np.random.default_rng(0)
+        y = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
+        return apart / np.sqrt(2) * np.eye(8)[y] + random.normal(size=(len(y), 8)), y
+
+    return make
+
+
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.svm import LinearSVC
 
-from fewfit import simulate
+from fewfit import ActiveLearner, AutoClassifier, simulate
 from fewfit.active import STRATEGIES
-from fewfit.active.simulation import Simulation
 
 
 def test_every_strategy_gets_a_curve_for_every_seed(blobs):
     X, y = blobs([40, 40, 40])
-    result = simulate(X, np.array(["a", "b", "c"])[y], batch_size=40, n_seeds=2)
+    result = simulate(X, np.array(["a", "b", "c"])[y], batch_size=40, n_seeds=2, method="nearest")
     assert (result.pool_size, result.test_size) == (90, 30)
     assert result.labels.tolist() == [40, 80, 90]
     assert list(result.scores) == list(STRATEGIES)
@@ -23,6 +40,59 @@ def test_test_rows_are_never_in_the_pool():
     random = np.random.default_rng(0)
     result = simulate(random.normal(size=(400, 3)), np.arange(400) % 2, "random", batch_size=300)
     assert result.scores["random"].mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_no_test_row_has_a_copy_in_the_pool():
+    X, y = np.random.default_rng(0).normal(size=(400, 3)), np.arange(400) % 2
+    with pytest.warns(Notice, match="800 rows that are copies"):
+        result = simulate(
+            np.tile(X, (3, 1)), np.tile(y, 3), "random", method="nearest", batch_size=600
+        )
+    assert result.scores["random"].mean() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::fewfit.common.messages.Notice")
+@pytest.mark.parametrize("kind", ["table", "embedding"])
+def test_it_picks_as_the_learner_does_and_scores_what_fit_makes(monkeypatch, kind):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"size": random.normal(size=400), "shop": random.integers(150, size=400)})
+    y = np.where(X["size"] > 0.3, "big", "small")
+    X["shop"] = X["shop"].map("shop {}".format)
+    if kind == "embedding":
+        X = X[["size"]].to_numpy() + random.normal(size=(400, 200))
+    calls, score = [], Replay.score
+    monkeypatch.setattr(Replay, "score", lambda *a, **k: calls.append(a) or score(*a, **k))
+    result = simulate(X, y, "auto", n_labels=50, n_seeds=1, random_state=3)
+
+    replay, picks = calls[1]
+    assert (
+        replay.pool.inputs.matrix.shape[1]
+        == AutoClassifier().fit(X, [*y[:50], *[None] * 350]).transform(X).shape[1]
+    )
+    seed, truth = replay.model.random_state, replay.pool.target.values(np.arange(300))
+    learner = ActiveLearner(replay.pool.inputs, random_state=seed)
+    learner.teach(picks[:25], truth[picks[:25]])
+    assert learner.query(25).tolist() == picks[25:].tolist()
+    labels = np.where(np.isin(np.arange(300), picks), truth, None)
+    model = AutoClassifier(random_state=seed).fit(replay.pool.inputs, labels)
+    expected = model.score(replay.test.inputs, replay.test.target.values(np.arange(100)))
+    assert result.scores["auto"][0, 1] == expected
+
+
+@pytest.mark.parametrize("names", [["good", "fraud"], [2, 1], [2, 10], ["2", "10"]])
+@pytest.mark.parametrize("method", ["auto", "nearest"])
+def test_a_scorer_sees_labels_and_the_rarer_class_is_sought(blobs, names, method):
+    def curve(y, scoring):
+        sizes = {"n_labels": 41, "batch_size": 40, "n_seeds": 1}
+        result = simulate(X, y, "random", method=method, scoring=scoring, **sizes)
+        return [result.baseline, *result.scores["random"][0]]
+
+    X, y = blobs([240, 80], apart=2)
+    labels, expected = np.array(names)[y], curve(y, "f1")
+    assert curve(labels, "f1") == pytest.approx(expected, abs=0.03)
+    assert curve(labels, make_scorer(f1_score, pos_label=names[1])) == pytest.approx(
+        expected, abs=0.03
+    )
 
 
 def test_it_repeats_and_takes_an_estimator(blobs):
@@ -49,6 +119,9 @@ def test_labels_to_match_random_and_the_plot(tmp_path):
         ({"strategies": ["best"]}, "strategy must be"),
         ({"pool_size": 40}, "make one smaller"),
         ({"test_size": 40}, "make one smaller"),
+        ({"method": "best"}, "'nearest'"),
+        ({"method": "nearest", "task": "regression"}, "predicts classes"),
+        ({"scoring": "auc", "test_size": 1}, "too alike"),
         ({"batch_size": 0}, "batch_size must be"),
     ],
 )
@@ -75,7 +148,9 @@ def test_no_saving_is_claimed_under_the_baseline_or_on_a_flat_curve(random, why)
 @pytest.mark.parametrize(
     ("settings", "method", "baseline"),
     [
+        ({}, "auto", 0.8),
         ({"method": "knn"}, "knn", 0.8),
+        ({"method": "nearest", "scoring": "gmean"}, "nearest", 0.0),
         ({"scoring": "auc"}, "auto", 0.5),
         ({"scoring": "auc", "estimator": LinearSVC()}, None, 0.5),
         ({"scoring": "balanced_accuracy"}, "auto", 0.5),
