@@ -165,7 +165,7 @@ def test_classes_that_look_like_amounts_always_open(pets, session_for, tmp_path)
     session.close()
     session = session_for(pets.path)
     path = WRITERS["model"](session, session.pool.labelled(session.known), tmp_path)
-    assert load(path).classes_.tolist() == trained(pets.path).classes == names
+    assert load(path).classes_.tolist() == trained(pets.path).target.classes == names
 
 
 def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, session_for):
@@ -191,13 +191,32 @@ def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, sessio
     assert session.known.counts == {"kat": 1, "cat": 1, "dog": 2}
 
 
-def test_a_correction_does_not_overrule_a_label_that_it_has_not_seen(pets, session_for):
+def test_the_page_and_the_commands_agree_on_a_label_that_was_edited_since(pets, session_for):
     frame = pd.read_csv(pets.path).assign(label=["cat", "dog", *[None] * 298])
     frame.to_csv(pets.path, index=False)
     session_for(pets.path).answer(TAB, 0, "dog", replaces=FILE_ANSWER)
     frame.replace("cat", "owl").to_csv(pets.path, index=False)
-    with pytest.warns(Notice), pytest.raises(ValueError, match="Row 0 is 'owl' in pets"):
-        session_for(pets.path, accept_changes=True)
+    with pytest.warns(Notice) as notices:
+        session = session_for(pets.path, accept_changes=True)
+    assert "Labels disagree on 1 row" in str(notices[-1].message)
+    with pytest.warns(Notice, match="disagree"):
+        expected = trained(pets.path).written_labels()
+    assert session.pool.labelled(session.known).written_labels() == expected == {0: "dog", 1: "dog"}
+
+
+@pytest.mark.parametrize("is_reused", [True, False])
+def test_appended_rows_take_the_class_that_now_has_their_labels_name(pets, session_for, is_reused):
+    frame = pd.read_csv(pets.path).assign(label=["bad", "good", *[None] * 297, "bad"])
+    frame[:299].to_csv(pets.path, index=False)
+    session = session_for(pets.path)
+    session.rename_class(TAB, "bad", "late")
+    session.answer(TAB, 2, "bad" if is_reused else "good")
+    session.close()
+    frame.to_csv(pets.path, index=False)
+    for _ in range(2):  # before the page has seen the new row, and after
+        labels = trained(pets.path).written_labels()
+        assert (labels[0], labels[299]) == ("late", "bad" if is_reused else "late")
+        assert session_for(pets.path).known.in_file[299] == labels[299]
 
 
 @pytest.mark.parametrize("marker", ["NA", "null", "TODO"])

@@ -1,7 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.svm import LinearSVC
 
+from fewfit import ActiveLearner, AutoClassifier, simulate
+from fewfit.active import STRATEGIES
 from fewfit.common.messages import Notice
 from fewfit.workflow.curves import Simulation
 from fewfit.workflow.replaying import Replay
@@ -15,14 +20,6 @@ def blobs():
         return apart / np.sqrt(2) * np.eye(8)[y] + random.normal(size=(len(y), 8)), y
 
     return make
-
-
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, make_scorer
-from sklearn.svm import LinearSVC
-
-from fewfit import ActiveLearner, AutoClassifier, simulate
-from fewfit.active import STRATEGIES
 
 
 def test_every_strategy_gets_a_curve_for_every_seed(blobs):

@@ -36,7 +36,11 @@ def resume(path: Path, source: Source, accept_changes: bool) -> LabelStore:
             if message := _checked(store, change, accept_changes):
                 store.copy_to(backup := _unused_backup(path))
                 notify(f"{message}. The store as it was is kept in {backup.name}.")
-            store.follow(now, change.rows)
+            with store.writing():
+                store.follow(now, change.rows)
+                for each in _namesakes(store, change, source):
+                    row, name = each.row, each.label
+                    store.record(row, name, spot_check=False, tab="", replaces=None, corrects=name)
     except BaseException:
         store.close()
         raise
@@ -49,7 +53,7 @@ def read_store(path: Path, source: Source) -> Batch:
         change = change_since(store.data_digest(), source)
         _checked(store, change, accept_changes=False)
         answers = [a._replace(row=int(change.rows[a.row])) for a in store.answers.values()]
-    return stored_batch(store, answers)
+    return stored_batch(store, [*answers, *_namesakes(store, change, source)])
 
 
 def stored_batch(store: LabelStore, answers: Collection[Answer]) -> Batch:
@@ -63,6 +67,18 @@ def batch_of(name: str, answers: Collection[Answer]) -> Batch:
     # A row with a label in the data was not picked, even if it was corrected.
     picked = np.array([not (answer.spot_check or answer.corrects) for answer in answers], bool)
     return Batch(name, rows, [answer.label or "" for answer in answers], picked, are_classes=True)
+
+
+def _namesakes(store: LabelStore, change: Change, source: Source) -> list[Answer]:
+    """Answers that spare new rows an old rename, where a new class has taken the name since."""
+    was_given_up = {
+        name: name == each.old for each in store.renames for name in (each.new, each.old)
+    }
+    target, names = source.dataset.target, set(filter(was_given_up.get, store.classes))
+    codes = [code for code, name in enumerate(target.classes) if name in names]
+    rows = np.setdiff1d(np.flatnonzero(np.isin(target.y, codes)), change.rows)
+    labelled = zip(rows.tolist(), target.written(rows), strict=True)
+    return [Answer(0, row, name, False, "", name) for row, name in labelled]
 
 
 def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | None:

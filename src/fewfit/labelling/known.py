@@ -53,7 +53,14 @@ class KnownLabels:
 
     @classmethod
     def of(cls, store: LabelStore, written: Labels, before: Self | None = None) -> Self:
-        amendments = Amendments.of(store.renames, store.answers.values())
+        # As for every command, an answer overrules whatever label the file now has.
+        codes = written.codes[list(store.answers)].tolist()
+        overruling = [
+            answer._replace(corrects=written.classes[code])
+            for answer, code in zip(store.answers.values(), codes, strict=True)
+            if code != UNLABELLED
+        ]
+        amendments = Amendments.of(store.renames, overruling)
         is_same = before is not None and before.in_file.amendments == amendments
         in_file = before.in_file if before and is_same else FileLabels(written, amendments)
         return cls(store.revision, in_file, dict(store.answers), store.find)

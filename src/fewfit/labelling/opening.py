@@ -28,7 +28,7 @@ def open_session(
     with ExitStack() as on_failure:
         store = resume(path, source, accept_changes)
         on_failure.callback(store.close)
-        # This refuses a row whose label in the data has changed to another than the store's.
+        # This announces rows whose label in the data has changed to another than the store's.
         dataset.with_batches([stored_batch(store, store.answers.values())])
         session = Session(pool, Items(source), store)
         on_failure.pop_all()

@@ -24,9 +24,8 @@ class EncodedPool:
     def __init__(self, source: Source, seed: int) -> None:
         self.dataset, self.seed, self._columns = source.dataset, seed, source.columns
         self.name, self.n_rows = self.dataset.table.name, len(self.dataset.table)
-        self.data = self.dataset.encoded(source.columns)
-        """The data set with its features."""
-        self._features = self.data.features(source.columns)
+        self._features = self.dataset.features(source.columns)
+        self.data = replace(self.dataset, inputs=self._features)
         self.transform = self._features.transform
         self.copies = first_copies(self._features.matrix, self.transform.feature_columns)
         random = np.random.default_rng([seed, 2])
