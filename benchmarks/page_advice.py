@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.common import arguments, header, row, run_tables
 from fewfit.datasets import Dataset
-from fewfit.label_files import Source
+from fewfit.label_files import OpenedData
 from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.store import Answer
 from fewfit.labelling.advice import FEWEST_CHECKS, score
@@ -50,7 +50,7 @@ class Job:
         frame = frame_of(folder, name).sample(POOL_ROWS + HELD_OUT_ROWS, random_state=seed)
         self.truth = frame.pop("label").astype(str).to_numpy(object)
         table, self.held_out = as_table(frame[:POOL_ROWS]), frame[POOL_ROWS:]
-        self.pool = EncodedPool(Source(Dataset.of(table), table), seed)
+        self.pool = EncodedPool(OpenedData(Dataset.of(table), table), seed)
         self.in_file = FileLabels(self.pool.dataset.target.labels, Amendments((), ()))
         self.fit = partial(self.pool.fit, self.in_file)
         self.assigner = Assigner(self.pool.copies, self.in_file.rows, seed)

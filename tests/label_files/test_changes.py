@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fewfit.datasets import Dataset
-from fewfit.label_files import Source, alignment
+from fewfit.label_files import OpenedData, alignment
 from fewfit.label_files.changes import change_since
 from fewfit.label_files.resuming import resume
 from fewfit.tables.table import as_table
@@ -18,7 +18,7 @@ N_ROWS = 120
 
 def source(frame):
     table = as_table(frame.reset_index(drop=True))
-    return Source(Dataset.of(table), table)
+    return OpenedData(Dataset.of(table), table)
 
 
 def records(rng, count, n_values, width=4):

@@ -56,8 +56,8 @@ def label(
         listener = stack.enter_context(listen(port))
         lock.publish(url := address(listener))
         with working(), _recording_warnings() as notices:
-            source = open_source(data, data_options(file, columns))
-            session = open_session(source, store, seed, accept_changes)
+            opened = open_source(data, data_options(file, columns))
+            session = open_session(opened, store, seed, accept_changes)
         stack.enter_context(closing(session))
         session.notices = notices
         say(f"Labels are saved in {store}. Press Ctrl-C to stop. The page is at:")

@@ -56,8 +56,8 @@ def simulate(
     if task is None and not NEED_CLASSES.isdisjoint(strategy or ()):
         task = "classification"
     with working():
-        source = open_source(data, data_options(file, columns, task))
-        dataset = with_labels(source, (), task).for_training()
+        opened = open_source(data, data_options(file, columns, task))
+        dataset = with_labels(opened, (), task).for_training()
         if unlabelled := len(dataset.table) - dataset.n_labelled:
             say(f"Leaving out {unlabelled:,} rows without a label.")
         result = simulation.simulate(
@@ -72,7 +72,7 @@ def simulate(
             scoring=scoring,
             task=dataset.target.task,
             random_state=seed,
-            **source.columns.parameters(),
+            **opened.columns.parameters(),
         )
     if as_json:
         print_json(_report(result))

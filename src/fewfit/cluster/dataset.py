@@ -26,7 +26,7 @@ from fewfit.datasets.dataset import weighed_by
 from fewfit.datasets.fingerprints import smallest_hashes
 from fewfit.datasets.protocol import Result, reference_rows
 from fewfit.features import ColumnChoices, Features, encode
-from fewfit.label_files import Source, is_store
+from fewfit.label_files import OpenedData, is_store
 from fewfit.tables import Batch, Table
 from fewfit.workflow import DataOptions
 from fewfit.workflow.files import read_label_file
@@ -193,7 +193,7 @@ def _batches(paths: Sequence[Path], dataset: Dataset) -> list[Batch]:
         raise InputError(
             f"{stores[0].name} is the label store of one file; with --scheduler, give batches."
         )
-    return [read_label_file(path, Source(dataset, dataset.table)) for path in paths]
+    return [read_label_file(path, OpenedData(dataset, dataset.table)) for path in paths]
 
 
 def _count(labeller: Labeller, n_strata: int, folder: Folder, number: int) -> Indices:

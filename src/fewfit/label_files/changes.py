@@ -16,7 +16,7 @@ import pandas as pd
 from fewfit.common.arrays import Indices
 from fewfit.label_files.alignment import locate_rows, pair_in_order
 from fewfit.label_files.digests import DataDigest, Digests, digest_of
-from fewfit.label_files.source import Source
+from fewfit.label_files.opened import OpenedData
 from fewfit.label_files.version_1 import cells_as_first_read
 from fewfit.tables import Table, distinct
 
@@ -28,24 +28,24 @@ class Change(NamedTuple):
     """The old rows that were edited, removed or, where order matters, moved."""
 
 
-def change_since(before: DataDigest, source: Source) -> Change:
+def change_since(before: DataDigest, opened: OpenedData) -> Change:
     numbers = np.arange(len(before.rows))
-    rows = locate_rows(before.rows, _comparable(before, source))
-    changed = np.flatnonzero(rows != numbers if source.is_ordered else rows < 0)
-    table = source.contents
-    can_tell_edits = source.is_ordered and table.matrix is None and len(table) >= len(rows)
+    rows = locate_rows(before.rows, _comparable(before, opened))
+    changed = np.flatnonzero(rows != numbers if opened.is_ordered else rows < 0)
+    table = opened.contents
+    can_tell_edits = opened.is_ordered and table.matrix is None and len(table) >= len(rows)
     if len(changed) and before.columns and can_tell_edits:
         rows = np.where(_edited_in_place(rows, before.columns, table), numbers, rows)
     if before.contents is not None and (rows < 0).any():
-        rows = _renamed(rows, before.contents, source)
-    return Change(rows, changed if source.is_ordered else np.flatnonzero(rows < 0))
+        rows = _renamed(rows, before.contents, opened)
+    return Change(rows, changed if opened.is_ordered else np.flatnonzero(rows < 0))
 
 
-def _renamed(rows: Indices, old: Digests, source: Source) -> Indices:
+def _renamed(rows: Indices, old: Digests, opened: OpenedData) -> Indices:
     """`rows`, and those that have a new ID or file name. Equal records may be different people."""
-    new = np.asarray(source.digest.contents)
+    new = np.asarray(opened.digest.contents)
     is_lost, is_spare = rows < 0, ~np.isin(np.arange(len(new)), rows)
-    if source.is_ordered:
+    if opened.is_ordered:
         is_lost &= ~pd.Index(old).duplicated(keep=False)
         is_spare &= ~pd.Index(new).duplicated(keep=False)
     rows, spare = rows.copy(), np.append(np.flatnonzero(is_spare), -1)
@@ -53,22 +53,22 @@ def _renamed(rows: Indices, old: Digests, source: Source) -> Indices:
     return rows
 
 
-def _comparable(before: DataDigest, source: Source) -> Digests:
+def _comparable(before: DataDigest, opened: OpenedData) -> Digests:
     """The new rows' digests, by the reading of the data that finds most of the old ones."""
     tried = []
-    for digests in _readings(before, source):
+    for digests in _readings(before, opened):
         if np.array_equal(before.rows, digests[: len(before.rows)]):
             return digests
         tried.append(digests)
     return max(tried, key=lambda digests: np.isin(before.rows, digests).sum())
 
 
-def _readings(before: DataDigest, source: Source) -> Iterator[Digests]:
-    yield source.digest.rows
-    table, names = source.contents, list(before.columns or ())
+def _readings(before: DataDigest, opened: OpenedData) -> Iterator[Digests]:
+    yield opened.digest.rows
+    table, names = opened.contents, list(before.columns or ())
     if names and names != table.columns and set(names) <= set(table.columns):
         yield digest_of(replace(table, cells=table.cells.select(names))).rows
-    if before.columns is None and source.file and (first := cells_as_first_read(source.file)):
+    if before.columns is None and opened.file and (first := cells_as_first_read(opened.file)):
         yield digest_of(first).rows
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fewfit.common.messages import InputError, notify
 from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.changes import Change, change_since
-from fewfit.label_files.source import Source
+from fewfit.label_files.opened import OpenedData
 from fewfit.label_files.store import Answer, LabelStore
 from fewfit.tables import Batch
 
@@ -22,23 +22,23 @@ def store_beside(data: Path) -> Path:
     return data.with_name(f"{data.name}.labels.sqlite")
 
 
-def resume(path: Path, source: Source, accept_changes: bool) -> LabelStore:
+def resume(path: Path, opened: OpenedData, accept_changes: bool) -> LabelStore:
     """The store at `path`, made if need be, and brought up to date with the data.
 
     Before an accepted change moves or drops labels, the store is copied to a file beside it.
     """
     store = LabelStore(path, create=True)
     try:
-        before, now = store.data_digest(), source.digest
+        before, now = store.data_digest(), opened.digest
         is_same = before.columns == now.columns and np.array_equal(before.rows, now.rows)
         if not is_same or before.contents is None:
-            change = change_since(before, source)
+            change = change_since(before, opened)
             if message := _checked(store, change, accept_changes):
                 store.copy_to(backup := _unused_backup(path))
                 notify(f"{message}. The store as it was is kept in {backup.name}.")
             with store.writing():
                 store.follow(now, change.rows)
-                for each in _namesakes(store, change, source):
+                for each in _namesakes(store, change, opened):
                     row, name = each.row, each.label
                     store.record(row, name, spot_check=False, tab="", replaces=None, corrects=name)
     except BaseException:
@@ -47,13 +47,13 @@ def resume(path: Path, source: Source, accept_changes: bool) -> LabelStore:
     return store
 
 
-def read_store(path: Path, source: Source) -> Batch:
+def read_store(path: Path, opened: OpenedData) -> Batch:
     """A store as LABELS. It is not changed, and a page may be writing to it meanwhile."""
     with closing(LabelStore(path, snapshot=True)) as store:
-        change = change_since(store.data_digest(), source)
+        change = change_since(store.data_digest(), opened)
         _checked(store, change, accept_changes=False)
         answers = [a._replace(row=int(change.rows[a.row])) for a in store.answers.values()]
-    return stored_batch(store, [*answers, *_namesakes(store, change, source)])
+    return stored_batch(store, [*answers, *_namesakes(store, change, opened)])
 
 
 def stored_batch(store: LabelStore, answers: Collection[Answer]) -> Batch:
@@ -69,12 +69,12 @@ def batch_of(name: str, answers: Collection[Answer]) -> Batch:
     return Batch(name, rows, [answer.label or "" for answer in answers], picked, are_classes=True)
 
 
-def _namesakes(store: LabelStore, change: Change, source: Source) -> list[Answer]:
+def _namesakes(store: LabelStore, change: Change, opened: OpenedData) -> list[Answer]:
     """Answers that spare new rows an old rename, where a new class has taken the name since."""
     was_given_up = {
         name: name == each.old for each in store.renames for name in (each.new, each.old)
     }
-    target, names = source.dataset.target, set(filter(was_given_up.get, store.classes))
+    target, names = opened.dataset.target, set(filter(was_given_up.get, store.classes))
     codes = [code for code, name in enumerate(target.classes) if name in names]
     rows = np.setdiff1d(np.flatnonzero(np.isin(target.y, codes)), change.rows)
     labelled = zip(rows.tolist(), target.written(rows), strict=True)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fewfit.embedding import FILE, inside
 from fewfit.embedding.cache import content_key
-from fewfit.label_files import Source
+from fewfit.label_files import OpenedData
 
 # Every reply holds a tab's next items, so these bound its size. The rest is sent on request.
 _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 120, 20_000
@@ -26,9 +26,9 @@ class Item(NamedTuple):
 
 
 class Items:
-    def __init__(self, source: Source) -> None:
-        self._table, self._text, self._folder = source.dataset.table, source.text, source.folder
-        self._contents, self.has_images = source.contents, source.folder is not None
+    def __init__(self, opened: OpenedData) -> None:
+        self._table, self._text, self._folder = opened.dataset.table, opened.text, opened.folder
+        self._contents, self.has_images = opened.contents, opened.folder is not None
         self.brief = lru_cache(maxsize=_CACHED_ITEMS)(self._brief)
 
     def whole(self, row: int) -> Item:

@@ -8,7 +8,7 @@ import numpy as np
 from fewfit.common.messages import InputError
 from fewfit.common.progress import report
 from fewfit.datasets import Dataset
-from fewfit.label_files import Source
+from fewfit.label_files import OpenedData
 from fewfit.label_files.resuming import resume, stored_batch
 from fewfit.labelling.items import Items
 from fewfit.labelling.pool import EncodedPool
@@ -17,20 +17,20 @@ from fewfit.tables.spelling import MISSING
 
 
 def open_session(
-    source: Source, path: Path, seed: int = 0, accept_changes: bool = False
+    opened: OpenedData, path: Path, seed: int = 0, accept_changes: bool = False
 ) -> Session:
-    dataset = source.dataset
+    dataset = opened.dataset
     dataset.with_batches([])  # refuses a target column that holds no classes
     if dataset.n_labelled == len(dataset.table):
         raise InputError(_nothing_to_label(dataset))
     report("Encoding", 0)
-    pool = EncodedPool(source, seed)
+    pool = EncodedPool(opened, seed)
     with ExitStack() as on_failure:
-        store = resume(path, source, accept_changes)
+        store = resume(path, opened, accept_changes)
         on_failure.callback(store.close)
         # This announces rows whose label in the data has changed to another than the store's.
         dataset.with_batches([stored_batch(store, store.answers.values())])
-        session = Session(pool, Items(source), store)
+        session = Session(pool, Items(opened), store)
         on_failure.pop_all()
     return session
 

@@ -10,7 +10,7 @@ from fewfit.active.inputs import first_copies
 from fewfit.common.messages import collecting_notices
 from fewfit.datasets import Classes, Dataset
 from fewfit.features import Features
-from fewfit.label_files import Source
+from fewfit.label_files import OpenedData
 from fewfit.label_files.resuming import batch_of
 from fewfit.labelling.known import Examples, FileLabels, KnownLabels
 from fewfit.models import AutoClassifier
@@ -21,10 +21,10 @@ _SAMPLE_ROWS = 2_000
 
 
 class EncodedPool:
-    def __init__(self, source: Source, seed: int) -> None:
-        self.dataset, self.seed, self._columns = source.dataset, seed, source.columns
+    def __init__(self, opened: OpenedData, seed: int) -> None:
+        self.dataset, self.seed, self._columns = opened.dataset, seed, opened.columns
         self.name, self.n_rows = self.dataset.table.name, len(self.dataset.table)
-        self._features = self.dataset.features(source.columns)
+        self._features = self.dataset.features(opened.columns)
         self.data = replace(self.dataset, inputs=self._features)
         self.transform = self._features.transform
         self.copies = first_copies(self._features.matrix, self.transform.feature_columns)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset, Task
-from fewfit.label_files import Source, is_export, is_store, read_export, read_store
+from fewfit.label_files import OpenedData, is_export, is_store, read_export, read_store
 from fewfit.models import AutoModel, adopted
 from fewfit.storage import load
 from fewfit.tables import Batch, check_folder, holds_labels, match_batch, read_batch
@@ -20,16 +20,16 @@ def open_dataset(
     return with_labels(open_source(data, options, model), label_files, options.task)
 
 
-def with_labels(source: Source, label_files: Sequence[Path], task: Task | None) -> Dataset:
-    batches = [read_label_file(path, source) for path in label_files]
-    return source.dataset.with_batches(batches, task=task)
+def with_labels(opened: OpenedData, label_files: Sequence[Path], task: Task | None) -> Dataset:
+    batches = [read_label_file(path, opened) for path in label_files]
+    return opened.dataset.with_batches(batches, task=task)
 
 
-def read_label_file(path: Path, source: Source) -> Batch:
-    dataset = source.dataset
+def read_label_file(path: Path, opened: OpenedData) -> Batch:
+    dataset = opened.dataset
     rows_by = dataset.table, dataset.target.name, dataset.id_column
     if is_store(path):
-        return read_store(path, source)
+        return read_store(path, opened)
     if is_export(path):
         return match_batch(read_export(path, dataset.target.name, dataset.id_column), *rows_by)
     return read_batch(path, *rows_by)

@@ -20,19 +20,19 @@ from fewfit.embedding import (
     list_images,
 )
 from fewfit.features import ColumnChoices, EmbeddedImages, EmbeddingEncoder
-from fewfit.label_files import Source
+from fewfit.label_files import OpenedData
 from fewfit.models import AutoModel
 from fewfit.tables import Table, open_table, parquet_files, read_vectors, stream_table
 from fewfit.workflow.options import DataOptions
 
 
-def open_source(data: Path, options: DataOptions, model: AutoModel | None = None) -> Source:
+def open_source(data: Path, options: DataOptions, model: AutoModel | None = None) -> OpenedData:
     """DATA with the labels of its target column: to train on, or else for `model` to predict."""
     report(f"Reading {data.name}", 0)
     if data.is_dir():
         table, contents = _open_images(data, options, model)
         dataset = replace(options, id=options.id or FILE).dataset(table)
-        return Source(_offering(dataset, []), contents, folder=data)
+        return OpenedData(_offering(dataset, []), contents, folder=data)
     known = model.transform_.names_ if model else []
     table = contents = open_table(data, options.expecting(*known))
     if options.vectors:
@@ -45,9 +45,9 @@ def open_source(data: Path, options: DataOptions, model: AutoModel | None = None
         )
     shown = texts[0] if texts else None
     if model is not None:
-        return Source(replace(dataset, inputs=dataset.table), contents, shown, file=data)
+        return OpenedData(replace(dataset, inputs=dataset.table), contents, shown, file=data)
     dataset, columns = _with_inputs(dataset, table, [] if options.vectors else texts, options)
-    return Source(dataset, contents, shown, columns=columns, file=data)
+    return OpenedData(dataset, contents, shown, columns=columns, file=data)
 
 
 def stream_data(data: Path, options: DataOptions, model: AutoModel) -> Iterator[Table]:

@@ -17,7 +17,7 @@ _FIRST_LOOK = 100  # cells, which rule out most columns
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class OpenedData:
     dataset: Dataset
     contents: Table  # all that makes a row what it is, and nothing that was derived from it
     text: str | None = None  # the column to read as a text
