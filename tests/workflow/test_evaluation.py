@@ -122,7 +122,8 @@ def test_an_audit_lists_a_wrong_label_once_however_often_it_was_copied():
     y = np.arange(80) % 2
     X, flipped = random.normal(size=(80, 3)) + 3 * y[:, None], [3, 20, 41, 66]
     y[flipped] ^= 1
-    rows = audit(np.tile(X, (3, 1)), np.tile(y, 3))["row"]
+    with pytest.warns(Notice, match="of the listed rows have copies"):
+        rows = audit(np.tile(X, (3, 1)), np.tile(y, 3))["row"]
     assert sorted(rows[:4]) == flipped
     assert rows.max() < 80
 

@@ -24,9 +24,7 @@ from fewfit.cli.terminal import print_json, working
 class _Options(TrainOptions):
     method: Annotated[
         Literal["svm", "knn", "gp", "auto"] | None,
-        Option(
-            help="As for `train`. By default auto, as `fit` chooses.", rich_help_panel="Training"
-        ),
+        Option(help="A method of `train`. By default auto, as `fit` chooses."),
     ] = None  # type: ignore[assignment]
 
 

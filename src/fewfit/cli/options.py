@@ -146,7 +146,7 @@ class ColumnOptions:
 
 Method = Annotated[
     Literal["svm", "knn", "gp", "auto"],
-    _training(help="A tuned SVM, nearest neighbours, a Gaussian process, or as `fit` chooses."),
+    Option(help="A tuned SVM, nearest neighbours, a Gaussian process, or as `fit` chooses."),
 ]
 
 

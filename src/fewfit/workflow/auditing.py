@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import InputError, collecting_notices
+from fewfit.common.messages import InputError, collecting_notices, notify
 from fewfit.datasets import Dataset, Folds, dataset_of
 from fewfit.models import AutoClassifier
 from fewfit.tables import ROW, SUGGESTED, csv_output, inert, own_name
@@ -51,6 +51,8 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     rows = rows[(own[rows] < best[rows]) & (np.bincount(target.y[rows])[target.y[rows]] > 1)]
     is_agreed = ~np.isin(rows := np.union1d(rows, disputed), disputed)
     rows = rows[np.lexsort((-best[rows], np.nan_to_num(own[rows] / best[rows]), is_agreed))]
+    if n_copied := int((np.bincount(data.units.ids)[data.units.ids[rows]] > 1).sum()):
+        notify(f"{n_copied:,} of the listed rows have copies, which need the same correction.")
     labels = pd.Series(target.values(rows)).where(target.is_labelled[rows], "")
     columns = rows, labels, target.classes_[suggested[rows]], own[rows], best[rows]
     return pd.DataFrame(dict(zip((ROW, "label", SUGGESTED, *_PROBABILITIES), columns, strict=True)))
