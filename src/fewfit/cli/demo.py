@@ -41,6 +41,8 @@ def demo(seed: Seed = 0) -> None:
 def _show_few_labels(split: tuple[Any, ...], seed: int) -> None:
     from sklearn.metrics import average_precision_score
 
+    from fewfit.features import encode
+
     X, y, X_test, y_test = split
     print(
         f"1. Which rows are an {_SOUGHT}? {(y == _SOUGHT).mean():.0%} are. Hide the labels, "
@@ -48,7 +50,8 @@ def _show_few_labels(split: tuple[Any, ...], seed: int) -> None:
         flush=True,
     )
     with working():
-        models = [_models(X, y == _SOUGHT, strategy, seed) for strategy in ("auto", "random")]
+        features = encode(X)
+        models = [_models(features, y == _SOUGHT, name, seed) for name in ("auto", "random")]
         curves = [
             [average_precision_score(y_test == _SOUGHT, m.predict_proba(X_test)[:, 1]) for m in own]
             for own in models

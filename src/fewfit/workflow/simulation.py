@@ -14,7 +14,7 @@ from fewfit.active import NEED_CLASSES, STRATEGIES, ActiveLearner
 from fewfit.active.inputs import first_copies
 from fewfit.active.strategies import check_pool
 from fewfit.active.validation import check_estimator, check_task
-from fewfit.common.arrays import Indices
+from fewfit.common.arrays import Floats, Indices
 from fewfit.common.checks import check_choice, check_count, draw_seed
 from fewfit.common.messages import InputError, notify, parameter
 from fewfit.common.progress import listening, report
@@ -117,7 +117,7 @@ def simulate(
     data = replace(data, inputs=encode(data.inputs, choices, n_labels) if is_rescaled else features)
 
     settings = {"estimator": estimator, "metric": metric, "task": target.task, "n_jobs": n_jobs}
-    scores = {name: np.empty((n_seeds, len(labels))) for name in names}
+    scores: dict[str, Floats] = {name: np.empty((n_seeds, len(labels))) for name in names}
     first_seed, baselines = draw_seed(random_state), []
     for seed in range(n_seeds):
         order = rows[np.random.default_rng([first_seed, seed]).permutation(len(rows))]
