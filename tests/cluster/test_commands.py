@@ -133,3 +133,18 @@ def test_fit_takes_classes_and_amounts(run, write_folder, save_folder):
     run("predict model parts -o out")
     predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())), ignore_index=True)
     assert predicted.prediction.corr(3 * frame.a + frame.b) > 0.98
+
+
+def test_short_texts_and_a_count_of_days_are_used(run, write_folder, save_folder):
+    frame = write_folder(600)[["label"]]
+    words = np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz"], (600, 2))
+    notes = [
+        f"{a * 3} {b * 4} {label}side" for (a, b), label in zip(words, frame.label, strict=True)
+    ]
+    save_folder(frame.assign(note=notes, day=np.arange(600)))
+    report = json.loads(run("train parts -o model --json"))
+    kinds = {column["name"]: column["kind"] for column in report["columns"]}
+    assert (kinds["note"], kinds["day"]) == ("short text", "number")
+    run("predict model parts -o out")
+    predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())))
+    assert np.mean(predicted.prediction.to_numpy() == frame.label) > 0.99

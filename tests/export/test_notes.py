@@ -1,6 +1,7 @@
 """The features, computed from FILE.json alone by a reader that knows nothing else of fewfit."""
 
 import math
+import re
 import unicodedata
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -61,12 +62,25 @@ def value(cell, first, notes):
     return float(digits.replace(mark, ".")) if digits else None
 
 
+def projected(cell, feature, siblings, notes):
+    words = re.findall(r"[^\W_]+", folded(cell, notes))
+    spaced = [f" {word} " for word in words if not re.search(r"\d{5}", word)]
+    counts = [
+        sum(word.startswith(ngram, at) for word in spaced for at in range(len(word)))
+        for ngram in siblings[0]["ngrams"]
+    ]
+    length = np.linalg.norm(np.dot([each["weights"] for each in siblings], counts))
+    return np.dot(feature["weights"], counts) / (length or 1)
+
+
 def compute(feature, cell, notes):
     kind = feature["kind"]
     siblings = [each for each in notes["features"] if each["column"] == feature["column"]]
     assert kind in notes["kinds"]
     if kind == "vector":
         return cell[feature["position"]]
+    if kind == "ngrams":
+        return projected(cell, feature, [each for each in siblings if "weights" in each], notes)
     if kind == "category":
         return category(cell, siblings, notes) == feature["equals"]
     if kind == "frequency":
@@ -85,7 +99,7 @@ def features_from(notes, frame):
 def assert_same_features(notes, model, frame):
     """The notes leave an offset to the graph, so each feature may differ by a constant."""
     X = features_from(notes, frame)
-    differences = X - model.transform_.encode(frame)
+    differences = X - model.transform_.encode(frame).matrix
     np.testing.assert_allclose(differences - differences[0], 0, atol=1e-3)
     return X
 
@@ -155,4 +169,15 @@ def test_texts_beside_columns(embed_extra, export, by_onnx):
             for each in notes["features"]
         ]
     )
+    assert by_onnx(model, X).label.tolist() == list(map(str, model.predict(frame)))
+
+
+def test_a_short_text(export, by_onnx):
+    levels = ["Sr.", "junior", "Lead", "a", "Chief", "Zoë's", "QA-2"]
+    titles = [f"{level} {job}" for level in levels for job in ("cook", "nurse", "pilot", "banana")]
+    model = AutoClassifier(random_state=0).fit(
+        pd.DataFrame({"title": titles}), ["nurse" in title for title in titles]
+    )
+    frame = pd.DataFrame({"title": ["A  NURSE 123456", "lead qa-2 bananas", None, "???"]})
+    X = assert_same_features(export(model, "onnx"), model, frame)
     assert by_onnx(model, X).label.tolist() == list(map(str, model.predict(frame)))

@@ -12,7 +12,7 @@ import pytest
 
 from fewfit import read_table
 from fewfit.common.messages import InputError, collecting_notices
-from fewfit.tables import NoFeatures, TableEncoder, holds_labels, open_table, stream_table
+from fewfit.tables import TableEncoder, holds_labels, open_table, stream_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 N_ROWS = 40
@@ -211,7 +211,7 @@ def refusal(path):
             return ""
         X = (encoder := TableEncoder()).fit_transform(table)
     except ValueError as error:
-        if type(error) not in (InputError, NoFeatures):  # a library's own, which names no cure
+        if type(error) is not InputError:  # a library's own, which names no cure
             raise
         return str(error)
     assert np.isfinite(X).all()

@@ -17,6 +17,7 @@ from fewfit.common.arrays import Indices
 from fewfit.common.labels import MAX_CLASSES
 from fewfit.compute import partitions
 from fewfit.tables import Table, distinct, is_text
+from fewfit.tables.inference import TIME_NAME
 
 Rows = tuple[Indices, pa.Table]
 
@@ -43,8 +44,9 @@ def without_gaps(table: Table, rows: Indices, keep: tuple[str, ...]) -> Table:
     cells = table.cells
     for at, field in enumerate(cells.schema):
         is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-        if is_number and field.name not in keep and np.ptp(cells[at].to_numpy() - rows) == 0:
-            cells = cells.set_column(at, field.name, pa.array(np.arange(len(rows))))
+        may_count = is_number and field.name not in keep and not TIME_NAME.search(field.name)
+        if may_count and np.ptp(starts := cells[at].to_numpy() - rows) == 0:
+            cells = cells.set_column(at, field.name, pa.array(starts + np.arange(len(rows))))
     return Table(cells, table.name, spelling=table.spelling)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewfit.common.arrays import Floats
-from fewfit.features import EmbeddingEncoder
+from fewfit.features import NGRAM_RULE, EmbeddingEncoder
 from fewfit.tables import FEATURE_RULES, Column
 from fewfit.tables.spelling import MISSING, TRUTH
 
@@ -14,6 +14,7 @@ Json = dict[str, Any]
 
 _RULES = FEATURE_RULES | {
     "embedding": "The number at this position of the vector that `fewfit embed` gives the cell.",
+    "ngrams": NGRAM_RULE,
     "matrix": "The number at this position of the row's vector, given beside the table.",
 }
 
@@ -51,7 +52,7 @@ def recipes_of(encoders: list[Any], width: int) -> Recipes:
     """The recipes of encoders whose `width` features lie side by side."""
     columns = [column for encoder in encoders for column in encoder.columns_ if column.features]
     cells = [column for column in columns if isinstance(column, Column)]
-    is_one_matrix = len(encoders) == 1 and not cells
+    is_one_matrix = len(encoders) == 1 and not cells and columns[0].kind != "short text"
     features = [] if is_one_matrix else [each for column in columns for each in column.recipes()]
     offsets, scales = (
         np.array([each.pop(term, default) for each in features] or [default] * width)

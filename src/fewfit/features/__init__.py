@@ -6,9 +6,11 @@ from fewfit.features.embedded import EmbeddedImages, EmbeddingEncoder
 from fewfit.features.encoders import ColumnUse, Encoder
 from fewfit.features.encoding import encode
 from fewfit.features.inputs import ArrayTable, table_of
+from fewfit.features.ngrams import NGRAM_RULE, NgramEncoder
 from fewfit.features.transform import Features, Transform
 
 __all__ = [
+    "NGRAM_RULE",
     "ArrayEncoder",
     "ArrayTable",
     "ColumnChoices",
@@ -18,6 +20,7 @@ __all__ = [
     "Encoder",
     "Features",
     "MatrixEncoder",
+    "NgramEncoder",
     "Transform",
     "encode",
     "table_of",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from fewfit.common.arrays import Matrix
+from fewfit.features.ngrams import NgramEncoder
 from fewfit.tables import Column, Table
 
 
@@ -30,7 +31,7 @@ class Encoder(Protocol):
     """Reads some columns of a table, each row on its own."""
 
     @property
-    def columns_(self) -> Sequence[Column | Vectors]:
+    def columns_(self) -> Sequence[Column | Vectors | NgramEncoder]:
         """The columns that it was fitted to, in the order of their features."""
 
     def transform(self, table: Table, /) -> Matrix: ...

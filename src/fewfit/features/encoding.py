@@ -19,8 +19,9 @@ from fewfit.features.choices import ColumnChoices
 from fewfit.features.embedded import EmbeddedImages, EmbeddingEncoder
 from fewfit.features.encoders import Encoder
 from fewfit.features.inputs import TEXT_COLUMN, ArrayTable, TextList, table_of
+from fewfit.features.ngrams import NgramEncoder, holds_words
 from fewfit.features.transform import Features, Transform, side_by_side
-from fewfit.tables import NoFeatures, Table, TableEncoder, as_table
+from fewfit.tables import Table, TableEncoder, as_table, report_left_out
 
 _USUAL_LABELS = 200  # what to encode for while there are fewer, since more will come
 _NO_CHOICES = ColumnChoices()
@@ -86,11 +87,15 @@ def _fit_encoders(
     others = cells.without([*texts, *choices.columns("ignore", table)])
     if others.columns:
         encoder = TableEncoder(choices.columns("keep", table), choices.types, n_labelled)
-        try:
-            fitted.insert(0, (encoder, encoder.fit_transform(others)))
-        except NoFeatures:
-            if not fitted:
-                raise
+        features = encoder.fit_cells(others)
+        stated = {*choices.columns("keep", table), *choices.columns("types", table)}
+        worded = [
+            c.name for c in encoder.columns_ if c.name not in stated and holds_words(c, others)
+        ]
+        fitted[:0] = [NgramEncoder.fitted(others, name) for name in worded]
+        fitted[:0] = [(encoder, features)] * bool(features.shape[1])
+        unused = [column for column in encoder.columns_ if column.name not in worded]
+        report_left_out(unused, others, has_features=bool(fitted))
     if not fitted:
         raise InputError(f"No column of {table.name} is left to learn from.")
     return fitted
@@ -109,6 +114,6 @@ def _fit_matrix(table: Table) -> tuple[Encoder, Matrix]:
 def _embedded_blocks(encoders: list[Encoder]) -> Indices:
     """A block for each embedding. Other vectors may mix units: the scaler judges them."""
     columns = [column for encoder in encoders for column in encoder.columns_]
-    is_block = np.array([column.kind in ("text", "image") for column in columns])
+    is_block = np.array([column.kind in ("text", "image", "short text") for column in columns])
     numbers = np.where(is_block, np.cumsum(is_block) - 1, NO_BLOCK)
     return np.repeat(numbers, [len(column.features) for column in columns])

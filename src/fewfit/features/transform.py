@@ -75,7 +75,10 @@ class Transform:
     @property
     def columns_(self) -> list[ColumnUse]:
         """What became of each column, in the table's order. A matrix's columns are its features."""
-        uses = {use.name: use for use in self._uses()}
+        uses: dict[str, ColumnUse] = {}
+        for use in self._uses():  # a short text may give categories too
+            use.n_features += uses[use].n_features if use in uses else 0
+            uses[use.name] = use
         named = [
             uses.pop(name) if name in uses else ColumnUse.of(name, "left out", parameter("ignore"))
             for name in self.names_

@@ -13,7 +13,7 @@ from fewfit.tables.batches import (
 )
 from fewfit.tables.cells import distinct, is_text, stored_text
 from fewfit.tables.columns import FEATURE_RULES, Column
-from fewfit.tables.encoder import NoFeatures, TableEncoder
+from fewfit.tables.encoder import TableEncoder, report_left_out
 from fewfit.tables.frames import read_table
 from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
@@ -37,7 +37,6 @@ __all__ = [
     "Batch",
     "Column",
     "Labels",
-    "NoFeatures",
     "ReadOptions",
     "Spelling",
     "Table",
@@ -64,6 +63,7 @@ __all__ = [
     "read_table",
     "read_vectors",
     "refuse_address",
+    "report_left_out",
     "spelling_of",
     "stored_text",
     "stream_table",

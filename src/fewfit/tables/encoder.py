@@ -20,10 +20,6 @@ _BLOCK_ROWS = 8_192
 _BLOCK_CELLS = 1 << 21
 
 
-class NoFeatures(InputError):
-    """Every column was left out."""
-
-
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a DataFrame into float32 features, as the commands do.
 
@@ -57,15 +53,33 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Work out what each column is."""
-        with workers(-1) as threads:
-            self._infer(as_table(X), threads)
+        self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform`, reading each cell once."""
-        table = as_table(X)
+        features = self.fit_cells(table := as_table(X))
+        report_left_out(self.columns_, table, has_features=bool(self._used))
+        return features
+
+    def fit_cells(self, table: Table) -> Any:
+        """The features, if any, with no word of the columns that another encoder may yet use."""
+        if not len(table):
+            raise InputError(f"There are no rows in {table.name}.")
+        kinds = _stated_kinds(table, self.types or {})
+        kept = [self.keep] if isinstance(self.keep, str) else self.keep
+        keep = {*kinds, *(table.require(name, parameter("keep")) for name in kept)}
+
+        def infer(name: str) -> tuple[Column, Any]:
+            return infer_column(table, name, kinds.get(name), name in keep, self.n_labelled)
+
         with workers(-1) as threads:
-            return self._features(self._infer(table, threads), len(table), threads)
+            inferred = _by_column(threads, infer, table.columns)
+            self.columns_ = [column for column, _ in inferred]
+            self.feature_names_in_ = np.array(table.columns, object)
+            self.n_features_in_ = len(table.columns)
+            parsed = [cells for _, cells in inferred if cells is not None]
+            return self._features(parsed, len(table), threads)
 
     def transform(self, X: Any) -> Any:
         """The features, one row for each row of X."""
@@ -115,26 +129,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         is_foreign = decimal_mark(unlike.cells) == (spelling.decimal, False)
         return table if is_foreign else replace(table, spelling=replace(spelling, decimal=None))
 
-    def _infer(self, table: Table, threads: ThreadPool) -> list[Any]:
-        """Fit, and return the parsed cells of the columns in use."""
-        if not len(table):
-            raise InputError(f"There are no rows in {table.name}.")
-        kept = [self.keep] if isinstance(self.keep, str) else self.keep
-        keep = {table.require(name, parameter("keep")) for name in kept}
-        kinds = _stated_kinds(table, self.types)
-
-        def infer(name: str) -> tuple[Column, Any]:
-            is_kept = name in keep or name in kinds
-            return infer_column(table, name, kinds.get(name), is_kept, self.n_labelled)
-
-        inferred = _by_column(threads, infer, table.columns)
-        columns = [column for column, _ in inferred]
-        _report_left_out(columns, table)
-        self.columns_ = columns
-        self.feature_names_in_ = np.array(table.columns, object)
-        self.n_features_in_ = len(columns)
-        return [parsed for _, parsed in inferred if parsed is not None]
-
     def _features(self, parsed: list[Any], n_rows: int, threads: ThreadPool) -> Any:
         """Columns side by side, transposed a block at a time so that it happens in cache."""
         columns = self._used
@@ -148,7 +142,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             X[start:stop] = block.T
 
         # An odd length keeps the block's rows out of each other's cache sets.
-        threads.spans(fill, n_rows, min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // edges[-1])) + 17)
+        length = min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // (edges[-1] or 1))) + 17
+        threads.spans(fill, n_rows, length)
         return X
 
 
@@ -169,8 +164,6 @@ def _by_column(
 
 def _stated_kinds(table: Table, types: Any) -> dict[str, str]:
     """The kinds that the user gave, checked, under the table's own names."""
-    if types is None:
-        return {}
     if not isinstance(types, Mapping):
         example = parameter("types", {"postcode": "category"})
         raise InputError(f"Give each column's kind under its name, as in {example}.")
@@ -183,15 +176,15 @@ def _stated_kinds(table: Table, types: Any) -> dict[str, str]:
     return {table.require(name, parameter("types")): kind for name, kind in types.items()}
 
 
-def _report_left_out(columns: list[Column], table: Table) -> None:
+def report_left_out(columns: list[Column], table: Table, has_features: bool) -> None:
     left_out = [column for column in columns if column.kind == "left out"]
-    if len(left_out) == len(columns):
+    if not has_features:
         texts = [column.name for column in left_out if column.note == FREE_TEXT]
         reasons = listing(f"{column.name}: {column.note}" for column in left_out)
         cure = f"use one anyway with {parameter('keep')}"
         if texts:
             cure = f"embed the text with {parameter('text', texts[:1])}"
-        raise NoFeatures(f"No column of {table.name} can serve as a feature ({reasons}); {cure}.")
+        raise InputError(f"No column of {table.name} can serve as a feature ({reasons}); {cure}.")
     if odd := [column.name for column in left_out if column.note == NOT_PLAIN]:
         notify(
             f"Left out, as their cells are neither single values nor equally long lists of "

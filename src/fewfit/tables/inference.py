@@ -30,7 +30,7 @@ from fewfit.tables.table import Spelling, Table, unnamed
 KINDS = ("number", "category", "date", "boolean")  # those that a user may state
 FREE_TEXT, IDENTIFIER, NOT_PLAIN = "free text", "looks like an ID", "not plain values"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|row|index)$|^unnamed)|[a-z]I[dD]$")
-_TIME_NAME = re.compile(r"(?i:(^|[\W_])(age|day|hour|minute|month|quarter|t|time|week|year)s?$)")
+TIME_NAME = re.compile(r"(?i:(^|[\W_])(age|day|hour|minute|month|quarter|t|time|week|year)s?$)")
 _PROBE_ROWS = 256
 _SAMPLE_ROWS = 2_000
 _FEW_VALUES = 20
@@ -138,7 +138,7 @@ def _numbers_identify(table: Table, name: str, values: Any) -> bool:
     known = values[rows]
     if len(known) < _FEW_VALUES // 2 or np.any(known % 1):
         return False
-    is_time = _TIME_NAME.search(name) or 1500 <= known.min() <= known.max() <= 2200
+    is_time = TIME_NAME.search(name) or 1500 <= known.min() <= known.max() <= 2200
     if is_named or (is_index and not is_time):
         return len(np.unique(known)) >= 0.95 * len(known)
     return not is_time and not np.ptp(known - rows)

@@ -28,7 +28,7 @@ def telling_columns(data: Dataset, features: Features, importances: dict[str, fl
         :_TRIED_COLUMNS
     ]:
         at, use = uses[name]
-        if use.kind in ("text", "image", "vector"):
+        if use.kind in ("text", "short text", "image", "vector"):
             continue
         own, error = X[:, columns == at], 0.0
         own = own.toarray() if sparse.issparse(own) else own

@@ -5,7 +5,9 @@ from typing import Any
 from fewfit.storage.kinds import TEXT, between, floats, list_of, one_of, optional, part, size
 from fewfit.storage.schema import INPUT, Field, Schema
 
-_ENCODER = part("table_encoder", "matrix_encoder", "array_encoder", "embedding_encoder")
+_ENCODER = part(
+    "table_encoder", "matrix_encoder", "array_encoder", "embedding_encoder", "ngram_encoder"
+)
 
 
 def _width(encoder: Any) -> int:
@@ -32,6 +34,18 @@ SCHEMAS = (
             Field("n_features", "n_features", size("features")),
             Field("names", "names", optional(list_of(TEXT))),
             Field("fill", "fill", optional(floats("features"))),
+        ),
+    ),
+    Schema(
+        "ngram_encoder",
+        "fewfit.features:NgramEncoder",
+        parameters=(
+            Field("name", "name", TEXT),
+            Field("ngrams", "ngrams", list_of(TEXT)),
+            Field("weights", "weights", floats("ngrams", "features")),
+        ),
+        consistent=lambda encoder: (
+            len(set(encoder.ngrams)) == len(encoder.ngrams) == len(encoder.weights) > 0
         ),
     ),
     Schema(
