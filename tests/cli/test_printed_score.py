@@ -144,3 +144,23 @@ def test_reasons_are_those_of_the_answer_on_the_line(fit, fewfit):
         flagged = lines[lines["p(bad)"].astype(float).between(0.2, 0.5)]
         assert len(flagged) > 10
         assert (flagged["column_1"] == "x0").all()
+
+
+def test_an_audit_begins_with_the_rows_whose_labels_disagree(fewfit):
+    frame = noise(np.random.default_rng(0), 60, 2)
+    frame["x0"] += 6 * (frame["label"] == "u")
+    truth, other = frame["label"].copy(), frame["label"].map({"u": "v", "v": "u"})
+    frame.loc[7, "label"] = other[7]
+    frame.assign(label=frame["label"].drop([20, 30])).to_csv("data.csv", index=False)
+    for name, labels in {"a": truth[[20, 30]], "b": other[[20, 30]], "c": truth[[30]]}.items():
+        labels.rename_axis("row").to_csv(f"{name}.csv")
+    lines = fewfit("audit", "data.csv", "a.csv", "b.csv", "c.csv").frame
+    assert lines["row"][:3].tolist() == ["20", "30", "7"]
+    assert lines["label"][:2].tolist() == ["", truth[30]]
+    assert lines["suggested"][:3].tolist() == truth[[20, 30, 7]].tolist()
+
+
+@pytest.mark.parametrize(("n_rows", "flags"), [(2, ()), (4, ()), (2, ("--group", "x0"))])
+def test_too_few_rows_for_a_score_still_give_a_model(fit, n_rows, flags):
+    frame = noise(np.random.default_rng(0), n_rows).assign(label=np.arange(n_rows) + 0.5)
+    assert fit(frame, "--task", "regression", "--json", *flags).json["score"] is None

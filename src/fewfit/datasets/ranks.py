@@ -19,7 +19,7 @@ from fewfit.tables import ROW, Table, distinct
 from fewfit.tables.columns import read_cells
 from fewfit.tables.spelling import canonical
 
-_BIRTH = re.compile(r"birth|born|\bd.?o.?b\b|\bb.?day|geb[ou]|naiss|na[sc]+i|\bdob", re.IGNORECASE)
+_BIRTH = re.compile(r"(?i)birth|\bborn|d\.?o\.?b\b|\bbday|geburt|geboorte|naissance|nacimi|nasci")
 _LONGEST_RECORD = 15 * 365  # days. People's ages range wider, and few records do
 _SORTED, _LEAST_DATED = 0.8, 0.9  # a rank correlation with the rows' order; a share of the rows
 

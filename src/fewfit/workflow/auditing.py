@@ -78,8 +78,7 @@ def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> Non
 
 def _unseen_probabilities(model: AutoClassifier, data: Dataset) -> Floats:
     """For each labelled or disputed row, the probabilities from a model that did not see it."""
-    target = data.target
-    rows = target.rows[np.unique(data.units.ids[target.rows], return_index=True)[1]]
+    target, rows = data.target, data.target.rows
     *_, second, largest = np.sort(np.bincount(target.y[rows], minlength=2)).tolist()
     if second < 2:
         raise InputError("An audit needs two classes with at least two rows each; label more rows.")

@@ -37,14 +37,18 @@ class Wanted(NamedTuple):
     novelty: bool = False
     given: Mapping[int, str] | None = None  # labels by row, to show; else the target column's
 
+    def sought(self, model: AutoClassifier) -> str | None:
+        """The class of the shortlist or the threshold, if there is either."""
+        if self.threshold is None and not self.top:
+            return None
+        return model.classes[model.positive_code(self.positive, "top" if self.top else "threshold")]
+
     def check(self, model: AutoModel) -> None:
         """Refuse what this model cannot give."""
         if isinstance(model, AutoClassifier):
             if self.threshold is not None:
                 check_threshold(self.threshold)
-            if self.threshold is not None or self.top:
-                model.positive_code(self.positive, "top" if self.top else "threshold")
-            elif self.positive is not None:
+            if self.sought(model) is None and self.positive is not None:
                 raise InputError("--positive names the class for --threshold or --top; give one.")
             return
         for option in ("threshold", "positive", "probabilities"):
@@ -154,10 +158,8 @@ def _reasons(model: AutoModel, X: Features, wanted: Wanted) -> Any:
     """For the answer on each line: the class that a shortlist is of, or else the predicted one."""
     if not isinstance(model, AutoClassifier):
         return model.explain(X, _REASONS)
-    if wanted.top:
-        sought = model.classes[model.positive_code(wanted.positive, "top")]
-        return model.explain(X, _REASONS, positive=sought)
-    return model.explain(X, _REASONS, threshold=wanted.threshold, positive=wanted.positive)
+    threshold = None if wanted.top else wanted.threshold
+    return model.explain(X, _REASONS, threshold=threshold, positive=wanted.sought(model))
 
 
 def _classes(model: AutoClassifier, X: Features, wanted: Wanted) -> Columns:
@@ -172,13 +174,8 @@ def _classes(model: AutoClassifier, X: Features, wanted: Wanted) -> Columns:
 
 def _shown_probabilities(model: AutoClassifier, wanted: Wanted) -> dict[int, str]:
     """The columns of probabilities, by their class's position."""
-    names = {code: f"p({name})" for code, name in enumerate(model.classes)}
-    if wanted.probabilities:
-        return names
-    if wanted.top or wanted.threshold is not None:
-        code = model.positive_code(wanted.positive, "top" if wanted.top else "threshold")
-        return {code: names[code]}
-    return {}
+    shown = model.classes if wanted.probabilities else [wanted.sought(model)]
+    return {code: f"p({name})" for code, name in enumerate(model.classes) if name in shown}
 
 
 def _amounts(model: Any, X: Features) -> Columns:
