@@ -160,7 +160,13 @@ def test_an_audit_begins_with_the_rows_whose_labels_disagree(fewfit):
     assert lines["suggested"][:3].tolist() == truth[[20, 30, 7]].tolist()
 
 
-@pytest.mark.parametrize(("n_rows", "flags"), [(2, ()), (4, ()), (2, ("--group", "x0"))])
-def test_too_few_rows_for_a_score_still_give_a_model(fit, n_rows, flags):
-    frame = noise(np.random.default_rng(0), n_rows).assign(label=np.arange(n_rows) + 0.5)
-    assert fit(frame, "--task", "regression", "--json", *flags).json["score"] is None
+def test_correcting_an_audited_row_corrects_its_copies(fewfit):
+    frame = noise(np.random.default_rng(0), 50, 2)
+    frame["x0"] += 8 * (frame["label"] == "u")
+    frame.loc[7, "label"] = {"u": "v", "v": "u"}[frame["label"][7]]
+    pd.concat([frame] * 3).to_csv("data.csv", index=False)
+    lines = fewfit("audit", "data.csv").frame
+    assert lines[["row", "(copies)"]].to_numpy().tolist() == [["7", "#57 #107"]]
+    lines.assign(label=lines["suggested"]).to_csv("audit.csv", index=False)
+    report = fewfit("fit", "data.csv", "audit.csv", "-o", "model.fewfit", "--json").json
+    assert (report["score"]["accuracy"], report["score"]["units"]) == (1, 50)

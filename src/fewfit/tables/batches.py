@@ -1,5 +1,6 @@
 """Batches: the files that `pick` writes and people fill in."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from fewfit.tables.table import Table, name_key
 ROW = "row"
 PREDICTION = "prediction"
 SUGGESTED = "suggested"  # an audit has this column, and its probability
+COPIES = "(copies)"  # of an audit's row, as "#12 #345": a spreadsheet would join bare numbers
 _HOW_PICKED, _AT_RANDOM = "(picked)", "at random"  # the column that marks a fair sample
 _OWN_SUFFIX = " (in data)"
 _CHECKED_CELLS = 500_000
@@ -82,13 +84,25 @@ def match_batch(file: Table, table: Table, target: str, id_column: str | None) -
         rows = _rows_by_number(file, table)
     _check_cells(file, column, table, rows)
     if file.find(f"p({SUGGESTED})"):
-        return Batch(file.name, rows, _labels(file, column), picked=False, corrects=True)
+        labels = _with_copies(file, rows.tolist(), _labels(file, column), len(table))
+        return Batch(file.name, np.array(list(labels), np.int64), [*labels.values()], False, True)
     picked: Any = file.find(ROW) is not None
     if marks := file.find(_HOW_PICKED):
         picked = np.array(
             [name_key(mark) != name_key(_AT_RANDOM) for mark in _texts(file, marks)], bool
         )
     return Batch(file.name, rows, _labels(file, column), picked)
+
+
+def _with_copies(file: Table, rows: list[int], labels: list[str], n_rows: int) -> dict[int, str]:
+    """An audit's labels by row. Each is that of its copies too, unless the rows have moved."""
+    copied = {}
+    if (column := file.find(COPIES)) and (numbers := file.find(ROW)):
+        lines = zip(rows, labels, _texts(file, numbers), _texts(file, column), strict=True)
+        for row, label, number, cell in lines:
+            if _row_number(number) == row:
+                copied |= {c: label for c in map(int, re.findall(r"#(\d+)", cell)) if c < n_rows}
+    return copied | dict(zip(rows, labels, strict=True))
 
 
 def _texts(file: Table, column: str) -> list[str]:

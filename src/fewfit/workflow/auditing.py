@@ -8,10 +8,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from fewfit.common.arrays import Floats
-from fewfit.common.messages import InputError, collecting_notices, notify
+from fewfit.common.labels import class_members
+from fewfit.common.messages import InputError, collecting_notices
 from fewfit.datasets import Dataset, Folds, dataset_of
 from fewfit.models import AutoClassifier
 from fewfit.tables import ROW, SUGGESTED, csv_output, inert, own_name
+from fewfit.tables.batches import COPIES
 from fewfit.workflow.outcomes import out_of_fold
 from fewfit.workflow.predictors import OwnModel
 
@@ -33,8 +35,8 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     -------
     DataFrame
         `row` (a position in X), `label`, the `suggested` label, `p(label)` and `p(suggested)`.
-        Rows whose sources disagree come first, and then rows by the ratio of those two. Copies of
-        a row are listed once.
+        Rows whose sources disagree come first, and then rows by the ratio of those two. A row
+        stands for its copies, whose positions are then in a further column, `copies`.
     """
     model = AutoClassifier(random_state=0) if model is None else model
     data = dataset_of(X, y, "classification").for_training(model.positive)
@@ -51,11 +53,14 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
     rows = rows[(own[rows] < best[rows]) & (np.bincount(target.y[rows])[target.y[rows]] > 1)]
     is_agreed = ~np.isin(rows := np.union1d(rows, disputed), disputed)
     rows = rows[np.lexsort((-best[rows], np.nan_to_num(own[rows] / best[rows]), is_agreed))]
-    if n_copied := int((np.bincount(data.units.ids)[data.units.ids[rows]] > 1).sum()):
-        notify(f"{n_copied:,} of the listed rows have copies, which need the same correction.")
     labels = pd.Series(target.values(rows)).where(target.is_labelled[rows], "")
     columns = rows, labels, target.classes_[suggested[rows]], own[rows], best[rows]
-    return pd.DataFrame(dict(zip((ROW, "label", SUGGESTED, *_PROBABILITIES), columns, strict=True)))
+    found = pd.DataFrame(
+        dict(zip((ROW, "label", SUGGESTED, *_PROBABILITIES), columns, strict=True))
+    )
+    members = class_members(ids := data.units.ids, ids.max() + 1)
+    copies = [[copy for copy in members[ids[row]].tolist() if copy != row] for row in rows]
+    return found.assign(copies=copies) if any(copies) else found
 
 
 def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> None:
@@ -70,6 +75,9 @@ def write_audit(suspects: pd.DataFrame, data: Dataset, path: Path | None) -> Non
     ]
     figures = [[f"{p:.4g}" if p == p else "" for p in suspects[name]] for name in _PROBABILITIES]
     columns = suspects[ROW].astype(str), suspects["label"], suspects[SUGGESTED], *figures
+    if "copies" in suspects:
+        header.append(COPIES)
+        shown = shown | {COPIES: [" ".join(f"#{row}" for row in own) for own in suspects["copies"]]}
     lines = [header, *zip(*columns, *shown.values(), strict=True)]
     is_ascii = all(cell.isascii() for line in lines for cell in line)
     with csv_output(path, "utf-8" if is_ascii else "utf-8-sig") as writer:
