@@ -120,6 +120,11 @@ def test_the_names_of_the_classes_change_no_pick(blobs, strategy, names):
     assert batch(np.array(names)[y]) == batch(y)
 
 
+def test_a_sorted_table_of_few_kinds_of_row_is_not_read_from_the_top(strategy):
+    X = np.repeat(np.indices((2, 3)).reshape(2, -1).T, 200, axis=0)
+    assert ActiveLearner(X, strategy, random_state=0).query(40)[10:].mean() > 400
+
+
 def test_identical_rows_still_give_distinct_positions(strategy):
     learner = ActiveLearner(np.ones((10, 3)), strategy, random_state=0)
     first = learner.query(4)

@@ -12,7 +12,8 @@ def naive_farthest_first(distances, covered, among, count):
     chosen = list(covered)
     for _ in range(count):
         rows = [row for row in sorted(among) if row not in chosen]
-        chosen.append(rows[distances[np.ix_(rows, chosen)].min(axis=1).argmax()])
+        if (reach := distances[np.ix_(rows, chosen)].min(axis=1)).any():
+            chosen.append(rows[reach.argmax()])
     return chosen[len(covered) :]
 
 
@@ -59,7 +60,9 @@ def test_farthest_first(seed, shortlist, monkeypatch):
     first = learner.query(30)
     learner.skip(first)
     expected = naive_farthest_first(cdist(X, X), range(n_labelled), range(400), 60)
-    assert [*first, *learner.query(30)] == expected
+    rows = [*first, *learner.query(30)]
+    assert rows[: len(expected)] == expected  # after the last distinct point, rows are random
+    assert len(set(rows)) == 60
 
 
 def test_farthest_first_starts_at_random():

@@ -137,7 +137,8 @@ def test_flags_and_their_defaults(command):
 
 @pytest.mark.parametrize("line", REPORTS)
 def test_report_keys(line, run):
-    assert set(released("reports")[line]) - keys(json.loads(run(line))) == set()
+    changed = {".method: number"} if line.startswith("simulate") else set()  # null is now "auto"
+    assert set(released("reports")[line]) - keys(json.loads(run(line))) == changed
 
 
 @pytest.mark.parametrize("line", TABLES)

@@ -5,8 +5,7 @@ labels between passes, and sends up candidates. The strategies then run, unchang
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,7 +21,6 @@ from fewfit.active.strategies import SHORTLIST_PER_PICK, Strategy, any_but
 from fewfit.active.uncertainty import most_uncertain, uncertainties
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute import partitions
-from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.threads import ThreadPool
 from fewfit.datasets import Target
@@ -138,10 +136,8 @@ class DistributedPool:
         """Runs the strategy on a subsample of the pool."""
         rule = _with_uncertainties if strategy.needs_classes else _with_distances
         rows, state = self._subsample(rule, count)
-        chosen = strategy.pick(state, count, random, threads)
-        # Picks repeat a covered row only once the subsample is spent, and the pool may hold more.
-        distinct = chosen[_not_copies(state.X[chosen], state.X[len(rows) :])]
-        return self._traverse(rows[distinct], count)
+        # It stops short only once the subsample is spent, and the pool may hold more.
+        return self._traverse(rows[strategy.pick(state, count, random, threads)], count)
 
     def _from_most_uncertain(
         self, strategy: Strategy, count: int, random: Generator, threads: ThreadPool
@@ -157,41 +153,23 @@ class DistributedPool:
         return best.rows[strategy.pick(state, count, random, threads)]
 
     def _traverse(self, picks: Indices, count: int) -> Indices:
-        """`picks`, extended to `count` by farthest-first: a pass for each shortlist."""
-        if len(picks) >= count:
-            return picks
-        covered = self._covered_rows()
-        if len(picks):
+        """`picks`, extended towards `count` by farthest-first: a pass for each shortlist."""
+        covered, kept = self._covered_rows(), self._kept
+        if 0 < len(picks) < count:
             features = partitions.take(self._source, picks, "Reading picked rows")
             covered = covered.covering(picks, features)
-        else:  # this pass knows of no pick, so the partitions may keep what it measures
-            picks, covered = self._extend(picks, count, covered)
-        with self._keeping_nothing():  # picks cover nothing until they are taught or skipped
-            while len(picks) < count:
-                picks, covered = self._extend(picks, count, covered)
-        return picks
-
-    def _extend(
-        self, picks: Indices, count: int, covered: CoveredRows
-    ) -> tuple[Indices, CoveredRows]:
-        """One pass: `picks` with all that its shortlist yields, and `covered` with those too."""
-        (rows, X, squared, limit), done = self._farthest(covered), len(picks)
-        if squared.any():
-            features = partial(_features_of, rows, self._new_state(X))
-            picks = traverse_shortlist(features, rows, squared, limit, picks, count)
-        else:  # only copies of covered rows remain
-            picks = np.concatenate([picks, rows[: count - done]])
-        latest = picks[done:]
-        return picks, covered.covering(latest, X[np.searchsorted(rows, latest)])
-
-    @contextmanager
-    def _keeping_nothing(self) -> Iterator[None]:
-        """Afterwards the partitions have forgotten the passes made inside."""
-        kept = self._kept
         try:
-            yield
-        finally:
+            while (done := len(picks)) < count:
+                rows, X, squared, limit = self._farthest(covered)
+                kept = kept if done else self._kept
+                if not squared.any():
+                    break
+                features_of = partial(_features_of, rows, self._new_state(X))
+                picks = traverse_shortlist(features_of, rows, squared, limit, picks, count)
+                covered = covered.covering(picks[done:], X[np.searchsorted(rows, picks[done:])])
+        finally:  # picks cover nothing yet, so the partitions forget the passes that knew of them
             self._kept = kept
+        return picks
 
     def _farthest(self, covered: CoveredRows) -> _Shortlist:
         """One pass for the rows that are surely the farthest from the covered ones."""
@@ -228,13 +206,6 @@ def _merged(
             state = covered.state_with(together.X, together.saved)
             held = [CandidateRows.of(state, np.sort(rule(state, threads)), together.rows)]
     return CandidateRows.joined(held)
-
-
-def _not_copies(X: Matrix, covered_X: Matrix) -> Indices:
-    """The places of the rows of `X` that repeat neither a covered row nor an earlier one."""
-    together = np.concatenate([covered_X, X])
-    firsts = distinct_rows(together, np.zeros(len(together), np.int64))[0] - len(covered_X)
-    return firsts[firsts >= 0]
 
 
 def _lowest_rank(group: CandidateRows) -> Rank:

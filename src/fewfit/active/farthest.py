@@ -37,7 +37,7 @@ def farthest_first(state: PoolState, count: int, random: Generator, threads: Thr
 def traverse(
     state: PoolState, rows: Indices, picks: Indices, count: int, threads: ThreadPool
 ) -> Indices:
-    """`picks`, extended to `count` by farthest-first among `rows`, which are sorted."""
+    """`picks`, extended towards `count` by farthest-first among `rows`, which are sorted."""
     nearest = state.nearest_covered
     while len(picks) < count:
         if len(picks) and nearest is state.nearest_covered:
@@ -46,8 +46,8 @@ def traverse(
         sources = np.concatenate([state.covered, picks])
         size = _SHORTLIST * int(np.clip(_FEW_SOURCES // len(sources), 1, _LONGEST_SHORTLISTS))
         shortlist, squared = farthest_rows(nearest, rows, sources, size, threads)
-        if squared[0] == 0:  # only copies of covered rows remain
-            return np.concatenate([picks, rows[: count - len(picks)]])
+        if not squared.any():
+            break
         # No row outside ranks above the shortlist's last.
         limit = (squared[-1], -shortlist[-1]) if len(shortlist) < len(rows) else (0.0, 1)
         picks = traverse_shortlist(state.features, shortlist, squared, limit, picks, count)

@@ -143,7 +143,7 @@ class ActiveLearner:
         random = np.random.default_rng([self._settings.seed, len(state.covered)])
         with workers(self._settings.n_jobs) as threads:
             rows = self._pick(count, is_finding, random, threads)
-        if len(rows) < count:  # only copies are left
+        if len(rows) < count:  # only equal rows are left, which a sorted file keeps together
             copies = any_but(np.append(state.covered, rows), state.n, count - len(rows), random)
             rows = np.append(rows, copies)
         report(STAGE, count, count)

@@ -26,11 +26,11 @@ def minimax(state: PoolState, count: int, random: Generator, threads: ThreadPool
     everything = np.arange(state.n)
     squared = state.nearest_covered.update(everything, state.covered, threads).squared[:, 0]
     greedy = _Greedy(state.features(everything), squared, state.is_open.copy(), threads)
-    picks = np.empty(count, np.int64)
-    for done in range(count):
-        picks[done] = greedy.pick()
-        report(STAGE, done + 1, count)
-    return picks
+    picks: list[int] = []
+    while len(picks) < count and greedy.leaves_a_gap:
+        picks.append(greedy.pick())
+        report(STAGE, len(picks), count)
+    return np.array(picks, np.int64)
 
 
 class _Greedy:
@@ -46,13 +46,17 @@ class _Greedy:
         # How far each row would lower the sum of distances. An old gain bounds the present one.
         self._gains = np.full(len(squared), np.inf)
 
+    @property
+    def leaves_a_gap(self) -> bool:
+        return bool(self._squared.any())
+
     def pick(self) -> int:
         bounds = np.where(self._is_open, 0.0, np.nan)
         best = int(np.nanargmin(bounds))
         while not self._meets_bound(best, bounds):
             best = int(np.nanargmin(bounds))
         is_fresh = np.zeros(len(bounds), bool)
-        while self._squared.any() and len(tied := np.flatnonzero(bounds == bounds[best])) > 1:
+        while len(tied := np.flatnonzero(bounds == bounds[best])) > 1:
             if self._meets_bound(candidate := self._greatest_gain(tied, is_fresh), bounds):
                 best = candidate
                 break

@@ -20,9 +20,10 @@ SHORTLIST_PER_PICK = 5  # wide enough to spread a batch, and still only the unce
 
 
 class Strategy(NamedTuple):
-    """`pick(state, count, random, threads)` returns `count` different open rows, best first.
+    """`pick(state, count, random, threads)` returns up to `count` open rows, best first.
 
-    There are always that many, and at least one is asked for.
+    At least one is asked for, and no more than are open. Where the others only repeat covered or
+    picked points it may stop short, and the learner fills the batch at random.
     """
 
     pick: Callable[[PoolState, int, Generator, ThreadPool], Indices]
@@ -36,8 +37,9 @@ class Strategy(NamedTuple):
 def uncertain_farthest_first(
     state: PoolState, count: int, random: Generator, threads: ThreadPool
 ) -> Indices:
-    rows = np.sort(most_uncertain(state, SHORTLIST_PER_PICK * count, threads))
-    return traverse(state, rows, rows[:0], count, threads)
+    rows = most_uncertain(state, SHORTLIST_PER_PICK * count, threads)
+    picks = traverse(state, np.sort(rows), rows[:0], count, threads)
+    return np.append(picks, rows[~np.isin(rows, picks)])[:count]
 
 
 def margin(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
