@@ -65,7 +65,7 @@ def test_coverage_leans_towards_an_estimators_border(blobs):
 
 def test_an_update_reads_only_the_new_sources_and_the_rows_asked_for():
     X, read = np.random.default_rng(0).normal(size=(500, 4)), []
-    tracker = Tracker.start(lambda rows: read.extend(rows) or X[rows], 500, k=3)
+    tracker = Tracker(lambda rows: read.extend(rows) or X[rows], 500, k=3)
     sources, rows = np.arange(110), np.arange(200, 400)
     with workers(1) as threads:
         tracker.update(rows, sources[:100], threads)

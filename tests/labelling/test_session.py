@@ -1,4 +1,5 @@
 import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from fewfit.label_files import store_beside
 from fewfit.label_files.classes import ConflictError
 from fewfit.label_files.store import Answer
 from fewfit.labelling import views
+from fewfit.labelling.actions import ACTIONS
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.picker import Picker
 from fewfit.labelling.pool import EncodedPool
@@ -20,6 +22,11 @@ from fewfit.labelling.session import FILE_ANSWER, Tab
 from fewfit.workflow import DataOptions, open_source, with_labels
 
 TAB = Tab("one")
+
+
+def settle(session):
+    while session.is_busy:
+        time.sleep(0.005)
 
 
 def label_next(session, truth, count, tab=TAB):
@@ -36,7 +43,7 @@ def test_spot_checks_reach_neither_scored_models_nor_the_learner(pets, session_f
     monkeypatch.setattr(ActiveLearner, "teach", lambda *args: seen.update(args[1]) or teach(*args))
     session = session_for(pets.path)
     answers = label_next(session, pets.truth, 40).known.answers
-    session.settle()
+    settle(session)
     checks = {answer.row for answer in answers if answer.spot_check}
     assert len(checks) == 8
     assert seen >= {answer.row for answer in answers} - checks
@@ -54,7 +61,7 @@ def test_the_score_falls_when_spot_checks_contradict_the_model(pets, session_for
         if answer.spot_check:
             session.answer(TAB, answer.row, "fish", replaces=answer.id)
     session.view(TAB)
-    session.settle()
+    settle(session)
     assert {point.accuracy for point in session.trainer.assessment.score.curve} == {0}
 
 
@@ -92,7 +99,7 @@ def test_answers_go_on_while_selection_and_training_are_stuck(pets, session_for,
 def test_guesses_are_right_and_withheld_from_spot_checks(pets, session_for):
     session = session_for(pets.path)
     label_next(session, pets.truth, 20)
-    session.settle()
+    settle(session)
     queue = views.state(session, TAB)["hand"]
     assert {card["spot_check"] for card in queue} == {True, False}
     for card in queue:
@@ -130,7 +137,7 @@ def test_labels_in_the_data_are_learnt_from_and_not_asked_again(pets, session_fo
     session = session_for(pets.path)
     view = label_next(session, pets.truth, 10)
     assert (sorted(a.row for a in view.known.answers), view.queue) == (list(range(290, 300)), {})
-    session.settle()
+    settle(session)
     assert session.trainer.assessment.score.curve[0][:2] == (290, 1)
     with pytest.raises(ValueError, match="in the data itself"):
         session.answer(TAB, 0, "dog")
@@ -147,7 +154,7 @@ def test_a_tiny_pool_is_labelled_to_the_end(tmp_path, session_for, text):
     (path := tmp_path / "tiny.csv").write_text(text.replace("1", "1.5"))
     session = session_for(path)
     assert label_next(session, "aba", session.pool.n_rows).queue == {}
-    session.settle()
+    settle(session)
     assert session.problem is None
     assert len(views.assessment(session)["map"]["labelled"]) == session.pool.n_rows
 
@@ -172,7 +179,7 @@ def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, sessio
     labels = ["kat", "cat", "dog", "dog", *[None] * 296]
     pd.read_csv(pets.path).assign(label=labels).to_csv(pets.path, index=False)
     session = session_for(pets.path)
-    merge = session.rename_class(TAB, "kat", "cat")
+    merge = ACTIONS["rename-class"](session, TAB, {"name": "kat", "to": "cat"})
     correction = session.answer(TAB, 3, "owl", replaces=FILE_ANSWER)
     assert session.known.counts == {"cat": 2, "dog": 1, "owl": 1}
     data = trained(pets.path)
@@ -187,7 +194,7 @@ def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, sessio
     assert session_for(pets.path).store.classes == ["cat", "dog", "owl"]
 
     session.undo(TAB, correction.id)
-    session.undo_rename(TAB, merge.id)
+    ACTIONS["undo-rename"](session, TAB, merge.undo)
     assert session.known.counts == {"kat": 1, "cat": 1, "dog": 2}
 
 
@@ -209,7 +216,7 @@ def test_appended_rows_take_the_class_that_now_has_their_labels_name(pets, sessi
     frame = pd.read_csv(pets.path).assign(label=["bad", "good", *[None] * 297, "bad"])
     frame[:299].to_csv(pets.path, index=False)
     session = session_for(pets.path)
-    session.rename_class(TAB, "bad", "late")
+    ACTIONS["rename-class"](session, TAB, {"name": "bad", "to": "late"})
     session.answer(TAB, 2, "bad" if is_reused else "good")
     session.close()
     frame.to_csv(pets.path, index=False)
@@ -257,7 +264,7 @@ def test_finding_asks_for_the_class_and_counts_what_is_left(pets, session_for):
     label_next(session, pets.truth, 30)
     session.find(TAB, "owl")
     for _ in range(20):
-        session.settle()
+        settle(session)
         label_next(session, pets.truth, 1)
     answers = session.known.answers[-18:]
     assert sum(answer.label == "owl" for answer in answers) >= 15  # a few are random probes

@@ -21,10 +21,10 @@ STAGE = "Picking rows"
 Rank = tuple[float, int]  # (squared distance, -row): the farther, and then the earlier, is higher
 
 _SHORTLIST = 4096  # rows that stay in cache while each pick is measured against them
-# While sources are few, distances fall fast and a short list is soon spent, so it is made longer.
-_FEW_SOURCES, _LONGEST_SHORTLISTS = 1024, 4
-# Rows meet 32, 96, 288... sources: most drop out early, and the steps are few.
-_FIRST_SOURCES, _SOURCES_GROWTH = 32, 3
+# While centres are few, distances fall fast and a short list is soon spent, so it is made longer.
+_FEW_CENTRES, _LONGEST_SHORTLISTS = 1024, 4
+# Rows meet 32, 96, 288... centres: most drop out early, and the steps are few.
+_FIRST_CENTRES, _CENTRES_GROWTH = 32, 3
 
 
 def farthest_first(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
@@ -43,9 +43,9 @@ def traverse(
         if len(picks) and nearest is state.nearest_covered:
             nearest = nearest.copy()  # picks cover nothing until they are taught or skipped
         rows = rows[~np.isin(rows, picks)]
-        sources = np.concatenate([state.covered, picks])
-        size = _SHORTLIST * int(np.clip(_FEW_SOURCES // len(sources), 1, _LONGEST_SHORTLISTS))
-        shortlist, squared = farthest_rows(nearest, rows, sources, size, threads)
+        centres = np.concatenate([state.covered, picks])
+        size = _SHORTLIST * int(np.clip(_FEW_CENTRES // len(centres), 1, _LONGEST_SHORTLISTS))
+        shortlist, squared = farthest_rows(nearest, rows, centres, size, threads)
         if not squared.any():
             break
         # No row outside ranks above the shortlist's last.
@@ -55,22 +55,22 @@ def traverse(
 
 
 def farthest_rows(
-    nearest: Tracker, rows: Indices, sources: Indices, count: int, threads: ThreadPool
+    nearest: Tracker, rows: Indices, centres: Indices, count: int, threads: ThreadPool
 ) -> tuple[Indices, Floats]:
-    """The `count` rows farthest from the sources, farthest first, and their squared distances.
+    """The `count` rows farthest from the centres, farthest first, and their squared distances.
 
-    Rows see the sources a few at a time, and drop out once their bound falls below the exact
+    Rows see the centres a few at a time, and drop out once their bound falls below the exact
     distances of the leaders.
     """
-    bounds, n_sources = nearest.found.squared[:, 0], 0
-    while len(rows) > count and n_sources < len(sources):
-        n_sources = max(_FIRST_SOURCES, _SOURCES_GROWTH * n_sources)
-        nearest.update(rows, sources[:n_sources], threads)
+    bounds, n_centres = nearest.found.squared[:, 0], 0
+    while len(rows) > count and n_centres < len(centres):
+        n_centres = max(_FIRST_CENTRES, _CENTRES_GROWTH * n_centres)
+        nearest.update(rows, centres[:n_centres], threads)
         leaders = rows[np.argpartition(bounds[rows], -count)[-count:]]
-        nearest.update(np.sort(leaders), sources, threads)
-        exact = bounds[rows[nearest.seen[rows] == len(sources)]]
+        nearest.update(np.sort(leaders), centres, threads)
+        exact = bounds[rows[nearest.seen[rows] == len(centres)]]
         rows = rows[bounds[rows] >= np.partition(exact, -count)[-count]]
-    squared = nearest.update(rows, sources, threads).squared[:, 0]
+    squared = nearest.update(rows, centres, threads).squared[:, 0]
     order = np.argsort(-squared, kind="stable")[:count]
     return rows[order], squared[order]
 

@@ -58,13 +58,13 @@ class PoolState:
         self.codes = np.full(self.n, UNLABELLED, np.int64)
         self.is_open = np.ones(self.n, bool)
         self.copies: Indices = np.arange(self.n)  # each row's first copy
-        # The trackers' sources, in order of arrival. A corrected row is taught a second time.
+        # The trackers' centres, in order of arrival. A corrected row is taught a second time.
         self.covered: Indices = np.empty(0, np.int64)
         self.taught: Indices = np.empty(0, np.int64)
         self.fitted: dict[Any, Any] = {}  # see `until_labels_change`
 
     def cover(self, rows: Indices) -> None:
-        """Close these rows to picking, and count them as sources of distance."""
+        """Close these rows to picking, and count them as centres."""
         self.covered = np.concatenate([self.covered, np.setdiff1d(rows, self.covered)])
         self.is_open[self.copies[rows]] = False
 
@@ -84,6 +84,7 @@ class PoolState:
             self._nearest_classes.forget(corrected)
         if is_news.any():
             self.fitted.clear()
+            vars(self).pop("target", None)
         self.codes[rows] = codes
         self.taught = np.concatenate([self.taught, rows[is_news]])
         self.cover(rows)
@@ -141,12 +142,9 @@ class PoolState:
         codes = self.codes[self.taught]
         return bool((codes != codes[:1]).any())
 
-    @property
+    @cached_property
     def target(self) -> Target:
         """The labels of `labelled()`: of the kind that the task says, or else that they look."""
-        return self.until_labels_change("target", self._target)
-
-    def _target(self) -> Target:
         labels, task = self.labels(rows := self.labelled()), self.settings.task
         if task is None and len(rows) and not isinstance(next(iter(self.classes)), str | bool):
             is_amount = are_amounts(labels, table_of(self.X[rows]), np.arange(len(rows)))
@@ -178,7 +176,7 @@ class PoolState:
     @cached_property
     def nearest_covered(self) -> Tracker:
         """Each row's nearest covered row. Always exact, since the radius rests on it."""
-        return Tracker.start(self.features, self.n, 1)
+        return Tracker(self.features, self.n, 1)
 
     @cached_property
     def _shuffled(self) -> Indices:
@@ -195,9 +193,9 @@ class PoolState:
     @cached_property
     def _voters(self) -> Tracker:
         index, seed = self.settings.index, self.settings.seed
-        return Tracker.start(self.features, self.n, self.settings.n_voters, index=index, seed=seed)
+        return Tracker(self.features, self.n, self.settings.n_voters, index=index, seed=seed)
 
     @cached_property
     def _nearest_classes(self) -> Tracker:
         index, seed = self.settings.index, self.settings.seed
-        return Tracker.start(self.features, self.n, 2, self.codes, index, seed)
+        return Tracker(self.features, self.n, 2, self.codes, index, seed)

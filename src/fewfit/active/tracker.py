@@ -1,7 +1,7 @@
 """Each pool row's nearest among a growing list of rows, brought up to date only when asked for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import copy, deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ _ROW_COST = 2000  # multiply-adds that fetching a row is worth
 
 
 class SavedNearest(NamedTuple):
-    """Some rows' nearest sources, to be carried to another tracker. Ids count from an origin."""
+    """Some rows' nearest centres, to be carried to another tracker. Ids count from an origin."""
 
     places: NDArray[np.int32]
     seen: NDArray[np.int32]
@@ -34,73 +34,66 @@ class SavedNearest(NamedTuple):
         return SavedNearest(places, self.seen[kept], self.squared[kept], self.ids[kept])
 
 
-@dataclass
 class Tracker:
-    """Row i has been compared with the first `seen[i]` sources, and `found` holds the nearest.
+    """Row i has been compared with the first `seen[i]` centres, and `found` holds the nearest.
 
-    Sources are pool rows, and their list only grows. An update compares a row with the sources it
-    has yet to see, so all the work ever done is in proportion to rows × sources, and until then a
+    Centres are pool rows, and their list only grows. An update compares a row with the centres it
+    has yet to see, so all the work ever done is in proportion to rows × centres, and until then a
     stale distance is still an upper bound.
     """
 
-    features: Callable[[Indices], Matrix]
-    found: Found
-    seen: NDArray[np.int32]
-    groups: Indices
-    index: str
-    seed: int
-
-    @classmethod
-    def start(
-        cls,
+    def __init__(
+        self,
         features: Callable[[Indices], Matrix],
         n: int,
         k: int,
         groups: Indices = NO_GROUPS,
         index: str = "exact",
         seed: int = 0,
-    ) -> "Tracker":
-        """For the `k` nearest sources of `n` rows, or with `groups` the nearest of `k` groups."""
-        return cls(features, Found.empty(n, k), np.zeros(n, np.int32), groups, index, seed)
+    ) -> None:
+        """For the `k` nearest centres of `n` rows, or with `groups` the nearest of `k` groups."""
+        self.features, self.groups, self.index, self.seed = features, groups, index, seed
+        self.found, self.seen = Found.empty(n, k), np.zeros(n, np.int32)
 
-    def update(self, rows: Indices, sources: Indices, threads: ThreadPool) -> Found:
-        """The nearest sources of these distinct rows."""
-        stale = rows[self.seen[rows] < len(sources)]
+    def update(self, rows: Indices, centres: Indices, threads: ThreadPool) -> Found:
+        """The nearest centres of these distinct rows."""
+        stale = rows[self.seen[rows] < len(centres)]
         # Rows about equally far behind go together, for at most twice their own work.
-        cohorts = np.frexp(len(sources) - self.seen[stale])[1]
+        cohorts = np.frexp(len(centres) - self.seen[stale])[1]
         for cohort in np.flatnonzero(np.bincount(cohorts)):
             behind = stale[cohorts == cohort]
             found = self.found.at(behind)
-            self.search(behind, sources[self.seen[behind].min() :], found, threads)
+            self.search(behind, centres[self.seen[behind].min() :], found, threads)
             self.found.squared[behind], self.found.ids[behind] = found
-            self.seen[behind] = len(sources)
+            self.seen[behind] = len(centres)
         return self.found.at(rows)
 
-    def forget(self, sources: Indices) -> None:
-        """Start afresh for the rows that count any of these sources among their nearest."""
-        rows = np.isin(self.found.ids, sources).any(axis=1)
+    def forget(self, centres: Indices) -> None:
+        """Start afresh for the rows that count any of these centres among their nearest."""
+        rows = np.isin(self.found.ids, centres).any(axis=1)
         self.seen[rows], self.found.squared[rows], self.found.ids[rows] = 0, np.inf, -1
 
     def save(self, rows: Indices, origin: int) -> SavedNearest:
-        """What is known of `rows`, by place among them. No source may precede `origin`."""
+        """What is known of `rows`, by place among them. No centre may precede `origin`."""
         places = np.flatnonzero(self.seen[rows]).astype(np.int32)
         squared, ids = self.found.at(rows[places])
         ids = np.maximum(ids - origin, -1).astype(np.int32)
         return SavedNearest(places, self.seen[rows[places]], squared, ids)
 
     def restore(self, saved: SavedNearest, origin: int) -> None:
-        """The inverse of `save`, in a pool whose sources start at row `origin`."""
+        """The inverse of `save`, in a pool whose centres start at row `origin`."""
         places, seen, squared, ids = saved
         self.seen[places], self.found.squared[places] = seen, squared
         self.found.ids[places] = np.where(ids < 0, -1, ids + origin)
 
     def copy(self) -> "Tracker":
-        found = Found(self.found.squared.copy(), self.found.ids.copy())
-        return replace(self, found=found, seen=self.seen.copy())
+        twin = copy(self)
+        twin.found, twin.seen = deepcopy((self.found, self.seen))
+        return twin
 
-    def search(self, rows: Indices, sources: Indices, found: Found, threads: ThreadPool) -> None:
+    def search(self, rows: Indices, centres: Indices, found: Found, threads: ThreadPool) -> None:
         """Improve `found`, which has a line for each of `rows`. The tracker stays as it is."""
-        ids = np.unique(sources)
+        ids = np.unique(centres)
         points = self.features(ids)
         index = open_index(points, self.index, len(rows), self.seed, threads)
 

@@ -253,6 +253,10 @@ class LabelStore:
             self.token = self._token()
             self._load()
 
+    def has_had(self, token: str) -> bool:
+        """Whether a token is this store's, of now or of before rows moved."""
+        return token.partition("-")[0] == self.token.partition("-")[0]
+
     def row_since(self, token: str, row: int) -> int | None:
         """The number now of what was `row` under `token`, if that is this token or the last."""
         if token == self.token:

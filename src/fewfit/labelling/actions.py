@@ -26,7 +26,7 @@ def tab_of(session: Session, body: Any) -> Tab:
     match body:
         case {"data": token} if token != session.store.token:
             raise HTTPException(410, "The server now has other data.")
-        case {"asked_in": token} if not session.has_had(str(token)):
+        case {"asked_in": token} if not session.store.has_had(str(token)):
             raise InputError("That change was for another label store, and was not applied.")
         case {"tab": str(name), "hand": list(queue)} if all(map(_is_queued_row, queue)):
             return Tab(name, [(checked_row(session, row), check) for row, check in queue])
@@ -74,7 +74,8 @@ def _undo(session: Session, tab: Tab, body: Json) -> Reply:
 
 
 def _add_class(session: Session, tab: Tab, body: Json) -> Reply:
-    session.add_class(tab, name := _class(body, "name"))
+    with session.changing(tab):
+        session.store.add_classes([name := _class(body, "name")])
     return Reply(f"“{name}” is a class again.")
 
 
@@ -88,12 +89,14 @@ def _rename_class(session: Session, tab: Tab, body: Json) -> Reply:
     new = _as_listed(new, [name for name in session.store.classes if name != old])
     if old == new:
         return Reply()
-    rename = session.rename_class(tab, old, new)
+    with session.changing(tab):
+        rename = session.store.rename_class(old, new)
     return Reply(f"“{old}” is now “{new}”.", {"action": "undo-rename", "id": rename.id})
 
 
 def _undo_rename(session: Session, tab: Tab, body: Json) -> Reply:
-    undone = session.undo_rename(tab, _field(body, "id", int))
+    with session.changing(tab):
+        undone = session.store.undo_rename(_field(body, "id", int))
     return Reply(f"“{undone.old}” is back." if undone else None)
 
 

@@ -30,11 +30,6 @@ class Background:
             self._woken = True
             self._changed.notify_all()
 
-    def wait(self) -> None:
-        """Return when there is nothing left to do."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._stopped or not self.is_busy)
-
     def stop(self) -> None:
         with self._changed:
             self._stopped = True
@@ -60,7 +55,6 @@ class Background:
     def _next_round(self) -> bool:
         with self._changed:
             self._working = False
-            self._changed.notify_all()
             self._changed.wait_for(lambda: self._woken or self._stopped)
             self._working, self._woken = True, False
             return not self._stopped

@@ -1,6 +1,7 @@
 """The files that the Download button offers."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePath
 
 from fewfit.common.messages import InputError
@@ -26,13 +27,9 @@ def _stem(session: Session) -> str:
     return name if session.items.has_images else PurePath(name.removesuffix(".gz")).stem
 
 
-def _write_model(session: Session, data: Dataset, folder: Path) -> Path:
-    save(_fitted(session, data), path := folder / f"{_stem(session)}.fewfit")
-    return path
-
-
-def _write_svm(session: Session, data: Dataset, folder: Path) -> Path:
-    save(_fitted(session, data, **_SVM), path := folder / f"{_stem(session)}-svm.fewfit")
+def _write_model(session: Session, data: Dataset, folder: Path, **settings: str) -> Path:
+    path = folder / f"{_stem(session)}{'-svm' if settings else ''}.fewfit"
+    save(_fitted(session, data, **settings), path)
     return path
 
 
@@ -50,7 +47,7 @@ def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
 
 WRITERS: dict[str, Callable[[Session, Dataset, Path], Path]] = {
     "model": _write_model,
-    "svm": _write_svm,
+    "svm": partial(_write_model, **_SVM),
     "predictions": _write_predictions,
     "labels": _write_labels,
 }

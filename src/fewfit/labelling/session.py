@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fewfit.common.labels import MAX_CLASSES
 from fewfit.common.messages import InputError
-from fewfit.label_files.classes import ConflictError, Rename, StoredClass
+from fewfit.label_files.classes import ConflictError, StoredClass
 from fewfit.label_files.store import Answer, LabelStore, Queue
 from fewfit.labelling.assigner import Assigner
 from fewfit.labelling.background import Background
@@ -75,11 +75,6 @@ class Session:
     def problem(self) -> str | None:
         return next((thread.problem for thread in self._threads if thread.problem), None)
 
-    def settle(self) -> None:
-        """Wait for the background to catch up."""
-        for thread in self._threads:
-            thread.wait()
-
     def close(self) -> None:
         for thread in self._threads:
             thread.stop()
@@ -110,7 +105,7 @@ class Session:
 
         `spot_check` is how the row was shown. By default it is looked up in the tab's queue.
         """
-        with self._changing(tab) as queue:
+        with self.changing(tab) as queue:
             corrects, written = None, self.pool.dataset.target.labels
             if row in self.known.in_file:
                 if replaces is None or label is None:
@@ -134,7 +129,7 @@ class Session:
 
     def undo(self, tab: Tab, answer_id: int) -> Answer | None:
         """Take back an answer of this tab. Returns it, or None if it is gone already."""
-        with self._changing(tab):
+        with self.changing(tab):
             if (answer := self.store.logged(answer_id)) is None:
                 return None
             if answer.tab != tab.name or self.store.erase(answer_id) is None:
@@ -145,35 +140,19 @@ class Session:
                 self.store.add_classes([self.store.current_name(answer.corrects)])
             return answer
 
-    def add_class(self, tab: Tab, name: str) -> None:
-        with self._changing(tab):
-            self.store.add_classes([name])
-
     def remove_class(self, tab: Tab, name: str) -> None:
-        with self._changing(tab):
+        with self.changing(tab):
             if name in self.known.in_file.counts:
                 raise InputError(f"The class “{name}” is in use.")
             self.store.remove_class(name)
 
-    def rename_class(self, tab: Tab, old: str, new: str) -> Rename:
-        with self._changing(tab):
-            return self.store.rename_class(old, new)
-
-    def undo_rename(self, tab: Tab, rename_id: int) -> Rename | None:
-        with self._changing(tab):
-            return self.store.undo_rename(rename_id)
-
     def find(self, tab: Tab, name: str | None) -> None:
         """Pick the rows likeliest to be of this class, or with None those that teach most."""
-        with self._changing(tab):
+        with self.changing(tab):
             if name is not None and not self.known.counts[name]:
                 raise InputError(f"Label one row “{name}” first, so that there is one to go by.")
             self.store.set_find(name)
             self._assigner.start_over(tab.name)
-
-    def has_had(self, token: str) -> bool:
-        """Whether a token is this store's, of now or of before rows moved."""
-        return token.partition("-")[0] == self.store.token.partition("-")[0]
 
     def reviewed_rows(self) -> set[int]:
         with self._lock:
@@ -184,8 +163,8 @@ class Session:
             return self.store.row_since(token, row)
 
     @contextmanager
-    def _changing(self, tab: Tab) -> Iterator[Queue]:
-        """One commit holds the change and the refilled queue."""
+    def changing(self, tab: Tab) -> Iterator[Queue]:
+        """Around a change to the store. One commit holds it and the refilled queue."""
         with self._lock:
             with self.store.writing():
                 yield self._assigner.queue(tab.name, tab.queue)
