@@ -258,13 +258,14 @@ def test_an_encoder_is_saved_whole(tmp_path):
 
 def test_categories_are_as_many_as_the_labels_can_teach():
     frame = column(*[f"c{n}" for n in range(200) for _ in range(20 if n else 99)])
-    assert TableEncoder().fit_transform(frame).shape[1] == 200
+    X = TableEncoder().fit_transform(frame)
+    assert (X.shape[1], len(set(X[:, -1]))) == (201, 200)  # the frequency tells them all apart
     encoder = TableEncoder(n_labelled=200).fit(frame)
     with pytest.warns(Notice, match="did not have"):
         X = encoder.transform(column("c0", "c99", "new"))
     assert X.shape[1] == 31
     assert X[:, :-1].sum(axis=1).tolist() == [1, 0, 0]
-    np.testing.assert_allclose(X[:, -1], np.log([99, 20, 1]), rtol=1e-6)
+    np.testing.assert_allclose(X[:, -1], np.log([99.5, 20.5, 1]), rtol=1e-6)
 
 
 def test_features_can_be_computed_from_their_recipes_alone():

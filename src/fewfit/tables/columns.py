@@ -72,7 +72,7 @@ class Column:
     categories: list[str] = field(default_factory=list)
     length: int = 0
     calendar: dict[str, float] = field(default_factory=dict)  # each part, with its fill
-    counts: dict[str, int] = field(default_factory=dict)
+    counts: dict[str, float] = field(default_factory=dict)  # no two alike
     scale: float = 1.0  # 1 unless the numbers are too large or too small for float32
     # The `Style` of the training cells.
     day_first: bool | None = None

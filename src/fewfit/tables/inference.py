@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -256,8 +257,10 @@ def _encoded(name: str, counts: Counter[str], n_labelled: int | None) -> Column:
     note += f", {counts['']:,} missing" if "" in counts else ""
     categories = sorted(kept, key=lambda key: (canonical(key), key))
     column = Column(name, "category", note, categories=categories)
-    if len(kept) < len(counts):
-        column.counts = {key: counts[key] for key in commonest if counts[key] > 1}
+    if len(counts) > _COMMONEST_FEW:  # fractions break ties, so that the feature names the category
+        for count, group in groupby(commonest, counts.__getitem__):
+            tied = list(group)
+            column.counts |= {key: count + at / len(tied) / 2 for at, key in enumerate(tied, 1)}
     # Good and Turing's estimate: new values are as common as those that were seen once.
     recurring = (counts[key] for key in column.counts or kept if counts[key] > 1)
     return replace(column, unseen_share=1 - sum(recurring) / n_rows)
