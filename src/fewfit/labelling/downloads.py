@@ -12,8 +12,6 @@ from fewfit.storage import save
 from fewfit.tables import write_batch
 from fewfit.workflow import Wanted, write_predictions
 
-_SVM = {"method": "svm", "scoring": "balanced_accuracy"}  # as `fewfit train` has it
-
 
 def _fitted(session: Session, data: Dataset, **settings: str) -> AutoClassifier:
     if len(data.target.classes) < 2:
@@ -47,7 +45,7 @@ def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
 
 WRITERS: dict[str, Callable[[Session, Dataset, Path], Path]] = {
     "model": _write_model,
-    "svm": partial(_write_model, **_SVM),
+    "svm": partial(_write_model, method="svm", scoring="balanced_accuracy"),  # as `train` has it
     "predictions": _write_predictions,
     "labels": _write_labels,
 }
