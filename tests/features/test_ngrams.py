@@ -94,3 +94,10 @@ def test_words_of_noise_cost_next_to_nothing():
         for X in (frame, frame.assign(note=notes))
     )
     assert beside > without - 0.02 > 0.8
+
+
+def test_before_any_label_a_text_does_not_outweigh_a_table():
+    frame = salaries(300)[0].join(pd.DataFrame(np.random.default_rng(1).normal(size=(300, 5))))
+    features = encode(frame)
+    variances = np.bincount(features.transform.feature_columns, features.scaled().var(axis=0))
+    assert 1 < variances[0] < variances[1:].sum()

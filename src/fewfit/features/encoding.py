@@ -24,6 +24,8 @@ from fewfit.features.transform import Features, Transform, side_by_side
 from fewfit.tables import Table, TableEncoder, as_table, report_left_out
 
 _USUAL_LABELS = 200  # what to encode for while there are fewer, since more will come
+# At an embedding's share, words of noise make picking worse than chance. At 1, useful ones suffer.
+_SHORT_TEXT_VARIANCE = 4.0
 _NO_CHOICES = ColumnChoices()
 
 
@@ -50,6 +52,8 @@ def encode(
     encoders, matrix = [each for each, _ in fitted], side_by_side([part for _, part in fitted])
     sample = matrix if measured is None else matrix[measured]
     scaler = Scaler(scale).fit(sample, blocks=_embedded_blocks(encoders) if table.columns else None)
+    if len(encoders) > 1 and scale:
+        _temper_short_texts(scaler, encoders)
     return Features.of(table, matrix, Transform(encoders, scaler, table.columns))
 
 
@@ -117,3 +121,11 @@ def _embedded_blocks(encoders: list[Encoder]) -> Indices:
     is_block = np.array([column.kind in ("text", "image", "short text") for column in columns])
     numbers = np.where(is_block, np.cumsum(is_block) - 1, NO_BLOCK)
     return np.repeat(numbers, [len(column.features) for column in columns])
+
+
+def _temper_short_texts(scaler: Scaler, encoders: list[Encoder]) -> None:
+    """Nobody asked for such a text, so it counts as a few columns until labels speak for it."""
+    columns = [column for encoder in encoders for column in encoder.columns_]
+    widths = [len(column.features) for column in columns]
+    is_text = np.repeat([column.kind == "short text" for column in columns], widths)
+    scaler.scale_[is_text] = _SHORT_TEXT_VARIANCE**-0.5  # its vectors have length 1
