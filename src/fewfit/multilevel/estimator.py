@@ -29,15 +29,16 @@ from fewfit.multilevel import distributed
 from fewfit.multilevel.coarsening import COARSENINGS
 from fewfit.multilevel.local import LocalLevels, WeightedRows
 from fewfit.multilevel.refinement import REFINEMENTS
-from fewfit.multilevel.scoring import Scorer, Scoring, check_scoring, treats_classes_equally
+from fewfit.multilevel.scoring import Scorer
 from fewfit.multilevel.sizes import GRAPH_ROWS
 from fewfit.multilevel.tuning import TunedModel, TuningOptions, solve_in_full, tune
+from fewfit.scores import Scoring, check_scoring, treats_classes_equally
 from fewfit.svm.svc import SVC, adopt
 
 # The power of the balanced weights that trains for a scoring such as accuracy. On eight uneven
 # tables, 0, 0.5 and 1 gave AUCs of 0.85, 0.88 and 0.89, and 1 alone cost accuracy: half a point.
-_FEW_ROWS = 300  # of a class
 _REBALANCING = 0.75
+_FEW_ROWS = 300  # of a class
 
 
 class MultilevelSVC(ClassifierMixin, BaseEstimator):
@@ -117,11 +118,11 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         return self._ask("decision_function", X)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class. For a Dask array, the answer is a Dask array."""
+        """The likeliest class under `class_weight_`. A Dask array gives a Dask array."""
         return self._ask("predict", X)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities as they would be if the classes were as common as their weights say."""
+        """The probabilities among rows like those of training, whatever the class weights."""
         return self._ask("predict_proba", X)
 
     def __sklearn_tags__(self) -> Any:
@@ -184,7 +185,9 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         self.C_, self.gamma_ = tuned.C, tuned.gamma
         self.class_weight_ = dict(zip(classes.tolist(), scorer.class_weight.tolist(), strict=True))
         svc = SVC(self.C_, gamma=self.gamma_, probability=True, n_jobs=self.n_jobs)
-        self.svc_ = adopt(svc, tuned.machines, tuned.X, tuned.codes, classes, tuned.slope)
+        self.svc_ = adopt(
+            svc, tuned.machines, tuned.X, tuned.codes, classes, *tuned.sigmoid
+        )
         return self
 
     def _rng(self) -> np.random.Generator:

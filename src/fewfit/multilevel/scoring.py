@@ -8,40 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import get_scorer, get_scorer_names
 
 from fewfit.common.arrays import Floats, Indices
-from fewfit.common.messages import InputError
 from fewfit.multilevel.held_out import Decisions
+from fewfit.scores import FROM_RECALLS, Scoring, scorer_of, treats_classes_equally
 from fewfit.svm import calibration, votes
-
-Scoring = str | Callable[..., float]
 
 _CALIBRATION_VALUES = 10_000  # are ample for a sigmoid's two parameters
 _SHARPNESS = 5  # of the smoothed score's step, relative to the calibrated sigmoid
-_SMOOTH_SHARE = 0.75  # of the merit, where the score is one of `_FROM_RECALLS`
+_SMOOTH_SHARE = 0.75  # of the merit, where the score is one of `FROM_RECALLS`
 _RESAMPLED_ROWS = 5000, 50_000  # the least and most that stand for weighted rows
 _TIE_BREAK = 0.05  # the weight of the smoothed accuracy beside any other score
 _RANKING_SHARE = 0.5  # of the merit of a rebalanced model; 0.2 gave a lower AUC, and no accuracy
-# Scorings that follow from each class's recall and its share of the weight.
-_FROM_RECALLS: dict[Any, Callable[[Floats, Floats], Any]] = {
-    "accuracy": lambda recalls, shares: recalls @ shares,
-    "balanced_accuracy": lambda recalls, _: recalls.mean(),
-    "recall_macro": lambda recalls, _: recalls.mean(),
-    "gmean": lambda recalls, _: np.exp(np.log(np.maximum(recalls, 1e-300)).mean()),
-}
-
-
-def check_scoring(scoring: Any) -> None:
-    if not callable(scoring) and scoring not in ("gmean", *get_scorer_names()):
-        raise InputError(
-            "scoring must be 'balanced_accuracy', 'gmean', 'accuracy' or another scikit-learn "
-            f"scorer, got {scoring!r}."
-        )
-
-
-def treats_classes_equally(scoring: Scoring) -> bool:
-    return scoring in _FROM_RECALLS and scoring != "accuracy"
 
 
 class Validation(NamedTuple):
@@ -53,12 +31,13 @@ class Validation(NamedTuple):
     slope: float  # of the sigmoid from decision values to probabilities
     shifts: Floats  # to add to each pair's intercept
     share_right: float  # of the rows whose class wins all its pairs, summed up as the score is
+    sample: tuple[Floats, Indices, Floats] | None = None  # some rows' margins, codes and weights
 
 
 class Scorer:
     """Calibrates a model's decision values on held-out rows, and scores them.
 
-    Decisions and probabilities aim at `class_weight`, and the SVM trains with `training_weight`.
+    Decisions aim at `class_weight`, and the SVM trains with `training_weight`.
     Where these differ, each intercept moves by the log-odds between them. Where classes barely
     overlap, no bound is reached and weights have no effect; with `may_shift`, each intercept also
     moves towards the heavier class by one fitted amount.
@@ -71,9 +50,11 @@ class Scorer:
         class_weight: Floats,
         may_shift: bool,
         training_weight: Floats | None = None,
+        positive: int | None = None,
     ) -> None:
         self.scoring, self.classes, self.class_weight = scoring, classes, class_weight
         self.training_weight = class_weight if training_weight is None else training_weight
+        self.positive, self.tilts = positive, calibration.weight_tilts(class_weight)
         self.own_pairs, self._signs = calibration.own_pairs(len(classes))
         first, second = np.triu_indices(len(classes), 1)
         aimed, trained = (
@@ -105,6 +86,19 @@ class Scorer:
         result = self._validate(folds, margins, codes, weights, slope, shifts + residual)
         return result._replace(merit=result.merit + _RANKING_SHARE * (ranking - result.merit))
 
+    def population_sigmoid(self, validation: Validation) -> tuple[float, Floats]:
+        """The slope and each pair's offset of probabilities that no class weight has tilted."""
+        if validation.sample is None or not self.tilts.any():
+            return validation.slope, -self.tilts
+        margins, codes, weights = validation.sample
+        slope, offset = calibration.fit_platt(
+            (margins + self._towards_own(validation.shifts, codes)).ravel(),
+            self._towards_own(self.tilts, codes).ravel(),
+            np.repeat(weights, margins.shape[1]),
+            expected=-1.0,  # Bayes' rule, had the weights moved the boundary as far as they can
+        )
+        return slope, offset * self.tilts
+
     def share_right(self, decisions: Decisions, weights: Floats, shifts: Floats) -> float:
         """`Validation.share_right` of other decisions, under the same shifts."""
         codes = decisions.codes
@@ -123,10 +117,10 @@ class Scorer:
         worst = self._worst(margins, codes, shifts)
         smooth = self._summarise(_sureness(worst, slope), codes, weights)
         share_right = self._summarise(worst > 0, codes, weights)
-        model = _DecisionClassifier(self.classes, folds, slope, shifts)
+        model = _DecisionClassifier(self, folds, slope, shifts)
         score: float | None = share_right  # a little low, but a vote of many classes is dear
-        if self.scoring not in _FROM_RECALLS:
-            score = self._ask_scikit_learn(model, codes, weights)
+        if self.scoring not in FROM_RECALLS:
+            score = self._ask_the_scorer(model, codes, weights)
             merit = (score or 0) + _TIE_BREAK * smooth
         else:
             if all(fold.kept is not None for fold in folds):
@@ -134,7 +128,9 @@ class Scorer:
                 score = self._summarise(winners == codes, codes, weights)
             merit = (1 - _SMOOTH_SHARE) * (score or 0) + _SMOOTH_SHARE * smooth
         error = self._standard_error(smooth, codes, weights)
-        return Validation(score, merit, error, slope, shifts, share_right)
+        some = _calibration_rows(margins)
+        sample = margins[some].copy(), codes[some], weights[some]
+        return Validation(score, merit, error, slope, shifts, share_right, sample)
 
     def _towards_own(self, values: Floats, codes: Indices) -> Floats:
         """A value for each pair, as it counts for each row's class in that class's pairs."""
@@ -145,7 +141,7 @@ class Scorer:
 
     def _calibrate(self, margins: Floats, codes: Indices, masses: Floats) -> tuple[float, Floats]:
         """The sigmoid's slope, and each pair's fitted shift."""
-        some = slice(None, None, -(-margins.size // _CALIBRATION_VALUES))
+        some = _calibration_rows(margins)
         slope, shift = calibration.fit_sigmoid(
             margins[some].ravel(),
             self._towards_own(self._directions, codes[some]).ravel(),
@@ -158,7 +154,7 @@ class Scorer:
         totals = np.bincount(codes, weights)
         present = totals > 0
         recalls = np.bincount(codes, weights * correct)[present] / totals[present]
-        summary = _FROM_RECALLS.get(self.scoring, _FROM_RECALLS["accuracy"])
+        summary = FROM_RECALLS.get(self.scoring, FROM_RECALLS["accuracy"])
         return float(summary(recalls, totals[present] / totals.sum()))
 
     def _standard_error(self, score: float, codes: Indices, weights: Floats) -> float:
@@ -168,16 +164,20 @@ class Scorer:
         n_effective = weights.sum() ** 2 / (weights**2).sum()
         return float(np.sqrt((score * (1 - score) + 1 / n_effective) / n_effective))
 
-    def _ask_scikit_learn(
+    def _ask_the_scorer(
         self, model: "_DecisionClassifier", codes: Indices, weights: Floats
     ) -> float | None:
-        scorer, rows = get_scorer(self.scoring), np.arange(len(codes))
+        scorer, rows = scorer_of(self.scoring, self.positive), np.arange(len(codes))
         if np.ptp(weights) and _takes_weights(scorer):
             score = scorer(model, rows[:, None], self.classes[codes], sample_weight=weights)
         else:
             rows = _in_proportion(weights) if np.ptp(weights) else rows
             score = scorer(model, rows[:, None], self.classes[codes[rows]])
         return float(score) if np.isfinite(score) else None
+
+
+def _calibration_rows(margins: Floats) -> slice:
+    return slice(None, None, -(-margins.size // _CALIBRATION_VALUES))
 
 
 def _takes_weights(scorer: Callable[..., float]) -> bool:
@@ -204,27 +204,28 @@ class _DecisionClassifier(ClassifierMixin, BaseEstimator):
     """What a scikit-learn scorer is shown: a classifier whose input is held-out rows' numbers."""
 
     def __init__(
-        self, classes: NDArray[Any], folds: Sequence[Decisions], slope: float, shifts: Floats
+        self, scorer: Scorer, folds: Sequence[Decisions], slope: float, shifts: Floats
     ) -> None:
-        self.classes = self.classes_ = classes
+        self.scorer, self.classes_ = scorer, scorer.classes
         self.folds, self.slope, self.shifts = folds, slope, shifts
 
     def predict(self, rows: Indices) -> NDArray[Any]:
-        return self.classes[self.answers(votes.winners, rows)]
+        return self.classes_[self.answers(votes.winners, rows)]
 
     def decision_function(self, rows: Indices) -> Floats:
         return self.answers(votes.class_scores, rows)
 
     def predict_proba(self, rows: Indices) -> Floats:
         def probabilities(values: Floats, n_classes: int) -> Floats:
-            predicted = votes.winners(values, n_classes)
-            return calibration.probabilities(self.slope * values, predicted, n_classes)
+            tilts = self.scorer.tilts
+            predicted = None if tilts.any() else votes.winners(values, n_classes)
+            return calibration.probabilities(self.slope * values - tilts, predicted, n_classes)
 
         return self.answers(probabilities, rows)
 
     def answers(self, function: Callable[[Floats, int], Any], rows: Indices) -> NDArray[Any]:
         answers = [
-            fold.each(lambda values: function(values + self.shifts, len(self.classes)))
+            fold.each(lambda values: function(values + self.shifts, len(self.classes_)))
             for fold in self.folds
             if len(fold.codes)
         ]

@@ -47,7 +47,7 @@ class TunedModel(NamedTuple):
     C: float
     gamma: float
     typical_mass: float  # of a node of the level that C was chosen on
-    slope: float  # of the sigmoid that turns decision values into probabilities
+    sigmoid: tuple[float, Floats]  # its slope and offsets, from decision values to probabilities
     levels: list[dict[str, Any]]
 
 
@@ -81,8 +81,8 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, threads: ThreadPoo
     level, machines = train_final(levels, index, best, readmits, options.deadline, threads)
     report("Tuning", n_levels, n_levels)
     machines = machines._replace(intercepts=machines.intercepts + best.validation.shifts)
-    mass, slope = best.level.typical_mass, best.validation.slope
-    return TunedModel(machines, level.X, level.codes, best.C, best.gamma, mass, slope, records)
+    mass, sigmoid = best.level.typical_mass, level.scorer.population_sigmoid(best.validation)
+    return TunedModel(machines, level.X, level.codes, best.C, best.gamma, mass, sigmoid, records)
 
 
 def solve_in_full(
@@ -120,7 +120,7 @@ def solve_in_full(
         }
     )
     options.on_level(levels[-1])
-    return TunedModel(machines, X, codes, C, tuned.gamma, mass, tuned.slope, levels)
+    return TunedModel(machines, X, codes, C, tuned.gamma, mass, tuned.sigmoid, levels)
 
 
 def _sweep_coarsest(

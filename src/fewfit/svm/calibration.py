@@ -2,7 +2,7 @@
 
 Pair (i, j) gives P(i | i or j) = σ(slope · f). One slope serves all pairs, so that it can be
 fitted from few rows, and there is no offset, so that probabilities agree with the vote. Only where
-weights have tilted the vote does `fit_platt` add the offset that undoes them.
+weights have tilted the vote is there an offset, which undoes them.
 """
 
 import numpy as np
@@ -30,45 +30,37 @@ def own_pairs(n_classes: int) -> tuple[Indices, Floats]:
 def fit_sigmoid(margins: Floats, leanings: Floats, weights: Floats) -> tuple[float, float]:
     """The slope and shift of P(correct) = σ(slope · (margin + shift · leaning)).
 
-    `margins` are held-out decision values, signed so that positive is correct. This is weighted
-    logistic regression by damped Newton steps, with Platt's smoothed target.
+    `margins` are held-out decision values, signed so that positive is correct.
     """
-    n = weights.sum() ** 2 / (weights**2).sum()
-    slope, offset = _newton(margins, leanings, weights * (n / weights.sum()), (n + 2) / (n + 4))
-    slope = max(slope, _LEAST_SLOPE)
+    slope, offset = fit_platt(margins, leanings, weights)
     return slope, min(max(offset / slope, -1.0), 1.0)
 
 
-def weight_tilts(weights: Floats, codes: Indices, n_classes: int) -> Floats:
-    """For each pair, the log-ratio of its classes' mean weights; all zero if those are alike."""
-    counts, totals = np.bincount(codes, None, n_classes), np.bincount(codes, weights, n_classes)
-    logs = np.log(np.where(counts, totals / np.maximum(counts, 1), weights.mean()))
-    first, second = np.triu_indices(n_classes, 1)
+def weight_tilts(class_weight: Floats) -> Floats:
+    """For each pair, the log-ratio of its classes' weights; all zero if those are alike."""
+    logs = np.log(np.where(class_weight > 0, class_weight, class_weight.max()))
+    first, second = np.triu_indices(len(logs), 1)
     return (logs[first] - logs[second]) * (np.ptp(logs) > _LEAST_TILT)
 
 
-def fit_platt(margins: Floats, tilts: Floats) -> tuple[float, float]:
-    """The slope and offset of P(correct) = σ(slope · margin + offset · tilt).
-
-    As in LIBSVM, every held-out value counts once, so the probabilities are those of the rows as
-    they were given, whatever their weights.
-    """
-    n = len(margins)
-    slope, offset = _newton(margins, tilts, np.ones(n), (n + 2) / (n + 4))
-    return max(slope, _LEAST_SLOPE), offset
-
-
-def _newton(
-    margins: Floats, leanings: Floats, weights: Floats, target: float
+def fit_platt(
+    margins: Floats, leanings: Floats, weights: Floats, expected: float = 0.0
 ) -> tuple[float, float]:
-    slope = offset = 0.0
+    """The slope and offset of P(correct) = σ(slope · margin + offset · leaning).
+
+    This is weighted logistic regression by damped Newton steps, with Platt's smoothed target. The
+    offset's prior is centred on `expected`.
+    """
+    n = weights.sum() ** 2 / (weights**2).sum()
+    weights, target = weights * (n / weights.sum()), (n + 2) / (n + 4)
+    slope, offset = 0.0, expected
     products = np.stack([margins**2, margins * leanings, leanings**2])
     for _ in range(30):
         p = expit(slope * margins + offset * leanings)
         errors, bends = weights * (p - target), weights * p * (1 - p)
         # The gradient is (u, v) and the Hessian [[a, b], [b, c]].
         u = _SLOPE_PRIOR * (slope - USUAL_SLOPE) + (errors * margins).sum()
-        v = _SHIFT_PRIOR * offset + (errors * leanings).sum()
+        v = _SHIFT_PRIOR * (offset - expected) + (errors * leanings).sum()
         a, b, c = np.einsum("ki,i->k", products, bends) + np.array([_SLOPE_PRIOR, 0, _SHIFT_PRIOR])
         along, across = (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
         length = max(abs(along), abs(across))
@@ -76,7 +68,7 @@ def _newton(
         slope, offset = slope - along / damping, offset - across / damping
         if length < 0.02:
             break
-    return float(slope), float(offset)
+    return max(float(slope), _LEAST_SLOPE), float(offset)
 
 
 def probabilities(logits: Floats, predicted: Indices | None, n_classes: int) -> Floats:

@@ -167,10 +167,11 @@ def adopt(
     codes: Indices,
     classes: NDArray[Any],
     slope: float,
+    offsets: Floats,
 ) -> SVC:
     """Make `svc`, whose γ is a number, the fitted model of machines that were trained elsewhere."""
     svc.classes_, svc.gamma_, svc.n_features_in_ = classes, float(svc.gamma), X.shape[1]
     svc.class_weight_ = np.ones(len(classes))
     svc._adopt_pairs(machines, X, codes)
-    svc._set_sigmoid(slope, 0.0)
+    svc._set_sigmoid(slope, offsets)
     return svc

@@ -129,10 +129,11 @@ class VotingMachine(ClassifierMixin, KernelMachine):
             model._adopt_pairs(self._train(X, codes, kept, threads), X, codes)
             values = model._decide_pairs(X[held], lambda values: values)
             margins[held] = np.take_along_axis(values, own[held], axis=1) * signs[held]
-        tilts = calibration.weight_tilts(weights[counted], codes[counted], len(self.classes_))
-        slope, offset = calibration.fit_platt(
-            margins[counted].ravel(), (tilts[own] * signs)[counted].ravel()
-        )
+        counts = np.bincount(codes[counted], minlength=len(self.classes_))
+        tilts = calibration.weight_tilts(np.bincount(codes, weights) / np.maximum(counts, 1))
+        # As in LIBSVM, every held-out value counts once, whatever its row's weight.
+        held_out, leanings = margins[counted].ravel(), (tilts[own] * signs)[counted].ravel()
+        slope, offset = calibration.fit_platt(held_out, leanings, np.ones(len(held_out)))
         return slope, offset * tilts
 
     def _adopt_pairs(self, machines: Machines, X: Matrix, codes: Indices) -> None:
@@ -148,7 +149,7 @@ class VotingMachine(ClassifierMixin, KernelMachine):
         self.dual_coef_, self.intercept_ = self._sign * table, self._sign * machines.intercepts
         self.n_iter_ = machines.steps
 
-    def _set_sigmoid(self, slope: float, offsets: Floats | float) -> None:
+    def _set_sigmoid(self, slope: float, offsets: Floats) -> None:
         """LIBSVM's form: a pair's first class has probability 1 / (1 + exp(A · f + B))."""
         zeros = np.zeros(len(self.intercept_))
         self.probA_, self.probB_ = zeros - slope, zeros - offsets
