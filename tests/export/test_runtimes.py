@@ -1,6 +1,10 @@
 """Every kind of model, run by the real onnxruntime and svm-predict."""
 
+import subprocess
+import sys
+
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from scipy import sparse
@@ -147,14 +151,60 @@ def test_an_unknown_step_is_refused_and_not_skipped(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="step StandardScaler"):
         export_model(make_pipeline(StandardScaler(), SVC()).fit(X, y), "onnx", tmp_path / "out")
     model = AutoClassifier("svm", C=1).fit(X[:N], y[:N])
-    steps = model.transform_.steps
-    for unknown in ([*steps, StandardScaler()], [[StandardScaler()], *steps[1:]]):
-        monkeypatch.setattr(Transform, "steps", unknown)
-        with pytest.raises(ValueError, match="step StandardScaler"):
-            export_model(model, "libsvm", tmp_path / "out")
+    monkeypatch.setattr(Transform, "steps", [*model.transform_.steps, StandardScaler()])
+    with pytest.raises(ValueError, match="step StandardScaler"):
+        export_model(model, "libsvm", tmp_path / "out")
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("model", [SVC(), AutoClassifier(), fewfit.TableEncoder()], ids=repr)
 def test_what_predicts_nothing_is_refused(model, export):
     assert "can be exported" in export(model, "onnx")
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_libsvm_gives_the_tuned_svms_probabilities(n_classes, by_libsvm, libsvm):
+    X, y = problem(n_classes)
+    model = fewfit.MultilevelSVC(scale=False, random_state=0).fit(X[:N], y[:N])
+    assert by_libsvm(model, X) == texts(model.predict(X))
+    libsvm("svm-predict -b 1 DATA out OUT")
+    given = np.loadtxt("OUT", skiprows=1)[:, 1:]
+    np.testing.assert_allclose(given, model.predict_proba(X), atol=3e-3)
+    assert given[:, 0].mean() == pytest.approx(np.mean(y == 0), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(), fewfit.OneClassSVM(), fewfit.SVR(), AutoClassifier(), AutoRegressor()],
+    ids=repr,
+)
+def test_onnx_answers_each_finite_row_alike_in_any_batch_and_no_other(model, by_onnx):
+    X, y = problem(3)
+    model.fit(X[:N], y[:N])
+    whole, spoiled = vars(by_onnx(model, X)), X.copy()
+    spoiled[[1, 2, 300], [0, 5, 2]] = np.nan, np.inf, -np.inf
+    session, is_void = onnxruntime.InferenceSession("out"), ~np.isfinite(spoiled).all(axis=1)
+    for n in (0, 1, 2, 127, 128, 129, 700):
+        outputs = session.run(None, {"features": spoiled[:n]})
+        for (name, expected), given in zip(whole.items(), outputs, strict=True):
+            expected = expected.copy()
+            expected[is_void] = {"label": "", "votes": 0}.get(name, np.nan)
+            assert given.shape == expected[:n].shape
+            if name == "label":
+                assert texts(given) == texts(expected[:n])
+            else:
+                np.testing.assert_allclose(given, expected[:n], atol=1e-9)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory in /proc")
+def test_onnx_needs_no_matrix_of_all_rows_and_vectors(export):
+    random = np.random.default_rng(0)
+    export(SVC().fit(random.normal(size=(1500, 2)), random.integers(2, size=1500)), "onnx")
+    program = """if True:
+        import re, numpy, onnxruntime
+        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        session, before = onnxruntime.InferenceSession("out"), peak()
+        session.run(None, {"features": numpy.zeros((20_000, 2))})
+        print(peak() - before)
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 30_000  # kB, of 240 MB

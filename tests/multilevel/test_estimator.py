@@ -70,14 +70,40 @@ def test_full_is_the_exact_svm(n_classes):
     assert model.levels_[-1]["size"] == 3000
 
 
-@pytest.mark.parametrize(("scoring", "share"), [("accuracy", 0.1), ("gmean", 0.5)])
-def test_probabilities_follow_the_class_weights(scoring, share):
-    model = MultilevelSVC(scoring=scoring, random_state=0).fit(*gaussians(10_000, 0.1))
+@pytest.mark.parametrize(
+    "settings", [{}, {"scoring": "accuracy"}, {"effort": "full"}, {"class_weight": {True: 30}}]
+)
+def test_probabilities_are_the_populations_whatever_the_class_weights(settings):
+    share = 0.1
+    model = MultilevelSVC(**settings, random_state=0).fit(*gaussians(5_000, share))
     X, _ = gaussians(10_000, share, seed=1)
     truth = 1 / (1 + (1 - share) / share * np.exp(2 - 2 * X[:, 0]))
     probabilities = model.predict_proba(X)[:, 1]
-    assert probabilities.mean() == pytest.approx(share, abs=0.03)
+    assert probabilities.mean() == pytest.approx(share, abs=0.015)
     assert np.abs(probabilities - truth).mean() < 0.08
+
+
+def test_the_decision_stays_balanced():
+    model = MultilevelSVC(random_state=0).fit(*gaussians(5_000, 0.05))
+    X, y = gaussians(10_000, 0.05, seed=1)
+    flagged = model.predict(X)
+    assert min(flagged[y].mean(), 1 - flagged[~y].mean()) > 0.75
+
+
+@pytest.mark.parametrize("counts", [(25, 5), (3, 9), (400, 20), (2, 2, 2), (10, 10, 10)])
+@pytest.mark.parametrize("seed", range(3))
+def test_predict_is_the_arg_max_of_probability_times_class_weight(counts, seed):
+    rng, y = np.random.default_rng(seed), np.repeat(np.arange(len(counts)), counts)
+    model = MultilevelSVC(random_state=0).fit(rng.normal(size=(len(y), 2)) + y[:, None] / 2, y)
+    X, weights = 2 * rng.normal(size=(500, 2)), list(model.class_weight_.values())
+    assert_array_equal((model.predict_proba(X) * weights).argmax(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize("sizes", [(3000, 30), (1500, 300, 30)])
+def test_a_rare_class_that_lies_apart_is_sure(sizes):
+    X, y = make_blobs(list(sizes), centers=12 * np.eye(len(sizes)), random_state=0)
+    probabilities = MultilevelSVC(random_state=0).fit(X[::2], y[::2]).predict_proba(X[1::2])
+    assert probabilities[y[1::2] == y.max(), -1].mean() > 0.9
 
 
 @pytest.mark.parametrize("scoring", ["f1", "roc_auc", "neg_log_loss", make_scorer(f1_score)])
@@ -163,3 +189,22 @@ def test_verbose_prints_each_level(capsys):
 def test_bad_parameter_is_named(name):
     with pytest.raises(ValueError, match=name):
         MultilevelSVC(**{name: "best"}).fit(*chequers(50))
+
+
+@pytest.mark.parametrize("names", [("fine", "fraud"), ("ok", "fraud"), (2, 1), (10, 2), (2, 10)])
+def test_a_scorer_sees_the_labels_and_renaming_them_changes_only_names(names):
+    X, y = gaussians(600, 0.15)
+    names, seen = np.array(names), set()
+
+    def f1(truth, predicted, sample_weight=None):
+        seen.update(truth.tolist(), predicted.tolist())
+        return f1_score(truth, predicted, pos_label=names[1], sample_weight=sample_weight)
+
+    by_name, by_scorer = (
+        MultilevelSVC(scoring=scoring, random_state=0).fit(X, names[1 * y])
+        for scoring in ("f1", make_scorer(f1))
+    )
+    assert seen == set(names.tolist())
+    assert by_name.levels_[-1]["score"] == pytest.approx(by_scorer.levels_[-1]["score"])
+    plain = MultilevelSVC(scoring="f1", random_state=0).fit(X, y)
+    assert np.mean(by_name.predict(X) == names[1 * plain.predict(X)]) > 0.97

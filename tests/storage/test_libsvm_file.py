@@ -157,3 +157,48 @@ def test_windows_line_ends_are_read_and_a_cut_last_line_is_announced(libsvm):
     Path("model").write_bytes(text[:-4])
     with pytest.warns(UserWarning, match="truncated"):
         load("model")
+
+
+@pytest.mark.parametrize("options", ["-s 0", "-s 1", "-s 2", "-s 0 -t 0", "-s 0 -b 1"])
+@pytest.mark.parametrize("labels", [(1, -1), (0, 1), (3, 1, 2), (2, 7, -1, 4)])
+def test_a_decision_of_zero_goes_where_it_does_in_libsvm(libsvm, labels, options):
+    """The training rows are far apart and balanced, so rho is 0 and kernel values underflow."""
+    random, y = np.random.default_rng(0), np.tile(labels, 10)
+    X = 100 * np.eye(len(y))
+    new = np.vstack([X[:10], X + random.normal(size=X.shape) * np.arange(len(y))[:, None]])
+    new = new[:10] if "-t 0" in options else new
+    dump_svmlight_file(X, y, "train", zero_based=False)
+    dump_svmlight_file(new, np.zeros(len(new)), "new", zero_based=False)
+    libsvm(f"svm-train {options} train model")
+    expected = predicted_by(libsvm)
+    save(load("model"), "saved")
+    np.testing.assert_array_equal(load("saved").predict(new), expected)
+    assert main(["export", "saved", "--format", "libsvm", "-o", "model"]) == 0
+    np.testing.assert_array_equal(predicted_by(libsvm), expected)
+
+
+@pytest.mark.parametrize(
+    "options", ["-w7 0", "-w-2 0 -t 0", "-w3 0 -w30 0", "-w30 0 -b 1", "-s 2 -n 1"]
+)
+def test_an_infinite_rho_settles_its_pair(libsvm, options):
+    X = write_problem()
+    libsvm(f"svm-train {options} train model")
+    assert "inf" in Path("model").read_text()
+    model = load("model")
+    np.testing.assert_array_equal(model.predict(X), predicted_by(libsvm))
+    assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ("1 1:1\n1 1:2\n", "-s 0", "trained on 1 class"),
+        ("1 1:1\n1 1:2\n", "-s 1 -b 1", "trained on 1 class"),
+        ("1 1:1\n2 1:2\n3 1:5\n", "-s 1 -n 1", "found no solution"),
+    ],
+)
+def test_a_whole_file_that_learned_nothing_is_not_called_damaged(libsvm, rows, options, message):
+    Path("train").write_text(rows)
+    libsvm(f"svm-train {options} train model")
+    with pytest.raises(ValueError, match=message):
+        load("model")

@@ -82,6 +82,9 @@ class Renamed:
     def __init__(self, mode):
         self.mode = mode
 
+    def apply(self, X):
+        return (X - self.centre_) / self.scale_
+
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_rename_in_the_code_changes_only_the_schema(version, monkeypatch, tmp_path):

@@ -43,7 +43,11 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize("counts", [(18, 9, 3), (2, 2, 2), (25, 5), (10, 10, 1)])
 @pytest.mark.parametrize("seed", range(3))
-def test_predict_is_the_arg_max_of_predict_proba(model, counts, seed):
+@pytest.mark.parametrize(
+    "model", [ESTIMATORS[0], MultilevelSVC(scoring="accuracy"), MultilevelSVC(class_weight=None)]
+)
+def test_without_class_weights_predict_is_the_arg_max_of_predict_proba(model, counts, seed):
+    model = clone(model).set_params(random_state=0)
     rng = np.random.default_rng(seed)
     labels = np.repeat(np.arange(len(counts)), counts)
     model.fit(rng.normal(size=(len(labels), 2)) + labels[:, None] / 2, labels)

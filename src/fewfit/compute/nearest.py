@@ -165,6 +165,3 @@ def _squared_distances_from(rows: Rows, position: int) -> NDArray[np.float64]:
     for row in range(len(out)):
         out[row] = squared_distance(rows, row, rows, position)
     return out
-
-
-Sources = ExactIndex

@@ -66,7 +66,7 @@ def _onnx_steps(model: Portable, path: Path) -> list[str]:
     if model.gives_probabilities:
         notes = side_files(path)[0].name
         steps.append(f"`probabilities` has a column for each of `labels` in {notes}.")
-    return steps
+    return [*steps, "A row that holds NaN or an infinity gets NaN, or an empty label and no votes."]
 
 
 def _libsvm_steps(model: Portable, path: Path) -> list[str]:

@@ -8,15 +8,21 @@ from fewfit.common.arrays import Floats
 from fewfit.common.extras import require_extra
 from fewfit.common.messages import InputError
 
-FEATURES = "features"
+FEATURES = "batch"  # some rows of the input
 DOUBLE, INT32, STRING = 11, 6, 8  # of onnx.TensorProto
 
+_INPUT = "features"
+_BATCH_ROWS = 128  # a runtime holds several matrices of rows × support vectors at once
+_NO_ANSWER = {DOUBLE: np.nan, INT32: 0, STRING: np.array("", object)}
 _OPSET, _IR_VERSION = 17, 8
 _LARGEST_BYTES = 1_900_000_000  # protobuf stops at 2 GiB
 
 
 class Graph:
-    """A graph from `FEATURES`: float64, with `width` to a row. Values are known by their names."""
+    """A graph from `FEATURES`: float64, with `width` to a row. Values are known by their names.
+
+    The file runs it on a batch of rows at a time, and gives no answer for a row that is not finite.
+    """
 
     def __init__(self, width: int) -> None:
         require_extra("onnx", "Exporting to ONNX")
@@ -25,7 +31,7 @@ class Graph:
         self._onnx, self._width = onnx, width
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
-        self._outputs: list[Any] = []
+        self._outputs: dict[str, tuple[str, int, tuple[int, ...]]] = {}
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, whose inputs are names or constants, and return the name of its result."""
@@ -36,15 +42,37 @@ class Graph:
 
     def output(self, name: str, value: str, element: int, *row_shape: int) -> None:
         """Make `value`, which has `row_shape` for each row, the graph's next output."""
-        helper = self._onnx.helper
-        self._nodes.append(helper.make_node("Identity", [value], [name]))
-        self._outputs.append(helper.make_tensor_value_info(name, element, ["rows", *row_shape]))
+        self._outputs[name] = self("Identity", value), element, row_shape
 
     def serialised(self) -> bytes:
-        helper = self._onnx.helper
-        inputs = [helper.make_tensor_value_info(FEATURES, DOUBLE, ["rows", self._width])]
+        helper, n_inner = self._onnx.helper, len(self._nodes)
+        describe = helper.make_tensor_value_info
+        body = helper.make_graph(
+            self._nodes,
+            "batch",
+            [describe(FEATURES, DOUBLE, [None, self._width])],
+            [
+                describe(value, kind, [None, *shape])
+                for value, kind, shape in self._outputs.values()
+            ],
+        )
+        n_rows, outputs = self("Shape", _INPUT, end=1), []
+        is_void = self("IsNaN", self.sum(self("Sub", _INPUT, _INPUT), 1))
+        scanned = [f"batches_of_{name}" for name in self._outputs]
+        batches = self._batches(self._unless(is_void, 0.0, _INPUT, 1), n_rows)
+        self._nodes.append(
+            helper.make_node("Scan", [batches], scanned, body=body, num_scan_inputs=1)
+        )
+        for value, (name, (_, kind, shape)) in zip(scanned, self._outputs.items(), strict=True):
+            rows = self("Slice", self("Reshape", value, [-1, *shape]), [0], n_rows)
+            answer = self._unless(
+                is_void, self("Cast", _NO_ANSWER[kind], to=kind), rows, len(shape)
+            )
+            self._nodes.append(helper.make_node("Identity", [answer], [name]))
+            outputs.append(describe(name, kind, ["rows", *shape]))
+        inputs = [describe(_INPUT, DOUBLE, ["rows", self._width])]
         return helper.make_model(
-            helper.make_graph(self._nodes, "fewfit", inputs, self._outputs, self._constants),
+            helper.make_graph(self._nodes[n_inner:], "fewfit", inputs, outputs, self._constants),
             opset_imports=[helper.make_opsetid("", _OPSET)],
             ir_version=_IR_VERSION,
             producer_name="fewfit",
@@ -61,6 +89,18 @@ class Graph:
         products = self("MatMul", x, -2 * vectors.T)
         norms = self("ReduceSumSquare", x, axes=[1])
         return self("Add", self("Add", products, np.square(vectors).sum(axis=1)), norms)
+
+    def _batches(self, x: str, n_rows: str) -> str:
+        """Batches × rows × features, with rows of zeros to fill the last batch."""
+        count = self("Add", self("Div", n_rows, _BATCH_ROWS), 1)
+        padded = self("Mul", count, self("Add", self("Div", n_rows, count), 1))
+        pads = self("Concat", [0, 0], self("Sub", padded, n_rows), [0], axis=0)
+        return self(
+            "Reshape", self("Pad", x, pads), self("Concat", count, [-1, self._width], axis=0)
+        )
+
+    def _unless(self, is_void: str, instead: Any, rows: str, row_axes: int) -> str:
+        return self("Where", self("Reshape", is_void, [0] + [1] * row_axes), instead, rows)
 
     def _constant(self, value: Any) -> str:
         array, name = np.asarray(value), f"constant{len(self._constants)}"

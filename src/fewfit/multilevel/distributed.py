@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.compute.kernels import RBF, Kernel
-from fewfit.compute.partitions import Part, RowSource, count_classes, gathering_limit  # noqa: F401
+from fewfit.compute.partitions import Part, RowSource, gathering_limit
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool

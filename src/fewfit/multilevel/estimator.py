@@ -50,7 +50,8 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         "auto" refines while that improves the validation score enough to be worth the work.
         "fast" stops at the coarsest level. "full" ends with the exact SVM on all rows.
     scoring : str or callable
-        What tuning maximises: "balanced_accuracy", "gmean", or any scikit-learn scorer.
+        What tuning maximises: "balanced_accuracy", "gmean", or any scikit-learn scorer. Of two
+        classes, "f1" and its like are about 1 or True, or else about the rarer.
     class_weight : "auto", "balanced", dict or None
         "auto" is "balanced" for the scorings that count all classes equally, and else None.
     coarsening : {"label_propagation", "low_diameter", "independent_set", "amg"}
@@ -146,7 +147,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         scorer = self._scorer(classes, np.bincount(codes, weights))
         masses = weights * scorer.class_weight[codes]
         labels.check_weighted_classes(masses, codes)
-        scaler = Scaler(self.scale).fit(X, np.where(weights > 0, codes, labels.UNLABELLED))
+        scaler = Scaler(self.scale).fit(X)
 
         data = WeightedRows(lambda rows: scaler.apply(X[rows]), codes, weights)
         with workers(self.n_jobs) as threads:
@@ -185,9 +186,7 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         self.C_, self.gamma_ = tuned.C, tuned.gamma
         self.class_weight_ = dict(zip(classes.tolist(), scorer.class_weight.tolist(), strict=True))
         svc = SVC(self.C_, gamma=self.gamma_, probability=True, n_jobs=self.n_jobs)
-        self.svc_ = adopt(
-            svc, tuned.machines, tuned.X, tuned.codes, classes, *tuned.sigmoid
-        )
+        self.svc_ = adopt(svc, tuned.machines, tuned.X, tuned.codes, classes, *tuned.sigmoid)
         return self
 
     def _rng(self) -> np.random.Generator:
@@ -231,8 +230,9 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         """The scorer, with the class weights that it aims at and those that it trains with."""
         balanced = totals.mean() / np.where(totals > 0, totals, np.inf)
         rule, may_shift = self.class_weight, self.effort != "full"
+        positive = _positive(classes, totals)
         if rule == "balanced" or (rule == "auto" and treats_classes_equally(self.scoring)):
-            return Scorer(self.scoring, classes, balanced, may_shift)
+            return Scorer(self.scoring, classes, balanced, may_shift, positive=positive)
         aim = compute_class_weight(None if rule == "auto" else rule, classes=classes, y=classes)
         # Unweighted, the hinge loss gives a rare class up, and with it the order of its rows.
         # Among many well-filled classes, moving every intercept back costs more than that.
@@ -240,4 +240,11 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
             rule == "auto" and may_shift and (len(classes) == 2 or totals.min() < _FEW_ROWS)
         )
         training = balanced**_REBALANCING if rebalances else aim
-        return Scorer(self.scoring, classes, aim, may_shift, training)
+        return Scorer(self.scoring, classes, aim, may_shift, training, positive)
+
+
+def _positive(classes: NDArray[Any], totals: NDArray[Any]) -> int | None:
+    """Of two classes, the one that F1 is about: 1 or True as in scikit-learn, or else the rarer."""
+    if len(names := classes.tolist()) != 2:
+        return None
+    return names.index(1) if 1 in names else int(totals[1] <= totals[0])

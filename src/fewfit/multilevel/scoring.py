@@ -87,17 +87,18 @@ class Scorer:
         return result._replace(merit=result.merit + _RANKING_SHARE * (ranking - result.merit))
 
     def population_sigmoid(self, validation: Validation) -> tuple[float, Floats]:
-        """The slope and each pair's offset of probabilities that no class weight has tilted."""
+        """The slope and each pair's offset of probabilities that no class weight has tilted.
+
+        The offsets are Bayes' rule, so a pair's vote goes to the larger probability × weight. The
+        slope is fitted again, or a rare class that lies apart would never be sure.
+        """
         if validation.sample is None or not self.tilts.any():
             return validation.slope, -self.tilts
         margins, codes, weights = validation.sample
-        slope, offset = calibration.fit_platt(
-            (margins + self._towards_own(validation.shifts, codes)).ravel(),
-            self._towards_own(self.tilts, codes).ravel(),
-            np.repeat(weights, margins.shape[1]),
-            expected=-1.0,  # Bayes' rule, had the weights moved the boundary as far as they can
-        )
-        return slope, offset * self.tilts
+        moved = (margins + self._towards_own(validation.shifts, codes)).ravel()
+        offsets = self._towards_own(-self.tilts, codes).ravel()
+        weights = np.repeat(weights, margins.shape[1])
+        return calibration.fit_platt(moved, 0 * moved, weights, offsets)[0], -self.tilts
 
     def share_right(self, decisions: Decisions, weights: Floats, shifts: Floats) -> float:
         """`Validation.share_right` of other decisions, under the same shifts."""

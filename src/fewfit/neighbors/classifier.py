@@ -89,7 +89,7 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
         with unchanged_on_failure(self), workers(self.n_jobs) as threads:
             X, y = validate_numbers(self, X, y, order="C", **FLOAT_MATRIX)
             self.classes_, self.codes_ = encode_labels(y)
-            self.scaler_ = fit_scaler(X, self.scale, self.metric, self.codes_)
+            self.scaler_ = fit_scaler(X, self.scale, self.metric)
             seed = draw_seed(self.random_state)
             self._build(
                 to_space(X, self.scaler_, self.metric),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.arrays import Matrix
 from fewfit.compute.scaling import Scale, Scaler
 
 METRICS = ("euclidean", "cosine")
@@ -17,8 +17,8 @@ def scale_for(metric: str, scale: Scale) -> Scale:
     return False if metric == "cosine" and scale == "auto" else scale
 
 
-def fit_scaler(X: Matrix, scale: Scale, metric: str, codes: Indices | None = None) -> Scaler:
-    return Scaler(scale_for(metric, scale)).fit(X, codes)
+def fit_scaler(X: Matrix, scale: Scale, metric: str) -> Scaler:
+    return Scaler(scale_for(metric, scale)).fit(X)
 
 
 def to_space(X: Matrix, scaler: Scaler, metric: str) -> Matrix:

@@ -1,5 +1,6 @@
 """The model file: a zip archive of one JSON document and NumPy arrays."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -13,6 +14,7 @@ from fewfit import __version__
 from fewfit.common.messages import InputError
 from fewfit.storage.migrations import VERSION, migrated
 from fewfit.storage.parts import build, store
+from fewfit.storage.trial import tried
 from fewfit.storage.values import JsonWriter, NewerFileError, read_value, with_parts_mapped
 from fewfit.tables import atomic
 
@@ -44,6 +46,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
                 entry.compress_type = zipfile.ZIP_DEFLATED
             with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+        archive.getinfo(_DOCUMENT).comment = _seal(archive)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -86,7 +89,16 @@ def _read_model(archive: zipfile.ZipFile) -> Any:
     if version > VERSION:
         raise NewerFileError(f"model format {version}")
     stored = read_value(document["model"], cache(lambda at: _read_array(archive, at)))
-    return with_parts_mapped(migrated(stored, version), build)
+    stored = migrated(stored, version)
+    if archive.getinfo(_DOCUMENT).comment == _seal(archive):
+        return with_parts_mapped(stored, build)
+    return with_parts_mapped(stored, lambda part: tried(build(part)))
+
+
+def _seal(archive: zipfile.ZipFile) -> bytes:
+    """Marks a file as `save` left it, which needs no trial and so loads no compiled code."""
+    checksums = [(entry.filename, entry.CRC) for entry in archive.infolist()]
+    return hashlib.sha256(repr(checksums).encode()).hexdigest().encode()
 
 
 def _member(position: int) -> str:

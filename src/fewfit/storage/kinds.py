@@ -4,6 +4,7 @@ A kind is a test of a value. Compiled code checks no bounds, so a file whose arr
 together must be stopped here.
 """
 
+import math
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -31,8 +32,14 @@ def _instance(*types: Any) -> ValueKind:
 ANYTHING = _instance(object)
 TEXT = _instance(str)
 FLAG = _instance(bool, np.bool_)
-NUMBER = _instance(Real)
 INTEGER = _instance(Integral)
+
+
+def _is_finite(value: Any, context: Context) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+NUMBER = _is_finite
 
 
 def between(least: int, most: int) -> ValueKind:
@@ -48,7 +55,7 @@ def size(name: str) -> ValueKind:
 
 
 def floats(*shape: str) -> ValueKind:
-    """An array of float32 or float64, with a name for each axis's size."""
+    """A finite array of float32 or float64, with a name for each axis's size."""
     return _array("f", shape)
 
 
@@ -113,12 +120,17 @@ def _array(dtype_kinds: str, shape: tuple[str, ...], may_be_sparse: bool = False
         return (
             (isinstance(value, np.ndarray) or (may_be_sparse and sparse.issparse(value)))
             and value.dtype.kind in dtype_kinds
-            and (dtype_kinds != "f" or value.dtype in (np.float32, np.float64))
+            and (dtype_kinds != "f" or _holds_finite_floats(value))
             and value.ndim == len(shape)
             and all(_agrees(n, name, context) for n, name in zip(value.shape, shape, strict=True))
         )
 
     return test
+
+
+def _holds_finite_floats(array: Any) -> bool:
+    values = array.data if sparse.issparse(array) else array
+    return array.dtype in (np.float32, np.float64) and bool(np.isfinite(values).all())
 
 
 def _agrees(count: int, name: str, context: Context) -> bool:

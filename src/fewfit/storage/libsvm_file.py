@@ -37,6 +37,7 @@ _KEYWORDS = (
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
 )
 _N_MARKS = 10
+_OVERWHELMING = b"1e30"  # for an infinite rho, which settles a pair whose one class has no weight
 _DENSE_FROM = 0.25  # the share of cells from which vectors are held dense, for under 3x the bytes
 
 
@@ -79,11 +80,8 @@ def read_libsvm_model(path: Path) -> imported.LibsvmMachine:
     """The fitted estimator. The file holds no C, ν or ε, so those show their defaults."""
     text = path.read_bytes()
     lines = [line for line in map(bytes.strip, text.splitlines()) if line]
-    if [b"kernel_type", b"precomputed"] in map(bytes.split, lines[: len(_KEYWORDS)]):
-        raise InputError(
-            f"{path.name} has a precomputed kernel, and so no support vectors; "
-            "run it with svm-predict, or train with -t 0 to -t 3."
-        )
+    lines = [each.replace(b"inf", _OVERWHELMING) if each[:4] == b"rho " else each for each in lines]
+    _refuse_whole_but_useless(path, lines)
     try:
         if b"SV" not in lines:
             raise InputError("it has no line 'SV'")
@@ -96,6 +94,25 @@ def read_libsvm_model(path: Path) -> imported.LibsvmMachine:
     if not text.endswith((b"\n", b"\r")):
         notify(f"The last line of {path.name} has no end; check that the file is not truncated.")
     return machine
+
+
+def _refuse_whole_but_useless(path: Path, lines: list[bytes]) -> None:
+    header = [line.split() for line in lines[: len(_KEYWORDS)]]
+    if [b"kernel_type", b"precomputed"] in header:
+        raise InputError(
+            f"{path.name} has a precomputed kernel, and so no support vectors; "
+            "run it with svm-predict, or train with -t 0 to -t 3."
+        )
+    if [b"nr_class", b"1"] in header:
+        raise InputError(
+            f"{path.name} was trained on 1 class, which it would give every row; train on rows of "
+            "two classes or more, or with -s 2 to find outliers."
+        )
+    if any(b"nan" in line or b"inf" in line for line in lines):
+        raise InputError(
+            f"svm-train found no solution for {path.name}, which holds 'nan' or 'inf'; scale the "
+            "features, or train with another C or ν."
+        )
 
 
 def _machine(header: _Header, lines: list[bytes]) -> imported.LibsvmMachine:

@@ -44,23 +44,23 @@ def weight_tilts(class_weight: Floats) -> Floats:
 
 
 def fit_platt(
-    margins: Floats, leanings: Floats, weights: Floats, expected: float = 0.0
+    margins: Floats, leanings: Floats, weights: Floats, known: Floats | float = 0.0
 ) -> tuple[float, float]:
-    """The slope and offset of P(correct) = σ(slope · margin + offset · leaning).
+    """The slope and offset of P(correct) = σ(slope · margin + offset · leaning + known).
 
-    This is weighted logistic regression by damped Newton steps, with Platt's smoothed target. The
-    offset's prior is centred on `expected`.
+    This is weighted logistic regression by damped Newton steps, with Platt's smoothed target.
+    Beside `known` log-odds there is no smoothing, which would spend the whole slope on them.
     """
     n = weights.sum() ** 2 / (weights**2).sum()
-    weights, target = weights * (n / weights.sum()), (n + 2) / (n + 4)
-    slope, offset = 0.0, expected
+    weights, target = weights * (n / weights.sum()), 1.0 if np.any(known) else (n + 2) / (n + 4)
+    slope = offset = 0.0
     products = np.stack([margins**2, margins * leanings, leanings**2])
     for _ in range(30):
-        p = expit(slope * margins + offset * leanings)
+        p = expit(slope * margins + offset * leanings + known)
         errors, bends = weights * (p - target), weights * p * (1 - p)
         # The gradient is (u, v) and the Hessian [[a, b], [b, c]].
         u = _SLOPE_PRIOR * (slope - USUAL_SLOPE) + (errors * margins).sum()
-        v = _SHIFT_PRIOR * (offset - expected) + (errors * leanings).sum()
+        v = _SHIFT_PRIOR * offset + (errors * leanings).sum()
         a, b, c = np.einsum("ki,i->k", products, bends) + np.array([_SLOPE_PRIOR, 0, _SHIFT_PRIOR])
         along, across = (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
         length = max(abs(along), abs(across))

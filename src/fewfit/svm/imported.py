@@ -5,11 +5,12 @@ Each is fewfit's estimator of that kind, and differs where it must to answer as 
 
 import copy
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.metrics import euclidean_distances
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,15 +19,32 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import FLOAT_MATRIX
 from fewfit.common.messages import InputError
 from fewfit.compute.partitions import refuse_lazy
+from fewfit.compute.threads import ThreadPool
 from fewfit.svm import votes
 from fewfit.svm.base import KernelMachine
-from fewfit.svm.decision import to_libsvm
+from fewfit.svm.decision import Expansion, to_libsvm
 from fewfit.svm.one_class import OneClassSVM
 from fewfit.svm.svc import SVC, NuSVC
 from fewfit.svm.svr import SVR, NuSVR
 from fewfit.svm.voting import VotingMachine
 
 _EXTREME_PROBABILITY = 0.001  # LIBSVM's, beyond the outer marks
+_VANISHING = 1e-130  # a decision value that the floor under fewfit's kernel values could sway
+
+
+class _WithoutFloor(NamedTuple):
+    """An RBF expansion whose values underflow as LIBSVM's do, which settles votes if rho is 0."""
+
+    fast: Expansion
+
+    def decide(self, X: Matrix, signs_only: bool, threads: ThreadPool) -> Floats:
+        fast = self.fast
+        values = fast.decide(X, signs_only, threads)
+        far = np.flatnonzero((np.abs(values) < _VANISHING).any(axis=1))
+        for rows in (far[start : start + 256] for start in range(0, len(far), 256)):
+            squared = euclidean_distances(X[rows], fast.vectors, squared=True)[:, fast.order]
+            values[rows] = np.exp(-fast.function.gamma * squared) @ fast.weights + fast.intercepts
+        return values
 
 
 class LibsvmMachine(KernelMachine):
@@ -52,6 +70,10 @@ class LibsvmMachine(KernelMachine):
         if not sparse.issparse(X):
             raise InputError(f"X has {X.shape[1]} features, but the model needs at least {width}.")
         return _widened(X, width)
+
+    def _prepared(self) -> Any:
+        model = super()._prepared()
+        return _WithoutFloor(model) if self.kernel == "rbf" and len(self.support_) else model
 
     def _decide(
         self, X: Matrix, finish: Callable[[Floats], NDArray[Any]], signs_only: bool = False
@@ -89,6 +111,11 @@ class LibsvmVoter(LibsvmMachine, VotingMachine):
         return other
 
     def _winners(self, values: Floats) -> Indices:
+        # A value of exactly 0 votes for the class that comes later in the file.
+        first, second = np.argsort(self.file_order_)[
+            np.array(np.triu_indices(len(self.classes_), 1))
+        ]
+        values = np.where(values == 0, (first > second) * np.finfo(float).tiny, values)
         if self.break_ties or len(self.classes_) == 2:
             return super()._winners(values)
         won = votes.class_scores(values, len(self.classes_)).round()

@@ -22,7 +22,7 @@ _PARAMETERS = (
     Field("keep", "keep", default=()),
     Field("types", "types", default=None),
     Field("embedding", "embedding", default=None),
-    Field("time_limit", "time_limit", optional(NUMBER), default=None),
+    Field("time_limit", "time_limit", default=None),
     N_JOBS,
     RANDOM_STATE,
 )
@@ -65,7 +65,7 @@ SCHEMAS = (
             Field("scoring", "scoring", default="accuracy", fit_only=True),
             Field("positive", "positive"),
             Field("effort", "effort", TEXT, default="auto"),
-            Field("C", "C", optional(NUMBER), default=None),
+            Field("C", "C", default=None),
             Field("gamma", "gamma", default=None),
             Field("kernel", "kernel", optional(TEXT), default=None),
         ),

@@ -37,7 +37,7 @@ _FITTED = (
     Field("n_support", "n_support_", integers("classes")),
     Field("dual_coef", "dual_coef_", floats("rivals", "vectors")),
     Field("intercept", "intercept_", floats("pairs")),
-    Field("kkt_violation", "kkt_violation_", floats("pairs")),
+    Field("kkt_violation", "kkt_violation_"),
     Field("fit_status", "fit_status_", INTEGER),
     Field("n_iter", "n_iter_"),
     Field("shape_fit", "shape_fit_", list_of(INTEGER)),
