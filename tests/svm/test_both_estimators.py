@@ -67,7 +67,7 @@ def test_without_class_weights_predict_is_the_arg_max_of_predict_proba(model, co
 )
 def test_labels_come_back_as_given(model, names):
     labels = pd.Series(names).iloc[y[:200]]
-    predicted = model.fit(X[:200], labels).predict(X[:200])
+    predicted = model.set_params(class_weight=None).fit(X[:200], labels).predict(X[:200])
     assert model.classes_.tolist() == sorted(set(names))
     assert np.mean(predicted == labels.to_numpy()) > 0.9
     assert_array_equal(model.classes_[model.predict_proba(X[:200]).argmax(axis=1)], predicted)

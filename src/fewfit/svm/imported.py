@@ -73,7 +73,9 @@ class LibsvmMachine(KernelMachine):
 
     def _prepared(self) -> Any:
         model = super()._prepared()
-        return _WithoutFloor(model) if self.kernel == "rbf" and len(self.support_) else model
+        if self.kernel == "rbf" and isinstance(model, Expansion):
+            return _WithoutFloor(model)
+        return model
 
     def _decide(
         self, X: Matrix, finish: Callable[[Floats], NDArray[Any]], signs_only: bool = False
