@@ -151,6 +151,8 @@ def test_categories_are_bounded():
     assert TableEncoder().fit_transform(pd.DataFrame({"c": names[:900] * 10})).shape == (9000, 501)
     with pytest.raises(ValueError, match=r"100,001 categories.*ignore=\['c'\]"):
         TableEncoder().fit(pd.DataFrame({"c": names * 3}))
+    with pytest.raises(ValueError, match="No column"):
+        TableEncoder().fit(pd.DataFrame({"c": [f"head of {name}" for name in names] * 3}))
 
 
 def test_works_in_a_pipeline_whatever_the_index():

@@ -288,6 +288,7 @@ def test_parts_are_the_whole_file(write):
         ("a.csv", "x,y,label\n1,2,a\n1,2,a\n3,b\n4,5,a\n", "Line 4 .* 2 cells where 3"),
         ("a.csv", "x,y,label\n1,2,a\n3,4,b,c\n4,5,a\n", "Line 3 .* 4 cells where 3"),
         ("a.csv", 'x,y,z,label\n1,2,3,"a\n3,4,5,b\n5,6,7,a\n', "left open"),
+        ("a.csv", 'x,label\n1,a\n"2,a\n3,b\n5",a\n', "left open"),
         ("a.csv", 'x;y;label\n1;2;a\n1;"2;a\n3;4;b\n5;6";a\n', "left open"),
         ("a.csv", "x,y,label\nkg,m,\n1,2,a\n3,4,b\n", "row of units"),
         ("a.csv.gz", "x,label\n1,a\n", "damaged"),

@@ -182,6 +182,16 @@ def test_dates(cell, expected):
     np.testing.assert_allclose(read([cell], "date").values, value, rtol=0, atol=1e-5)
 
 
+@pytest.mark.parametrize("layout", ["%m/%d/%y", "%d-%b-%y"])
+@pytest.mark.parametrize(("first", "last"), [(1935, 2005), (1962, 1975), (1985, 2045)])
+def test_years_of_two_digits_stay_in_one_run(layout, first, last):
+    times = [pd.Timestamp(year, 2, 25) for year in range(first, last + 1)]
+    cells = [f"{time:{layout}}" for time in times]
+    X = (encoder := TableEncoder()).fit_transform(column(*cells))
+    np.testing.assert_array_equal(X, TableEncoder().fit_transform(column(*times)))
+    np.testing.assert_array_equal(encoder.transform(column(cells[0])), X[:1])
+
+
 def test_dates_in_both_orders_are_announced_and_predicted():
     cells = ["25/02/2024", "02/26/2024", "01/03/2024"]
     with pytest.warns(Notice, match="some dates start with the month"):

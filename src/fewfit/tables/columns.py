@@ -76,6 +76,7 @@ class Column:
     scale: float = 1.0  # 1 unless the numbers are too large or too small for float32
     # The `Style` of the training cells.
     day_first: bool | None = None
+    first_year: int = 1970
     decimal: str | None = None
     grouped: bool = False
     unit: str | None = None
@@ -146,7 +147,7 @@ class Column:
 
     def read(self, cells: pa.ChunkedArray, spelling: Spelling, is_new: bool) -> Reading:
         """Cells as values of this kind: new ones in the style of training, others in their own."""
-        style = Style(self.decimal, self.grouped, self.unit, self.day_first) if is_new else None
+        style = Style(*(getattr(self, part) for part in Style._fields)) if is_new else None
         if self.kind == "date":
             return read_dates(cells, spelling, style, self.had_odd_cells)
         if self.kind == "number":

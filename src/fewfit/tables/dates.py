@@ -29,7 +29,7 @@ from fewfit.tables.spelling import (
 )
 from fewfit.tables.table import Spelling
 
-DAY_SECONDS = 86_400
+DAY_SECONDS, _CENTURY_DAYS = 86_400, 36_525
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _IN_DIGITS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
 # The commonest dates, known by their start.
@@ -110,14 +110,27 @@ def read_dates(
     is_trained = trained and trained.day_first is not None and spelling.day_first is None
     if doubt and is_trained and not may_mix:  # as such a cell would be refused alone
         raise InputError(doubt)
+    is_short = ~matching(days, r"\d{4}")
     days = year_first(_plainly_named(days), day_first)
     if doubt:  # a cell that is against the order can be read in one way only
         days = pc.replace_substring_regex(days, rf"^(\d{{4}})-{_OVER_TWELVE}-(\d\d?)$", r"\1-\3-\2")
-    clock = np.where(matching(time, "."), seconds(time), 0)
-    local = parsed(pc.if_else(matching(days, _DAY), days, ""))[which] * DAY_SECONDS + clock
-    return by_row(
-        (local - _offsets(zone, offset, local)) / DAY_SECONDS, missing, positions
-    )._replace(style=Style(day_first=day_first), doubt=doubt, local=local[positions] / DAY_SECONDS)
+    days = parsed(pc.if_else(matching(days, _DAY), days, ""))
+    years = np.where(is_short, days, np.nan).astype("M8[D]").astype("M8[Y]").astype(float) + 1970
+    first_year = trained.first_year if trained else _first_year(np.unique(years))
+    days[years >= first_year + 100] -= _CENTURY_DAYS
+    local = days[which] * DAY_SECONDS + np.where(matching(time, "."), seconds(time), 0)
+    reading = by_row((local - _offsets(zone, offset, local)) / DAY_SECONDS, missing, positions)
+    style = Style(day_first=day_first, first_year=first_year)
+    return reading._replace(style=style, doubt=doubt, local=local[positions] / DAY_SECONDS)
+
+
+def _first_year(years: Any) -> int:
+    """1970, or if years of two digits run across that, as births do, the middle of their gap."""
+    late = np.append(2000, years[years >= 2000])
+    if late[-1] < 2060 or not np.any((years >= 1970) & (years < 1980)):
+        return 1970
+    widest = np.diff(late).argmax()
+    return int(late[widest] + late[widest + 1] + 1) // 2 - 100
 
 
 def seconds(words: pa.Array) -> Any:

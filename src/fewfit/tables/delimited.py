@@ -209,9 +209,9 @@ def _check_quotes(cells: pa.Table, separator: str, source: str) -> None:
                     f"A quotation mark before {text[:40]!r} in {source} seems to be left open, "
                     "and to take in the rows below; close or remove it."
                 )
-                if separator != "," or last > 2:
+                if separator != "," or last > 2 or ", " not in text:
                     raise InputError(fault)
-                notify(fault)  # prose can have one or two commas in each line
+                notify(fault)  # prose can have one or two commas in each line, before spaces
                 return
 
 

@@ -227,7 +227,8 @@ def _why_no_categories(cells: pa.ChunkedArray, texts: pa.Array) -> str | None:
     head = [text for text in texts[:_PROBE_ROWS].to_pylist() if text]
     words = float(np.mean([len(text.split()) for text in head])) if head else 0.0
     mostly_distinct = len(texts) > max(_FEW_VALUES, filled / 2) or len(head) == filled > 5
-    if mostly_distinct or (words >= 8 and len(texts) > _PROBE_ROWS):
+    most_categories = _PROBE_ROWS if words >= 8 else MAX_CATEGORIES if words >= 2 else np.inf
+    if mostly_distinct or len(texts) > most_categories:
         return FREE_TEXT if words >= 3 else IDENTIFIER
     return None
 

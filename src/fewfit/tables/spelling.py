@@ -28,6 +28,7 @@ class Style(NamedTuple):
     grouped: bool = False  # whether the other mark is known to separate thousands
     unit: str | None = None  # the commonest; "" accepts none
     day_first: bool | None = None
+    first_year: int = 1970  # of the hundred that two digits stand for
 
 
 class Reading(NamedTuple):

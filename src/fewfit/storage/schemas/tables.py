@@ -41,6 +41,7 @@ _COLUMN = Schema(
         Field("offset", "offset", NUMBER),
         Field("marks_missing", "marks_missing", FLAG),
         Field("day_first", "day_first", optional(FLAG)),
+        Field("first_year", "first_year", between(1900, 1970), default=1970),
         Field("categories", "categories", list_of(TEXT)),
         Field("length", "length", between(0, MAX_SPARSE_INDEX)),
         Field("calendar", "calendar", _CALENDAR, default={}),
