@@ -96,7 +96,7 @@ def match_batch(file: Table, table: Table, target: str, id_column: str | None) -
 
 def _with_copies(file: Table, rows: list[int], labels: list[str], n_rows: int) -> dict[int, str]:
     """An audit's labels by row. Each is that of its copies too, unless the rows have moved."""
-    copied = {}
+    copied: dict[int, str] = {}
     if (column := file.find(COPIES)) and (numbers := file.find(ROW)):
         lines = zip(rows, labels, _texts(file, numbers), _texts(file, column), strict=True)
         for row, label, number, cell in lines:
