@@ -57,7 +57,7 @@ def _as_array(y: Any) -> NDArray[Any]:
 
 def _amounts(name: str, labels: NDArray[Any], rows: Indices, table: Table) -> Amounts:
     """A duration is in seconds, as it is in a file."""
-    if labels.dtype.kind == "M":
+    if pd.api.types.infer_dtype(labels).startswith("date"):
         raise InputError("y holds dates; subtract a start from them, to predict a duration.")
     y = np.full(len(table), np.nan)
     try:

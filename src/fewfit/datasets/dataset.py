@@ -163,16 +163,16 @@ class Dataset:
         report("Encoding", 0)
         features, rows = self.features(choices), self.target.rows
         units = self.with_copies(features).units.take(rows)
-        transform = weighed_by(self.target, features)
+        transform = weighed_by(target := self.target.for_estimator(), features)
         pool = transform.scale_in_place(features.sample())
         X = features.matrix if len(rows) == len(features) else features.matrix[rows]
         fingerprints = Fingerprints.of(X)
         is_shared = X is features.matrix and self.inputs.matrix is not None
         X = transform.scaler_.apply(X) if is_shared else transform.scale_in_place(X)
         reference = X[reference_rows(len(rows), X.size / len(rows))].astype(np.float32, copy=False)
-        y, weights = self.target.y[rows], None if self.weights is None else self.weights[rows]
+        y, weights = target.y[rows], None if self.weights is None else self.weights[rows]
         return TrainingSet(
-            transform, X, y, weights, pool, reference, fingerprints, self.target, self.picked, units
+            transform, X, y, weights, pool, reference, fingerprints, target, self.picked, units
         )
 
     def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:

@@ -32,7 +32,7 @@ class TrainingSet(NamedTuple):
     pool: Matrix  # a sample of all rows, labelled or not
     reference: Matrix  # a sample of the labelled rows, which the model keeps
     fingerprints: Fingerprints
-    target: Target  # for its kind and its classes; its own rows are those of the whole table
+    target: Target  # `for_estimator`, whose classes are not sorted; its rows are the table's
     picked: bool
     units: Units | None = None  # of the rows of X; a `RowSource` has none
 
@@ -72,13 +72,16 @@ class LabelledData(Protocol):
     def encoded(self, choices: ColumnChoices) -> Self:
         """The data with its `features`, for later models and folds to share."""
 
+    def with_copies(self, features: Features, /) -> Self:
+        """The data with folds that do not part the copies of a row."""
+
     def training_set(self, choices: ColumnChoices) -> TrainingSet:
         """Encode from all rows, weigh blocks by the labels, and scale the labelled rows."""
 
     def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
         """The labelled rows, their `y`, and the rows that batches list without a label."""
 
-    def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
+    def split(self, folds: Folds) -> Iterator[tuple["LabelledData", "LabelledData"]]:
         """For each fold, the data without its rows, and the data with only their labels."""
 
     def map_labelled(self, function: Callable[[Table, NDArray[Any]], Result]) -> Iterator[Result]:

@@ -15,6 +15,7 @@ from scipy import stats
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import UNLABELLED
 from fewfit.common.messages import InputError, listing, parameter
+from fewfit.scores import Outcomes, Scores, Scoring, baseline_of, scores_of
 from fewfit.tables import Labels, Table, match_class, read_amounts, read_labels
 from fewfit.tables.labels import label_key
 from fewfit.tables.spelling import TRUTH
@@ -108,6 +109,17 @@ class Target(ABC):
     def for_training(self, positive: Any = None) -> Self:
         """Checked to have something to learn, and in the form that a model keeps."""
 
+    def for_estimator(self) -> Self:
+        """With codes that owe nothing to the labels' names, so that no random draw does."""
+        return self
+
+    def scores(self, outcomes: Outcomes, also: Scoring | None = None) -> Scores:
+        return scores_of(outcomes, self.positive, also)
+
+    def baseline(self, outcomes: Outcomes, also: Scoring | None = None) -> Scores:
+        """The scores of one answer for all rows."""
+        return baseline_of(outcomes, self.positive, also)
+
     @abstractmethod
     def sample(self, size: int) -> tuple[Indices, Floats]:
         """Some labelled rows that show the labels' range, and their labels as columns."""
@@ -192,11 +204,22 @@ class Classes(Target):
                 )
             if len(self.classes) > 2:
                 target = type(self)(self.name, *self.labels.against_the_rest(name))
-        order = np.argsort(target.classes_, kind="stable")
-        y, classes = target.labels.renamed(target.classes, [target.classes[at] for at in order])
-        target = replace(target, y=y, classes=classes, given=target.classes_[order])
-        sought = target.positive if name is None else classes.index(name)
-        return replace(target, settled_positive=sought)
+        sought = target.positive if name is None else target.classes.index(name)
+        target = replace(target, settled_positive=sought)
+        return target._in_order(np.argsort(target.classes_, kind="stable"))
+
+    def for_estimator(self) -> Self:
+        """The commonest class comes first, and of two as common the one that appears first."""
+        codes, n_classes = self.y[self.rows], len(self.classes)
+        firsts = np.full(n_classes, len(codes))
+        np.minimum.at(firsts, codes, np.arange(len(codes)))
+        return self._in_order(np.lexsort((firsts, -np.bincount(codes, minlength=n_classes))))
+
+    def _in_order(self, order: Indices) -> Self:
+        codes = np.append(order.argsort(), UNLABELLED).astype(np.int32)
+        positive = None if self.positive is None else int(codes[self.positive])
+        classes = [self.classes[at] for at in order]
+        return type(self)(self.name, codes[self.y], classes, self.classes_[order], positive)
 
     def sample(self, size: int) -> tuple[Indices, Floats]:
         """As many rows of each of the commonest classes, and a 0/1 column for each class."""

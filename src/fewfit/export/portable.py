@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from fewfit.common.arrays import Floats
+from fewfit.common.arrays import Floats, Indices
 from fewfit.common.messages import InputError, parameter
 from fewfit.compute.scaling import Scaler
 from fewfit.export.recipes import Recipes, recipes_of
@@ -27,6 +27,7 @@ class Portable:
 
     estimator: Any
     labels: list[str]  # of its classes; none for amounts
+    columns: Indices  # the positions in `labels` of the model's own classes, in its order
     recipes: Recipes
     offset: Floats
     scale: Floats
@@ -59,16 +60,22 @@ def portable(model: Any) -> Portable:
             _refuse(step[0] if isinstance(step, list) else step)
         offset, scale = offset + scale * step.offset_, scale * step.scale_
     last = _last_of(model)
-    is_auto = isinstance(last, AutoClassifier)
+    labels, weights, is_auto = _labels(estimator), None, False
+    places = np.arange(len(labels))
+    if isinstance(last, AutoClassifier):
+        places, is_auto = last.places_[estimator.classes_], last.method == "auto"
+        labels = [last.classes[at] for at in places]
+        weights = None if last.decision_weights_ is None else last.decision_weights_[places]
     return Portable(
         estimator,
-        _labels(last, estimator),
+        labels,
+        places.argsort(),
         recipes,
         offset,
         scale,
         _first_index(encoders, estimator),
-        isinstance(estimator, GPClassifier) or (is_auto and last.method == "auto"),
-        last.decision_weights_ if is_auto else None,
+        isinstance(estimator, GPClassifier) or is_auto,
+        weights,
     )
 
 
@@ -101,9 +108,7 @@ def _last_of(model: Any) -> Any:
     return _last_of(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
-def _labels(last: Any, estimator: Any) -> list[str]:
-    if isinstance(last, AutoClassifier):
-        return [last.classes[code] for code in estimator.classes_]
+def _labels(estimator: Any) -> list[str]:
     if isinstance(estimator, OneClassSVM):
         return ["1", "-1"]
     return list(map(str, getattr(estimator, "classes_", ())))

@@ -48,6 +48,7 @@ def adopted(estimator: Any) -> AutoModel | None:
         model = AutoClassifier()
         model.classes_ = getattr(steps[-1], "classes_", _INLIER_CLASSES)
         model.estimator_ = _Coded(rest, model.classes_)
+        model.places_ = model.estimator_.classes_
         model.singled_out_ = model.decision_weights_ = None
         model.positive_ = model.classes[1] if len(model.classes_) == 2 else None
     model.transform_ = Transform([encoder], Scaler(False).fit(np.zeros((1, width))), names)
@@ -105,7 +106,7 @@ class _Coded(_Unnamed):
 
     def __init__(self, estimator: Any, classes: NDArray[Any]) -> None:
         super().__init__(estimator)
-        self._order = np.argsort(classes)
+        self.classes_, self._order = np.arange(len(classes)), np.argsort(classes)
         self._sorted = classes[self._order]
 
     def predict(self, X: Matrix) -> Indices:

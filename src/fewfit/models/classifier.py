@@ -71,6 +71,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     """
 
     classes_: NDArray[Any]
+    places_: Indices  # for each of the estimator's codes, its position in `classes_`
     positive_: str | None
     singled_out_: str | None  # with `positive`: all other labels count as the other class
     decision_weights_: Floats | None  # predict the arg-max of these times the probabilities
@@ -128,10 +129,11 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         data = with_units(data, groups, order)
         training, target = data.training_set(self.choices), data.target
         fitted, weights = fit_method(settings, training), None
+        places = pd.Index(target.classes).get_indexer(training.target.classes)
         if not method_of(settings).aims_itself:
-            probabilities = partial(_probabilities, fitted.estimator, len(target.classes))
+            probabilities = partial(_probabilities, fitted.estimator, places)
             weights = decision.weights_for(self.scoring, target, training.pool, probabilities)
-        self.classes_, self.decision_weights_ = target.classes_, weights
+        self.classes_, self.places_, self.decision_weights_ = target.classes_, places, weights
         self.positive_ = None if target.positive is None else target.classes[target.positive]
         self.singled_out_ = None if self.positive is None else self.positive_
         self._adopt(data, training, fitted)
@@ -224,11 +226,11 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
 
     def _decide(self, scaled: Matrix) -> Indices:
         if self.decision_weights_ is None:
-            return self.estimator_.predict(scaled)
+            return self.places_[self.estimator_.predict(scaled)]
         return (self._probabilities(scaled) * self.decision_weights_).argmax(axis=1)
 
     def _probabilities(self, scaled: Matrix) -> Floats:
-        return _probabilities(self.estimator_, len(self.classes_), scaled)
+        return _probabilities(self.estimator_, self.places_, scaled)
 
     def _inspected(self) -> inspection.Inspected:
         return inspection.Inspected(
@@ -240,13 +242,11 @@ def _numbered(name: str, count: int) -> list[str]:
     return [name] if count == 1 else [f"{name}[{at}]" for at in range(count)]
 
 
-def _probabilities(estimator: Any, n_classes: int, scaled: Matrix) -> Floats:
+def _probabilities(estimator: Any, places: Indices, scaled: Matrix) -> Floats:
     """A column for each class, also for one that a fold had no row of."""
     if not hasattr(estimator, "predict_proba"):
         raise InputError("This model gives no probabilities; train it with probability=True.")
     known = estimator.predict_proba(scaled)
-    if known.shape[1] == n_classes:
-        return known
-    probabilities = np.zeros((len(known), n_classes))
-    probabilities[:, estimator.classes_] = known
+    probabilities = np.zeros((len(known), len(places)))
+    probabilities[:, places[estimator.classes_]] = known
     return probabilities

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.messages import InputError, parameter
@@ -38,13 +39,19 @@ class _Labelled(ClassifierMixin, BaseEstimator):
     """What a user's scorer is shown: a classifier of codes that answers with the user's labels."""
 
     def __init__(self, coded: Any, classes: NDArray[Any]) -> None:
-        self.coded, self.classes, self.classes_ = coded, classes, classes[coded.classes_]
-        self.predict_proba = coded.predict_proba
-        if hasattr(coded, "decision_function"):
-            self.decision_function = coded.decision_function
+        self.coded, self.classes = coded, classes
+        self.classes_, self._order = np.unique(classes[coded.classes_], return_index=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.classes[self.coded.predict(X)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self.coded.predict_proba(X)[:, self._order]
+
+    @available_if(lambda self: hasattr(self.coded, "decision_function"))
+    def decision_function(self, X: Any) -> Floats:
+        values = self.coded.decision_function(X)
+        return values[:, self._order] if values.ndim == 2 else values * (2 * self._order[1] - 1)
 
 
 def weights_for(

@@ -14,7 +14,7 @@ from fewfit.common.messages import collecting_notices
 from fewfit.datasets import Dataset, Folds, LabelledData, TooFewRows
 from fewfit.datasets.ranks import record_dates
 from fewfit.models import AutoModel
-from fewfit.scores import SCORES, Outcomes, baseline_of, intervals_of, scores_of
+from fewfit.scores import SCORES, Outcomes, intervals_of
 from fewfit.scores.measures import mean_scores
 from fewfit.workflow.leaks import telling_columns
 from fewfit.workflow.outcomes import Fold, out_of_fold
@@ -130,9 +130,9 @@ class _Tester:
     def summary(self, data: LabelledData, folds: list[Fold], ahead: bool = True) -> Report:
         """Of all rows together, or of stretches the mean, with an interval for the one `ahead`."""
         outcomes, units = Outcomes.joined(fold.outcomes for fold in folds), data.units
-        about = data.target.positive, getattr(self.model, "scoring", None)
+        target, aim = data.target, getattr(self.model, "scoring", None)
         parts = [fold.outcomes for fold in folds] if units.is_ordered else [outcomes]
-        scores = mean_scores(each := [scores_of(part, *about) for part in parts])
+        scores = mean_scores(each := [target.scores(part, aim) for part in parts])
         kind = "later" if units.is_ordered else "groups" if units.is_grouped else "shuffled"
         return {
             "rows": len(outcomes.truth),
@@ -140,6 +140,8 @@ class _Tester:
             "held_out": kind,
             "picked": any(fold.test.picked for fold in folds),
             **scores,
-            "intervals": intervals_of(outcomes, scores, about[0], each if ahead else (), ahead),
-            "baseline": mean_scores([baseline_of(part, *about) for part in parts]),
+            "intervals": intervals_of(
+                outcomes, scores, target.positive, each if ahead else (), ahead
+            ),
+            "baseline": mean_scores([target.baseline(part, aim) for part in parts]),
         }

@@ -121,7 +121,7 @@ def cross_validate(
         notify(PICKED_ROWS)
     classes, sought = data.target.classes or None, data.target.positive
     each = [
-        scores_of(fold.outcomes, sought)
+        data.target.scores(fold.outcomes)
         | {"train_seconds": fold.train_seconds, "predict_seconds": fold.predict_seconds}
         for fold in results
     ]
@@ -154,7 +154,7 @@ def _prepared(predictor: Predictor, data: LabelledData, X: Any) -> tuple[Predict
     data = data.for_training(getattr(model, "positive", None))
     features = data.features(model.choices)
     model.set_params(**model.choices.settled_by(features.transform).parameters())
-    return OwnModel(model), data.with_copies(features) if isinstance(data, Dataset) else data
+    return OwnModel(model), data.with_copies(features)
 
 
 def _named(classes: list[str] | None, positive: Any) -> int | None:
