@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 
 from fewfit.cli import main
+from fewfit.cluster import Folder, FolderDataset
+from fewfit.datasets import Folds
+from fewfit.workflow import DataOptions
 
 
 def test_pick_gives_the_batch_of_one_machine(run, write_folder, save_folder):
@@ -27,7 +30,7 @@ def test_pick_gives_the_batch_of_one_machine(run, write_folder, save_folder):
     report = json.loads(run("train parts batch.csv -o model --json"))
     assert (report["rows"], report["labelled"], report["picked"]) == (24_000, 21, True)
     pd.DataFrame({"row": [8000], "label": ["other"]}).to_csv("clash.csv", index=False)
-    assert "Row 8000 is" in run("train parts clash.csv -o model", status=2)
+    assert "other" in json.loads(run("train parts clash.csv -o model --json"))["classes"]
 
 
 def test_train_then_predict_a_part_for_each_partition(run, capsys, write_folder):
@@ -49,8 +52,8 @@ def test_train_then_predict_a_part_for_each_partition(run, capsys, write_folder)
 
 
 def test_cv_tests_each_row_once_a_repeat(run, write_folder):
-    frame = write_folder()
-    report = json.loads(run("cv parts --folds 4 --repeats 1 --effort fast --json"))
+    frame = write_folder(21_000)  # more than the sample holds
+    report = json.loads(run("cv parts --method svm --folds 3 --repeats 1 --effort fast --json"))
     assert {name: own["rows"] for name, own in report["per_class"].items()} == dict(
         frame.label.value_counts()
     )
@@ -148,3 +151,32 @@ def test_short_texts_and_a_count_of_days_are_used(run, write_folder, save_folder
     run("predict model parts -o out")
     predicted = pd.concat(map(pd.read_csv, sorted(Path("out").iterdir())))
     assert np.mean(predicted.prediction.to_numpy() == frame.label) > 0.99
+
+
+@pytest.mark.parametrize("n", [300, 11_000], ids=["in the sample", "beyond it"])
+def test_copies_in_other_partitions_stay_in_one_fold(client, save_folder, n):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=n), "label": random.choice(["x", "y"], n)})
+    save_folder(pd.concat([frame, frame], ignore_index=True).assign(serial=np.arange(2 * n)))
+    options = DataOptions()
+    data, choices = FolderDataset.open(
+        Folder.open(Path("parts"), options.reading), client, [], options
+    )
+    tested = []
+    for training, test in data.for_training().encoded(choices).split(Folds(3)):
+        seen, unseen = training.covered()[0], test.covered()[0]
+        assert len(seen) + len(unseen) == 2 * n
+        assert not np.isin(unseen % n, seen % n).any()
+        assert 0.3 < len(unseen) / (2 * n) < 0.37
+        tested += unseen.tolist()
+    assert sorted(tested) == list(range(2 * n))
+
+
+@pytest.mark.parametrize("n", [600, 21_000], ids=["in the sample", "beyond it"])
+def test_fit_tests_on_random_rows_where_there_are_some(run, write_folder, save_folder, n):
+    frame = write_folder(n)
+    save_folder(frame.assign(label=frame.label.where(frame.index % 6 > 0)))
+    frame.label[::6].rename_axis("row").to_csv("picked.csv")
+    score = json.loads(run("fit parts picked.csv -o model --time-limit 20 --json"))["score"]
+    assert not score["picked"]
+    assert score["rows"] == 500 if n == 600 else score["rows"] < 0.18 * n

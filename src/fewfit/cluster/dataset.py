@@ -19,17 +19,20 @@ from fewfit.cluster.table import FolderTable, check_listed
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.messages import InputError, collecting_notices
 from fewfit.compute import partitions
+from fewfit.compute.duplicates import distinct_rows
 from fewfit.compute.partitions import Part
 from fewfit.compute.scaling import Scale, sampled_rows
-from fewfit.datasets import Dataset, Fingerprints, Folds, Target, TrainingSet, Units
+from fewfit.datasets import Dataset, Fingerprints, Folds, LabelledData, Target, TrainingSet, Units
 from fewfit.datasets.dataset import weighed_by
 from fewfit.datasets.fingerprints import smallest_hashes
 from fewfit.datasets.protocol import Result, reference_rows
-from fewfit.features import ColumnChoices, Features, encode
+from fewfit.features import ColumnChoices, Features, Transform, encode
 from fewfit.label_files import OpenedData, is_store
 from fewfit.tables import Batch, Table
 from fewfit.workflow import DataOptions
 from fewfit.workflow.files import read_label_file
+
+_FEW_REPEATS = 0.005  # of the rows: too few to move a score
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,7 @@ class FolderDataset:
     sample_rows: Indices
     labeller: Labeller
     unseen: Indices | None = None  # rows of the sample that a fold tests on
+    copies_by: Transform | None = None  # whose equal features mark the copies, if there are any
 
     @classmethod
     def open(
@@ -85,13 +89,7 @@ class FolderDataset:
         return int(self._counts.sum())
 
     def for_training(self, positive: Any = None) -> Self:
-        sample, before = self.sample.for_training(positive), self.target
-        if sample.target.classes == before.classes:
-            return replace(self, sample=sample)
-        codes = np.full(len(before.classes) + 1, before.blank)
-        codes[before.y] = sample.target.y
-        codes = codes if self.labeller.codes is None else codes[self.labeller.codes]
-        return replace(self, sample=sample, labeller=self.labeller._replace(codes=codes))
+        return self._recoded(self.sample.for_training(positive).target)
 
     def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
         sample, drawn = self._encoded_sample(choices, scale)
@@ -101,21 +99,33 @@ class FolderDataset:
         return Features.of(self.table, source, transform)
 
     def encoded(self, choices: ColumnChoices) -> Self:
-        return replace(self, sample=self._encoded_sample(choices)[0])
+        sample = self._encoded_sample(choices)[0]
+        return replace(self, sample=sample).with_copies(sample.features(choices))
+
+    def with_copies(self, features: Features) -> Self:
+        """Equal rows count as copies, unless the sample shows that they agree by chance."""
+        with collecting_notices():
+            own = (transform := features.transform).encode(self.sample.inputs)
+        data = replace(self, sample=self.sample.with_copies(own))
+        rows = self.target.rows
+        n_distinct = len(distinct_rows(own.matrix[rows], self.target.strata[rows])[0])
+        by_chance = len(np.unique(data.units.ids[rows])) - n_distinct
+        if self._is_all_sampled or by_chance > _FEW_REPEATS * len(rows):
+            return data
+        has_copies = self._scanned(transform, rows[:0])[0].repeated > _FEW_REPEATS
+        return replace(data, copies_by=transform if has_copies else None)
 
     def training_set(self, choices: ColumnChoices) -> TrainingSet:
-        sample, drawn = self._encoded_sample(choices)
+        data = self._recoded(target := self.target.for_estimator())
+        sample, drawn = data._encoded_sample(choices)
         transform = weighed_by(sample.target, features := sample.features(choices))
-        reader = FeatureReader(self.table.folder, transform, labeller=self.labeller)
-        kept = reference_rows(self.n_labelled, reader.width)
-        unscaled = FolderSource(self.table.client, reader, self._counts)
-        hashes, rows = zip(*unscaled.scan(partial(_hashes_and_rows, kept), "Encoding"), strict=True)
-        source = FolderSource(self.table.client, reader._replace(scaled=True), self._counts)
-        pool = transform.scaler_.apply(features.matrix[drawn])
-        reference = transform.scaler_.apply(np.concatenate(rows))
-        fingerprints = Fingerprints.of_parts(hashes)
+        kept = reference_rows(data.n_labelled, features.matrix.shape[1])
+        fingerprints, rows = data._scanned(transform, kept)
+        reader = FeatureReader(self.table.folder, transform, scaled=True, labeller=data.labeller)
+        source = FolderSource(self.table.client, reader, data._counts)
+        pool, reference = map(transform.scaler_.apply, (features.matrix[drawn], rows))
         return TrainingSet(
-            transform, source, None, None, pool, reference, fingerprints, self.target, self.picked
+            transform, source, None, None, pool, reference, fingerprints, target, self.picked
         )
 
     def covered(self) -> tuple[Indices, NDArray[Any], Indices]:
@@ -124,14 +134,19 @@ class FolderDataset:
         rows, y = zip((self.sample_rows[:0], self.target.y[:0]), *found, strict=True)
         return np.concatenate(rows), np.concatenate(y), self.sample_rows[self.sample.covered()[2]]
 
-    def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
+    def split(self, folds: Folds) -> Iterator[tuple[LabelledData, LabelledData]]:
+        if self._is_all_sampled:  # the very folds of one machine
+            yield from self.sample.split(folds)
+            return
         counts = self._counts
         folds.check(self.target.classes, counts.sum(axis=0))
         before = (np.cumsum(counts.T) - counts.T.ravel()).reshape(counts.T.shape).T
         is_tested = folds.tested(self.sample.is_picked, self.target.rows)
         tested = replace(self.sample, is_picked=self.sample.is_picked & is_tested)
         for repeat, fold in product(range(folds.repeats), range(folds.n_folds)):
-            side = partial(FoldSide, before, folds.n_folds, (folds.seed, repeat), fold)
+            side = partial(
+                FoldSide, before, self.copies_by, folds.n_folds, (folds.seed, repeat), fold
+            )
             training, test = (
                 self.labeller._replace(side=side(is_test)) for is_test in (False, True)
             )
@@ -145,6 +160,27 @@ class FolderDataset:
         apply = partial(_apply, function, self.labeller)
         holders = np.flatnonzero(self._counts.any(axis=1)).tolist()
         return self.table.folder.each(self.table.client, apply, "Predicting", holders)
+
+    @property
+    def _is_all_sampled(self) -> bool:
+        return self.n_labelled == self.sample.n_labelled
+
+    def _recoded(self, target: Target) -> Self:
+        """With the sample's classes merged or reordered as in `target`, in every partition."""
+        before, labeller = self.target, self.labeller
+        if target.classes != before.classes:
+            codes = np.full(len(before.classes) + 1, before.blank)
+            codes[before.y] = target.y
+            codes = codes if labeller.codes is None else codes[labeller.codes]
+            labeller = labeller._replace(codes=codes)
+        return replace(self, sample=replace(self.sample, target=target), labeller=labeller)
+
+    def _scanned(self, transform: Transform, kept: Indices) -> tuple[Fingerprints, Matrix]:
+        """The fingerprints of the labelled rows, and the unscaled features of those `kept`."""
+        reader = FeatureReader(self.table.folder, transform, labeller=self.labeller)
+        source = FolderSource(self.table.client, reader, self._counts)
+        hashes, rows = zip(*source.scan(partial(_hashes_and_rows, kept), "Encoding"), strict=True)
+        return Fingerprints.of_parts(hashes), np.concatenate(rows)
 
     def _encoded_sample(
         self, choices: ColumnChoices, scale: Scale = "auto"

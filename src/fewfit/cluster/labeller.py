@@ -10,25 +10,36 @@ from fewfit.cluster.folder import Folder
 from fewfit.common.arrays import Indices
 from fewfit.common.labels import UNLABELLED, class_members
 from fewfit.datasets import Target
+from fewfit.datasets.fingerprints import row_hashes
+from fewfit.features import Transform
 
 
 class FoldSide(NamedTuple):
-    """The test or the training rows of one fold. Each class, shuffled, goes round the folds."""
+    """The test or the training rows of one fold.
+
+    Each class, shuffled, goes round the folds. With a `transform`, a row's features decide its
+    fold instead, so that copies meet wherever they lie.
+    """
 
     before: Indices  # for each partition and class, the rows of all that get their fold earlier
+    transform: Transform | None
     n_folds: int
     seed: tuple[int, int]
     fold: int
     is_test: bool
 
-    def holds(self, codes: Indices, number: int) -> NDArray[np.bool_]:
-        """Which rows of partition `number`, whose classes are `codes`, are on this side."""
-        before, held = self.before[number], np.zeros(len(codes), bool)
-        random = np.random.default_rng([*self.seed, number])
-        for rows, start in zip(class_members(codes + 1, len(before) + 1)[1:], before, strict=True):
-            is_test = (start + random.permutation(len(rows))) % self.n_folds == self.fold
-            held[rows] = is_test == self.is_test
-        return held
+    def holds(self, strata: Indices, folder: Folder, number: int) -> NDArray[np.bool_]:
+        """Which rows of partition `number` are on this side."""
+        if self.transform is not None:
+            factor = np.random.default_rng(self.seed).integers(2**64, dtype=np.uint64) | 1
+            turns = row_hashes(self.transform.encode(folder.read(number)).matrix) * factor >> 32
+        else:
+            before, turns = self.before[number], np.zeros(len(strata), np.int64)
+            random = np.random.default_rng([*self.seed, number])
+            members = class_members(strata + 1, len(before) + 1)[1:]
+            for rows, start in zip(members, before, strict=True):
+                turns[rows] = start + random.permutation(len(rows))
+        return (turns % self.n_folds == self.fold) == self.is_test
 
 
 class Labelled(NamedTuple):
@@ -45,7 +56,7 @@ class Labeller(NamedTuple):
     column: str | None
     rows: Indices  # those that batches list
     listed: Target  # and their labels
-    codes: Indices | None = None  # what `for_training` made of each class, and last of no label
+    codes: Indices | None = None  # what has become of each class, and last of no label
     side: FoldSide | None = None
     skipped: Indices | None = None  # rows that get no label
 
@@ -58,7 +69,9 @@ class Labeller(NamedTuple):
         y[self.rows[is_listed] - first] = self.listed.y[is_listed]
         y = y if self.codes is None else self.codes[y]
         strata = replace(self.listed, y=y).strata
-        is_held = self.side.holds(strata, number) if self.side else strata != UNLABELLED
+        is_held = strata != UNLABELLED
+        if self.side is not None:
+            is_held &= self.side.holds(strata, folder, number)
         if self.skipped is not None:
             is_held &= ~np.isin(np.arange(first, end), self.skipped)
         return Labelled(np.flatnonzero(is_held), strata[is_held], y[is_held])
