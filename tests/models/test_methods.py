@@ -30,3 +30,9 @@ def test_an_svm_that_is_not_tuned_takes_no_setting_of_the_tuning(setting):
 def test_a_method_for_classes_names_those_for_amounts():
     with pytest.raises(InputError, match=r"predicts classes; for amounts, .* auto, gp"):
         AutoRegressor("knn").fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("method", ["gp", "svm"])
+def test_a_scorer_that_does_not_suit_the_classes_is_the_users_mistake(method):
+    with pytest.raises(InputError, match="cannot score 3 classes"):
+        AutoClassifier(method, scoring="roc_auc").fit(X, np.arange(60) % 3)

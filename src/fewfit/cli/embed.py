@@ -9,7 +9,7 @@ from fewfit.common.messages import InputError
 
 
 def embed(
-    source: Annotated[
+    data: Annotated[
         Path, Argument(metavar="SOURCE", help="A folder of images, or a table and --text COL.")
     ],
     *,
@@ -31,14 +31,14 @@ def embed(
 
     if output.suffix.lower() != ".npy":
         raise InputError(f"Vectors are written in NumPy's format; give -o {output.stem}.npy.")
-    if file.vectors or not (file.text or source.is_dir()):
+    if file.vectors or not (file.text or data.is_dir()):
         raise InputError("Give a folder of images, or a table and --text COL, and no --vectors.")
-    check_output(output, [source])
+    check_output(output, [data])
     with working():
-        opened = open_source(source, data_options(file, ColumnOptions(target="")))
+        opened = open_source(data, data_options(file, ColumnOptions(target="")))
         dataset = opened.dataset
         vectors = dataset.features(opened.columns).matrix
-    if source.is_dir():
+    if data.is_dir():
         with atomic(output.with_suffix(".files.txt"), "utf-8") as listing:
             listing.writelines(f"{name}\n" for name in dataset.table.cells[FILE].to_pylist())
     with atomic(output) as written:

@@ -78,7 +78,7 @@ def _blaming_versions(address: str) -> Iterator[None]:
     """Releases of Dask fail on each other's messages in many ways, all of which mean one thing."""
     try:
         yield
-    except (ValueError, _NoAnswer):  # mistakes that have their own message
+    except (InputError, _NoAnswer):  # mistakes that have their own message
         raise
     except Exception:
         own, other = distributed.__version__, _scheduler_version(address)

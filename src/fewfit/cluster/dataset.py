@@ -12,7 +12,7 @@ from distributed import Client
 from numpy.typing import NDArray
 
 from fewfit.cluster.features import FeatureReader, FolderSource
-from fewfit.cluster.folder import Folder, with_decimal_mark
+from fewfit.cluster.folder import Folder
 from fewfit.cluster.labeller import FoldSide, Labeller
 from fewfit.cluster.sampling import sample_with_witnesses, without_gaps
 from fewfit.cluster.table import FolderTable, check_listed
@@ -65,7 +65,7 @@ class FolderDataset:
         column = sample.target.name if sample.has_target else None
         listed = np.flatnonzero(sample.listed)
         labeller = Labeller(column, rows[listed], sample.target.take(listed))
-        table = replace(table, folder=with_decimal_mark(folder, cells))
+        table = replace(table, folder=replace(folder, spelling=cells.spelling))
         return cls(table, sample, rows, labeller), options.chosen_columns(cells, sample)
 
     @property

@@ -179,8 +179,3 @@ def _widest(known: pa.Field, field: pa.Field, file: str) -> pa.Field:
             f"The parts' columns differ: {field.name!r} is {field.type} in {file} but "
             f"{known.type} in the parts before it; give it one type in all."
         ) from None
-
-
-def with_decimal_mark(folder: Folder, sample: Table) -> Folder:
-    """The folder, with every partition's numbers read as the sample's are."""
-    return replace(folder, spelling=sample.spelling)

@@ -1,4 +1,4 @@
-"""What the row sources have in common: their passes, and their pool, run as Dask tasks."""
+"""What the row sources have in common: their passes, and their threads, run as Dask tasks."""
 
 import pickle
 from abc import ABC, abstractmethod
@@ -53,10 +53,10 @@ class DaskSource(ABC):
     def count_labels(self) -> list[tuple[NDArray[Any], Indices]]: ...
 
     def workers(self, n_jobs: int | None) -> "closing[ThreadPool]":
-        return closing(ClusterPool(self.client, thread_count(n_jobs)))
+        return closing(ClusterThreads(self.client, thread_count(n_jobs)))
 
 
-class ClusterPool(ThreadPool):
+class ClusterThreads(ThreadPool):
     """Local threads, except that `tasks` go to the workers."""
 
     def __init__(self, client: Client, size: int) -> None:
@@ -91,5 +91,5 @@ def _visit_keeping(
 
 
 def _task(function: Callable[..., Result], shared: Any, item: bytes) -> Result:
-    with workers(1) as pool:
-        return function(shared, pickle.loads(item), pool)
+    with workers(1) as threads:
+        return function(shared, pickle.loads(item), threads)

@@ -1,5 +1,6 @@
 """From probabilities to classes: the arg-max of weighted probabilities, or a threshold."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
@@ -26,7 +27,18 @@ def for_codes(scoring: Scoring, target: Target) -> Scoring:
     """`scoring` for an estimator whose classes are positions in the target's."""
     if callable(scoring):
         return partial(_score_labels, scoring, target.classes_)
-    return scoring if scoring in FROM_RECALLS else scorer_of(scoring, target.positive)
+    if scoring in FROM_RECALLS:
+        return scoring
+    scorer, certain = scorer_of(scoring, target.positive), np.eye(n_classes := len(target.classes))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            scorer(_Weighted(np.ones(n_classes)), certain, np.arange(n_classes))
+    except ValueError as error:
+        raise InputError(
+            f"{parameter('scoring', scoring)} cannot score {n_classes} classes ({error}); "
+            "choose another."
+        ) from None
+    return scorer
 
 
 def _score_labels(
