@@ -158,7 +158,7 @@ def test_copies_in_other_partitions_stay_in_one_fold(client, save_folder, n):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"a": random.normal(size=n), "label": random.choice(["x", "y"], n)})
     save_folder(pd.concat([frame, frame], ignore_index=True).assign(serial=np.arange(2 * n)))
-    options = DataOptions()
+    options = DataOptions(id="serial")
     data, choices = FolderDataset.open(
         Folder.open(Path("parts"), options.reading), client, [], options
     )

@@ -28,6 +28,7 @@ def export_model(model: Any, file_format: str, path: Path) -> tuple[list[Path], 
     labels: Any = flat.labels
     if file_format == "onnx":
         files, steps = {path: onnx_bytes(flat)}, _onnx_steps(flat, path)
+        labels = [labels[at] for at in flat.columns]
     else:
         files, steps = {path: _text(libsvm.model_lines(flat))}, _libsvm_steps(flat, path)
         labels = dict(zip(libsvm.label_numbers(labels), labels, strict=True))

@@ -43,7 +43,9 @@ def _give_vote(graph: Graph, model: Portable) -> None:
         )
     else:
         _give_label(graph, model, winner)
-        graph.output("votes", votes, INT32, len(model.labels))
+        graph.output(
+            "votes", graph("Gather", votes, model.columns, axis=1), INT32, len(model.labels)
+        )
 
 
 def _give_probabilities(graph: Graph, model: Portable, chances: str, winner: str = "") -> None:
@@ -51,6 +53,7 @@ def _give_probabilities(graph: Graph, model: Portable, chances: str, winner: str
     if model.decision_weights is not None:
         winner = graph("ArgMax", graph("Mul", chances, model.decision_weights), axis=1, keepdims=0)
     _give_label(graph, model, winner or graph("ArgMax", chances, axis=1, keepdims=0))
+    chances = graph("Gather", chances, model.columns, axis=1)
     graph.output("probabilities", chances, DOUBLE, len(model.labels))
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from fewfit.storage.kinds import (
     NUMBER,
     TEXT,
@@ -45,7 +47,13 @@ def _widths_agree(model: Any) -> bool:
 
 def _codes_are_classes(model: Any) -> bool:
     codes = model.estimator_.classes_
+    if not np.array_equal(np.sort(model.places_), _in_order(model)):
+        return False
     return codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(model.classes_)
+
+
+def _in_order(model: Any) -> Any:
+    return np.arange(len(model.classes_))
 
 
 def _second_of_two(model: Any) -> str | None:
@@ -77,6 +85,7 @@ SCHEMAS = (
                 "estimator_",
                 part("gp_classifier", "multilevel_svc", "svc", "knn_classifier"),
             ),
+            Field("places", "places_", integers("classes"), default=_in_order),
             Field("positive", "singled_out_", optional(TEXT)),
             Field("positive_class", "positive_", optional(TEXT), default=_second_of_two),
             Field(
