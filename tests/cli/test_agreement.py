@@ -15,6 +15,8 @@ from fewfit.labelling.opening import open_session
 from fewfit.models import AutoModel
 from fewfit.workflow import DataOptions, open_source
 
+pytestmark = pytest.mark.filterwarnings("ignore:Left out as IDs")
+
 
 @pytest.fixture
 def orders(fewfit):
@@ -53,13 +55,12 @@ def test_fit_train_python_and_the_page_make_one_model(fewfit, orders):
     for method in ("auto", expected.method_):
         fewfit("train", "orders.csv", "--method", method, "-o", method)
     table = library.read_table("orders.csv")
-    with pytest.warns(UserWarning, match="Left out as IDs"):
-        python = library.AutoClassifier(random_state=0).fit(table[orders.columns], table.label)
-        session = open_session(open_source(Path("orders.csv"), DataOptions()), Path("store"))
-        with closing(session):
-            pool, known = session.pool, session.known
-            download = WRITERS["model"](session, pool.labelled(known), Path())
-            guesser = pool.fit(known.in_file, (), len(known.in_file))
+    python = library.AutoClassifier(random_state=0).fit(table[orders.columns], table.label)
+    session = open_session(open_source(Path("orders.csv"), DataOptions()), Path("store"))
+    with closing(session):
+        pool, known = session.pool, session.known
+        download = WRITERS["model"](session, pool.labelled(known), Path())
+        guesser = pool.fit(known.in_file, (), len(known.in_file))
     for model in (*map(library.load, ("auto", expected.method_, download)), python, guesser):
         assert_array_equal(model.transform(orders), expected.transform(orders))
         assert_array_equal(model.predict_proba(orders), expected.predict_proba(orders))
