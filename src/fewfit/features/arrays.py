@@ -1,12 +1,12 @@
 """The encoders of ready-made features: a matrix from Python, and one from a file."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.common.messages import InputError, listing, notify
+from fewfit.common.messages import InputError, notify
 from fewfit.compute.scaling import sampled_rows
 from fewfit.features.encoders import Vectors
 from fewfit.features.inputs import ArrayTable
@@ -58,12 +58,7 @@ class ArrayEncoder:
     def _numbers(self, table: Table) -> Floats:
         if len(table.columns) > self.n_features and not self.names:
             table = table.without([table.find("label")])
-        names: list[Any] = list(map(table.find, self.names)) if self.names else table.columns
-        if absent := [own for own, name in zip(self.names or (), names, strict=False) if not name]:
-            raise InputError(
-                f"The model needs {listing(absent)}, but {table.name} has no such column; "
-                f"its columns are {listing(table.columns)}."
-            )
+        names = table.needed(self.names) if self.names else table.columns
         values = [read_cells(table, name, "number").values for name in names]
         return np.array(values, np.float64).reshape(len(names), len(table)).T
 

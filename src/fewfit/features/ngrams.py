@@ -16,7 +16,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.common.messages import InputError, listing, notify, parameter
+from fewfit.common.messages import notify, parameter
 from fewfit.tables import Column, Table, distinct
 from fewfit.tables.inference import FREE_TEXT, IDENTIFIER
 from fewfit.tables.spelling import tidy
@@ -64,15 +64,10 @@ class NgramEncoder:
         return encoder, encoder.transform(table)
 
     def transform(self, table: Table) -> Matrix:
-        if (name := table.find(self.name)) is None and table.are_records:
+        if table.find(self.name) is None and table.are_records:
             notify(f"Rows of {table.name} have no {self.name!r}, which counts as missing.")
             return np.zeros((len(table), len(self.features)), np.float32)
-        if name is None:
-            raise InputError(
-                f"The model needs {self.name!r}, but {table.name} has no such column; "
-                f"its columns are {listing(table.columns)}."
-            )
-        texts, positions = distinct(table.cells[name])
+        texts, positions = distinct(table.cells[table.needed([self.name])[0]])
         occurrences, words = _words(texts)
         cutter = CountVectorizer(vocabulary=self.ngrams, dtype=np.float32, **_CUTTING)
         vectors = occurrences @ (cutter.transform(words) @ self.weights)

@@ -1,6 +1,5 @@
 """Files and frames to feature matrices, and labels to and from batches."""
 
-from fewfit.tables.amounts import read_amounts
 from fewfit.tables.batches import (
     PREDICTION,
     ROW,
@@ -15,7 +14,7 @@ from fewfit.tables.cells import distinct, is_text, stored_text
 from fewfit.tables.columns import FEATURE_RULES, Column
 from fewfit.tables.encoder import TableEncoder, report_left_out
 from fewfit.tables.frames import read_table
-from fewfit.tables.labels import Labels, match_class, read_labels, tidy_label
+from fewfit.tables.labels import Labels, match_class, read_amounts, read_labels, tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import atomic, check_folder, csv_output, draft_of, inert
 from fewfit.tables.overwriting import holds_labels

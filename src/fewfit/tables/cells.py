@@ -27,24 +27,21 @@ def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.chunked_array([chunk.storage for chunk in cells.chunks], kind.storage_type)
     if pa.types.is_run_end_encoded(kind):
         return plain(pc.run_end_decode(cells))
-    if pa.types.is_dictionary(kind) and not _suits_dictionary(kind):
-        values = plain(pa.chunked_array([], kind.value_type)).type
+    if pa.types.is_dictionary(kind):
+        values = plain(pa.chunked_array([], kind.value_type))
+        is_plain = values.type == kind.value_type and not is_opaque(values)
+        if is_plain and pa.types.is_signed_integer(kind.index_type):
+            return cells
         chunks = [
             plain(pa.chunked_array([chunk.dictionary])).combine_chunks().take(chunk.indices)
             for chunk in cells.chunks
         ]
-        decoded = pa.chunked_array(chunks, values)
+        decoded = pa.chunked_array(chunks, values.type)
         return decoded if is_opaque(decoded) else decoded.dictionary_encode()
     if pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
         return pa.chunked_array([cells.to_pylist()], pa.list_(kind.value_type))
     simpler = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
     return next((cells.cast(to) for view, to in simpler.items() if kind == view), cells)
-
-
-def _suits_dictionary(kind: pa.DictionaryType) -> bool:
-    values = pa.chunked_array([], kind.value_type)
-    is_plain = plain(values).type == values.type and not is_opaque(values)
-    return is_plain and bool(pa.types.is_signed_integer(kind.index_type))
 
 
 def stored_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

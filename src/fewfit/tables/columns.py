@@ -14,14 +14,7 @@ from fewfit.common.messages import InputError, notify
 from fewfit.tables.cells import as_text, distinct
 from fewfit.tables.dates import CALENDAR, read_dates
 from fewfit.tables.numbers import WILD, read_numbers
-from fewfit.tables.spelling import (
-    MISSING,
-    Reading,
-    Style,
-    canonical,
-    folded,
-    read_booleans,
-)
+from fewfit.tables.spelling import MISSING, Reading, Style, canonical, folded, read_booleans
 from fewfit.tables.table import Spelling, Table
 
 LARGEST = 1e30  # times a column's scale: float32 features leave room above this for sums

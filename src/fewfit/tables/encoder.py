@@ -85,15 +85,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """The features, one row for each row of X."""
         check_is_fitted(self)
         table = self._with_foreign_mark(self._with_absent_keys(as_table(X)))
-        names = [table.find(column.name) for column in self._used]
-        if None in names:
-            absent = [c.name for c, name in zip(self._used, names, strict=True) if name is None]
-            raise InputError(
-                f"The model needs {listing(absent)}, but {table.name} has no such column; "
-                f"its columns are {listing(table.columns)}."
-            )
+        names = table.needed([column.name for column in self._used])
         with workers(-1 if len(table) > _BLOCK_ROWS else 1) as threads:
-            pairs = zip(self._used, map(str, names), strict=True)
+            pairs = zip(self._used, names, strict=True)
             parsed = _by_column(threads, lambda pair: pair[0].parse(table, pair[1]), pairs)
             return self._features(parsed, len(table), threads)
 

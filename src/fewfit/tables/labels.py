@@ -1,4 +1,4 @@
-"""Labels: kept as written, checked for slips, and numbered for the estimators."""
+"""A target column: as labels, which are kept as written and checked for slips, or as amounts."""
 
 import re
 import unicodedata
@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from fewfit.common.labels import MAX_CLASSES, UNLABELLED
-from fewfit.common.messages import InputError, listing, notify
+from fewfit.common.messages import InputError, listing, notify, parameter
 from fewfit.tables.cells import distinct
+from fewfit.tables.columns import announce, example, read_cells
 from fewfit.tables.spelling import PLAIN_NUMBER, canonical
+from fewfit.tables.table import Table
 
 _NEARLY_ALL = 0.7
 _MANY_VALUES = 200
@@ -91,6 +93,22 @@ def read_labels(cells: pa.ChunkedArray, column: str) -> Labels:
         if name and len({unicodedata.normalize("NFC", form) for form in forms}) > 1:
             notify(f"Labels {listing(forms)} differ only in spaces, and count as {name!r}.")
     return Labels(positions, written).renamed(names)
+
+
+def read_amounts(table: Table, name: str) -> Any:
+    """Column `name` as float64, by the table's spelling, with NaN where a row has no amount.
+
+    A cell that is no number is announced. A column of nothing but such cells is refused.
+    """
+    reading = read_cells(table, name, "number")
+    if len(reading.unread) > reading.n_read:
+        raise InputError(
+            f"Column {name!r} does not hold amounts: it has "
+            f"{example(table, name, reading.unread[0])}; "
+            f"for classes, pass {parameter('task', 'classification')}."
+        )
+    announce(table, name, reading, "number")
+    return reading.values.astype(np.float64)
 
 
 def refuse_non_classes(sample: Sequence[str], count: int, n_rows: int, column: str) -> None:

@@ -174,7 +174,7 @@ def _without_signs(words: pa.Array, trained: Style | None) -> tuple[pa.Array, st
         doubt = f"numbers have the unit {names[0]!r}, and had none in training; check their scale"
         return pc.if_else(pc.equal(units, ""), words, digits), None, doubt
     unit = trained.unit if trained else names[0]
-    return (pc.if_else(pc.equal(units, unit), digits, words) if unit else words), unit, ""
+    return pc.if_else(pc.equal(units, unit), digits, words) if unit else words, unit, ""
 
 
 def spelled(words: pa.Array, mark: str) -> Any:

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -92,6 +92,15 @@ class Table:
             )
         return found
 
+    def needed(self, names: Sequence[str]) -> list[str]:
+        """The table's own names for the columns that a model reads."""
+        if absent := [name for name in names if self.find(name) is None]:
+            raise InputError(
+                f"The model needs {listing(absent)}, but {self.name} has no such column; "
+                f"its columns are {listing(self.columns)}."
+            )
+        return [str(self.find(name)) for name in names]
+
     def text(self, column: str) -> pa.ChunkedArray:
         """A column as text, with null for an empty cell."""
         return as_text(self.cells[column])
@@ -178,48 +187,29 @@ def as_table(X: Any) -> Table:
         if len(getattr(X, "shape", "2D")) == 2:
             return Table(plain_columns(_arrow_table(X), "The table"))
         raise InputError(_NO_TABLE)
-    frame = _as_frame(X)
-    header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
-    arrays = [_arrow_column(series) for _, series in frame.items()]
-    cells = plain_columns(pa.table(arrays, names=header), "The table")
-    styles = json.loads(frame.attrs.get(STYLES, "{}"))
-    return Table(cells, styles=styles, are_records=_are_records(X))
-
-
-def _are_columns(X: Any) -> bool:
-    """Whether X is a dict of several lists of one length, and so no record."""
-    if (
-        not isinstance(X, Mapping)
-        or len(X) < 2
-        or not all(map(pd.api.types.is_list_like, X.values()))
-    ):
-        return False
-    return dict not in map(type, X.values()) and len(set(map(len, X.values()))) == 1
-
-
-def _are_records(X: Any) -> bool:
-    if _are_columns(X):
-        return False
-    if isinstance(X, list | tuple):
-        return bool(X) and all(isinstance(row, Mapping | pd.Series) for row in X)
-    return isinstance(X, Mapping) or (
-        isinstance(X, pd.Series) and X.index.inferred_type == "string"
-    )
-
-
-def _as_frame(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if _are_columns(X):
-        return pd.DataFrame({name: list(cells) for name, cells in X.items()})
-    if _are_records(X):
-        records = X if isinstance(X, list | tuple) else [X]
-        return pd.DataFrame([flattened(dict(record)) for record in records], dtype=object)
-    if isinstance(X, list | tuple):
+    is_row = isinstance(X, pd.Series) and X.index.inferred_type == "string"
+    is_record = is_row or (isinstance(X, Mapping) and not _are_columns(X.values()))
+    rows = X if isinstance(X, list | tuple) else [X] if is_record else []
+    are_records = bool(rows) and all(isinstance(row, Mapping | pd.Series) for row in rows)
+    if are_records:
+        X = pd.DataFrame([flattened(dict(record)) for record in rows], dtype=object)
+    elif isinstance(X, Mapping):
+        X = pd.DataFrame({name: list(cells) for name, cells in X.items()})
+    elif rows is X:
         X = np.array(X, object)  # without a type, one text would turn every cell to text
     if sparse.issparse(X) or np.ndim(X) != 2:
         raise InputError(_NO_TABLE)
-    return pd.DataFrame(X)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
+    arrays = [_arrow_column(series) for _, series in frame.items()]
+    cells = plain_columns(pa.table(arrays, names=header), "The table")
+    return Table(cells, styles=json.loads(frame.attrs.get(STYLES, "{}")), are_records=are_records)
+
+
+def _are_columns(cells: Collection[Any]) -> bool:
+    """Whether a dict's values are several lists of one length, so that it is no record."""
+    are_lists = all(pd.api.types.is_list_like(c) and type(c) is not dict for c in cells)
+    return len(cells) > 1 and are_lists and len(set(map(len, cells))) == 1
 
 
 def flattened(record: dict[str, Any]) -> dict[str, Any]:
