@@ -101,3 +101,15 @@ def test_simulate_scores_the_model_of_fit_on_its_features(fewfit, orders, fitted
     model = library.load("fit")
     assert settings(simulated) == settings(model)
     assert_array_equal(simulated.transform(orders), model.transform(orders))
+
+
+def test_train_gives_the_populations_probabilities_and_a_balanced_decision(fewfit):
+    random = np.random.default_rng(0)
+    is_rare = random.random(3000) < 0.1
+    frame = pd.DataFrame({"x": random.normal(2.0 * is_rare), "label": np.where(is_rare, "a", "b")})
+    frame.to_csv("data.csv", index=False)
+    fewfit("train", "data.csv", "-o", "model")
+    model = library.load("model")
+    assert model.predict_proba(frame)[:, 0].mean() == pytest.approx(0.1, abs=0.02)
+    is_flagged = model.predict(frame) == "a"
+    assert min(is_flagged[is_rare].mean(), 1 - is_flagged[~is_rare].mean()) > 0.75

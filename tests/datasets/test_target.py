@@ -83,7 +83,8 @@ def test_whole_numbers_are_amounts_if_a_column_follows_their_order(seed, top, n)
     random = np.random.default_rng(seed)
     marks = random.integers(1, top + 1, n)
     frame = pd.DataFrame(random.normal(size=(n, 20))).add_prefix("noise")
-    frame["hours"] = marks + random.normal(0, top / 4, n)
+    sides = random.choice([-1, 1], n) if seed % 2 else 1  # as of a distance from an ideal
+    frame["hours"] = sides * marks + random.normal(0, top / 4, n)
     codes = random.permutation(top)[marks - 1]
     for labels, task in ((marks, "regression"), (codes, "classification")):
         rows = np.argsort(labels)  # so that the counter follows them too

@@ -208,3 +208,17 @@ def test_onnx_needs_no_matrix_of_all_rows_and_vectors(export):
         print(peak() - before)
     """
     assert int(subprocess.check_output([sys.executable, "-c", program])) < 30_000  # kB, of 240 MB
+
+
+@pytest.mark.parametrize("method", ["gp", "svm"])
+def test_columns_follow_the_sorted_classes_whichever_is_commonest(method, export, by_onnx):
+    X, y = problem(3)
+    y = np.array(["c", "a", "b"])[y]
+    model = AutoClassifier(method, scoring="balanced_accuracy", random_state=0).fit(X[:N], y[:N])
+    label, values = vars(by_onnx(model, X)).values()
+    assert export(model, "onnx")["labels"] == ["a", "b", "c"]
+    assert texts(label) == texts(model.predict(X))
+    if method == "gp":
+        np.testing.assert_allclose(values, model.predict_proba(X), atol=1e-4)
+    else:
+        assert (values[label[:, None] == model.classes_] == values.max(axis=1)).all()

@@ -82,7 +82,7 @@ def _could_be_codes(values: Floats, counts: Indices) -> bool:
 
 
 def _is_followed(numbers: Floats, inputs: Table, rows: Indices) -> bool:
-    """Whether the mean of some feature rises or falls from value to value, beyond chance."""
+    """Whether some feature's mean or spread rises or falls with the value, beyond chance."""
     if sparse.issparse(inputs.matrix):
         return False
     try:
@@ -91,7 +91,9 @@ def _is_followed(numbers: Floats, inputs: Table, rows: Indices) -> bool:
     except InputError:
         return False
     some = sampled_rows(len(rows))
-    means = pd.DataFrame(features[rows[some]], dtype=float).groupby(numbers[some]).mean()
+    frame = pd.DataFrame(features[rows[some]], dtype=float)
+    moments = pd.concat([frame, (frame - frame.mean()) ** 2], axis=1, ignore_index=True)
+    means = moments.groupby(numbers[some]).mean()
     means = means.loc[:, means.nunique() > 1]
     if means.empty:
         return False
