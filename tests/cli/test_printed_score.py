@@ -170,3 +170,9 @@ def test_correcting_an_audited_row_corrects_its_copies(fewfit):
     lines.assign(label=lines["suggested"]).to_csv("audit.csv", index=False)
     report = fewfit("fit", "data.csv", "audit.csv", "-o", "model.fewfit", "--json").json
     assert (report["score"]["accuracy"], report["score"]["units"]) == (1, 50)
+
+
+@pytest.mark.parametrize(("n_rows", "flags"), [(2, ()), (4, ()), (2, ("--group", "x0"))])
+def test_too_few_rows_for_a_score_still_give_a_model(fit, n_rows, flags):
+    frame = noise(np.random.default_rng(0), n_rows).assign(label=np.arange(n_rows) + 0.5)
+    assert fit(frame, "--task", "regression", "--json", *flags).json["score"] is None

@@ -157,3 +157,11 @@ def test_a_fit_takes_groups_and_an_order():
     assert AutoRegressor().fit(frame, X[:, 0], order="site").columns_[-1].n_features
     with pytest.raises(ValueError, match="`order=` has 3 values for 60 rows"):
         AutoRegressor().fit(frame, X[:, 0], order=[1, 2, 3])
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), AutoClassifier("knn")])
+def test_copies_of_the_rows_that_are_scored_do_not_narrow_the_interval(model):
+    X, y = blobs(2)
+    model.fit(X[:300], y[:300])
+    once, often = (evaluate(model, np.tile(X[300:], (k, 1)), np.tile(y[300:], k)) for k in (1, 9))
+    assert np.ptp(often["intervals"]["accuracy"]) > 0.7 * np.ptp(once["intervals"]["accuracy"])

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fewfit.common.messages import collecting_notices
-from fewfit.datasets import Dataset, Folds, LabelledData, TooFewRows
+from fewfit.common.messages import InputError, collecting_notices
+from fewfit.datasets import Dataset, Folds, LabelledData
 from fewfit.datasets.ranks import record_dates
 from fewfit.models import AutoModel
 from fewfit.scores import SCORES, Outcomes, intervals_of
@@ -25,6 +25,7 @@ Report = dict[str, Any]
 _FOLDS = 5
 _STRETCHES = 4  # the latest ones: an earlier one has too few rows before it to train on
 _ENOUGH_ROWS, _ENOUGH_TO_COMPARE = 2_000, 500  # know an accuracy to about 2 points, and to 4
+_LEAST_SHARE = 0.05  # of a time limit, for a fold
 _COMPARED = ("r2", "rmse", "auc", "accuracy", "log_loss")
 
 
@@ -33,7 +34,7 @@ def assess(
     data: LabelledData,
     unencoded: LabelledData,
     importances: dict[str, float],
-    deadline: float = math.inf,
+    deadline: float,
 ) -> Report | None:
     """Scores on rows that copies of the model did not see, or None if those are too few.
 
@@ -44,20 +45,19 @@ def assess(
         if (report := tester.report(data, _ENOUGH_ROWS)) is None or not isinstance(data, Dataset):
             return report
         assert isinstance(unencoded, Dataset)
-        is_plain = report["held_out"] == "shuffled"
         names = [use for use in model.columns_ if use.kind == "date" or use in model.choices.ignore]
-        dates = is_plain and tester.has_time and record_dates(data.table, names, data.target.rows)
-        if dates:
+        may_check = report["held_out"] == "shuffled" and tester.has_time
+        if may_check and (dates := record_dates(data.table, names, data.target.rows)):
             dated = replace(data, units=replace(data.units, times=dates[1]))
-            if (report := _with_later_rows(tester, dated, dates[0], report))["held_out"] == "later":
-                data = dated
+            report = _with_later_rows(tester, dated, dates[0], report)
+            data = dated if report["held_out"] == "later" else data
         if suspects := telling_columns(data, data.features(model.choices), importances):
-            choices = model.choices.without(suspects)
-            without = None
+            report |= {"suspects": suspects, "without_suspects": None}
             if tester.has_time:
-                others = replace(data, inputs=unencoded.inputs).encoded(choices)
-                without = tester.report(others, _ENOUGH_TO_COMPARE)
-            report |= {"suspects": suspects, "without_suspects": without}
+                rest = replace(data, inputs=unencoded.inputs).encoded(
+                    model.choices.without(suspects)
+                )
+                report["without_suspects"] = tester.report(rest, _ENOUGH_TO_COMPARE)
     return report
 
 
@@ -112,11 +112,13 @@ class _Tester:
     def folds(self, data: LabelledData, n_rows: int) -> Iterator[Fold]:
         """One fold, and more while there is time. They pass over picked rows where they can."""
         count, units = _FOLDS, data.units
-        if isinstance(data, Dataset):
+        if isinstance(data, Dataset) and (units.is_grouped or units.is_ordered):
             count = int(np.clip(units.take(data.target.rows).most_folds, 2, _FOLDS))
         planned = _STRETCHES if units.is_ordered else min(count, count * n_rows / data.n_labelled)
-        seconds = max(self.deadline - time.monotonic(), 0.01) / (math.ceil(planned) + 1)
-        model = clone(self.model).set_params(time_limit=seconds if seconds < math.inf else None)
+        model = clone(self.model)
+        if model.time_limit:
+            seconds = (self.deadline - time.monotonic()) / (math.ceil(planned) + 1)
+            model.time_limit = max(seconds, _LEAST_SHARE * model.time_limit)
         wanted = Folds(count, seed=model.random_state, avoid_picked=True, latest_first=True)
         folds = out_of_fold(OwnModel(model), data, wanted)
         try:
@@ -124,7 +126,7 @@ class _Tester:
                 yield fold
                 if not self.has_time:
                     return
-        except TooFewRows:
+        except InputError:  # a fold has too few rows to train on
             return
 
     def summary(self, data: LabelledData, folds: list[Fold], ahead: bool = True) -> Report:

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -60,6 +61,12 @@ def evaluate(
     check_is_fitted(model)
     if isinstance(data, Dataset):
         data.require_labels()
+        if isinstance(model, AutoModel):
+            data = data if data.n_labelled == len(data.table) else data.take(data.target.rows)
+            features = model.transform_.encode(data.inputs)
+            data = replace(data, inputs=features).with_copies(features)
+        else:
+            data = data.with_copies(comparable(X))
     classes, codes = predictor.classes, None
     if classes is not None:
         classes, codes = _in_terms_of(
