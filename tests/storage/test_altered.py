@@ -36,11 +36,14 @@ METHODS = (
 X = np.load(FIXTURES / "v1" / "matrix-train.npy")
 CODES = np.arange(len(X)) % 3
 FRAME = pd.DataFrame(X, columns=list("abcd")).assign(kind=np.array(list("xyz"))[CODES])
+JOBS = ["engineer", "producer", "designer"]
+TITLES = pd.DataFrame({"title": [f"{JOBS[n % 3]} {n}" for n in range(len(X))]})
 # Each model, its rows and its classes. A new kind of stored part needs a model here that holds it.
 SUBJECTS = {
     "classes": (AutoClassifier(scoring="gmean", random_state=0), FRAME, CODES),
     "two classes": (AutoClassifier(random_state=0), X, CODES > 0),
     "amounts": (AutoRegressor(random_state=0), FRAME, CODES),
+    "short texts": (AutoClassifier(random_state=0), TITLES, CODES),
     "tuned": (AutoClassifier("svm", random_state=0), sparse.csr_array(X), CODES),
     "svc": (fewfit.SVC(probability=True, random_state=0), X, CODES),
     "svr": (fewfit.SVR(kernel="poly"), X, CODES),

@@ -46,6 +46,8 @@ SCHEMAS = (
         ),
         consistent=lambda encoder: (
             len(set(encoder.ngrams)) == len(encoder.ngrams) == len(encoder.weights) > 0
+            and encoder.weights.dtype == "float32"
+            and abs(encoder.weights).max() < 1e3  # an IDF times a part of a unit vector
         ),
     ),
     Schema(
