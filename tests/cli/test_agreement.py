@@ -13,7 +13,7 @@ from fewfit.datasets.fingerprints import row_hashes
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.opening import open_session
 from fewfit.models import AutoModel
-from fewfit.workflow import DataOptions, open_source
+from fewfit.workflow import DataOptions, open_data
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out as IDs")
 
@@ -56,7 +56,7 @@ def test_fit_train_python_and_the_page_make_one_model(fewfit, orders):
         fewfit("train", "orders.csv", "--method", method, "-o", method)
     table = library.read_table("orders.csv")
     python = library.AutoClassifier(random_state=0).fit(table[orders.columns], table.label)
-    session = open_session(open_source(Path("orders.csv"), DataOptions()), Path("store"))
+    session = open_session(open_data(Path("orders.csv"), DataOptions()), Path("store"))
     with closing(session):
         pool, known = session.pool, session.known
         download = WRITERS["model"](session, pool.labelled(known), Path())

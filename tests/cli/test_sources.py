@@ -13,7 +13,7 @@ from PIL import Image
 
 from fewfit import load
 from fewfit.label_files.resuming import resume
-from fewfit.workflow import DataOptions, open_source
+from fewfit.workflow import DataOptions, open_data
 
 FOODS = ["bread", "cheese", "apples", "soup", "pasta", "cake"]
 CITIES = ["Paris", "Rome", "Tokyo", "Lima", "Cairo", "Oslo"]
@@ -45,7 +45,7 @@ def unlabelled(animals):
 
 
 def fill_store(data, labels, **options):
-    source = open_source(Path(data), DataOptions(**options))
+    source = open_data(Path(data), DataOptions(**options))
     with closing(resume(Path("store"), source, False)) as store:
         for row, label in labels.items():
             store.record(row, label, spot_check=False, tab="", replaces=None)

@@ -13,7 +13,7 @@ from fewfit.label_files.alignment import pair_in_order
 from fewfit.label_files.digests import digest_of
 from fewfit.label_files.resuming import resume
 from fewfit.tables import open_table
-from fewfit.workflow import DataOptions, open_source
+from fewfit.workflow import DataOptions, open_data
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINES = ["1,red", "2,blue", "3,red", "4,green", "5,blue"]
@@ -31,7 +31,7 @@ def data(tmp_path):
 
 def rewritten(path, lines, header="size,colour", end="\n"):
     path.write_text(end.join([header, *lines, ""]), newline="")
-    return open_source(path, DataOptions())
+    return open_data(path, DataOptions())
 
 
 def labels(path, source):
@@ -40,14 +40,14 @@ def labels(path, source):
 
 
 def test_version_1_is_still_read():
-    source = open_source(FIXTURES / "store-v1.csv", DataOptions())
+    source = open_data(FIXTURES / "store-v1.csv", DataOptions())
     assert labels(FIXTURES / "store-v1.sqlite", source) == {1: "dög", 3: "dog", 4: ""}
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 @pytest.mark.parametrize("name", ["index.parquet", "ids.xlsx", "weka.arff"])
 def test_a_store_opens_whatever_the_readers_now_make_of_its_file(tmp_path, name, version):
-    source = open_source(FIXTURES / "stores" / name, DataOptions())
+    source = open_data(FIXTURES / "stores" / name, DataOptions())
     path = Path(shutil.copy(FIXTURES / "stores" / f"{name}.{version}.sqlite", tmp_path))
     before = path.read_bytes()
     assert labels(path, source) == {1: "cat", 3: "dog", 4: ""}

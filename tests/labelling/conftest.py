@@ -11,7 +11,7 @@ import pytest
 from fewfit.label_files import store_beside
 from fewfit.labelling.opening import open_session
 from fewfit.labelling.serving import address, create_server, listen
-from fewfit.workflow import DataOptions, open_source
+from fewfit.workflow import DataOptions, open_data
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def session_for():
     with ExitStack() as stack:
 
         def session_for(data, accept_changes=False, **options):
-            source = open_source(data, DataOptions(**options))
+            source = open_data(data, DataOptions(**options))
             session = open_session(source, store_beside(data), accept_changes=accept_changes)
             return stack.enter_context(closing(session))
 

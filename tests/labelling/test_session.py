@@ -19,7 +19,7 @@ from fewfit.labelling.picker import Picker
 from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.review import doubtful_cards
 from fewfit.labelling.session import FILE_ANSWER, Tab
-from fewfit.workflow import DataOptions, open_source, with_labels
+from fewfit.workflow import DataOptions, open_data, with_labels
 
 TAB = Tab("one")
 
@@ -160,7 +160,7 @@ def test_a_tiny_pool_is_labelled_to_the_end(tmp_path, session_for, text):
 
 
 def trained(data, *more):
-    source = open_source(data, DataOptions())
+    source = open_data(data, DataOptions())
     return with_labels(source, [store_beside(data), *more], task=None)
 
 

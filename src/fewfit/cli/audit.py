@@ -31,10 +31,10 @@ def audit(
     options = data_options(file, columns)
     workflow.check_output(output, [data, *(labels or ()), file.vectors], columns.target)
     with working():
-        source = workflow.open_source(data, options)
-        dataset = workflow.with_labels(source, labels or (), options.task)
+        given = workflow.open_data(data, options)
+        dataset = workflow.with_labels(given, labels or (), options.task)
         suspects = workflow.audit(
-            dataset, model=AutoClassifier(**source.columns.parameters(), random_state=seed)
+            dataset, model=AutoClassifier(**given.columns.parameters(), random_state=seed)
         )
     write_audit(suspects, dataset, output)
     if output:

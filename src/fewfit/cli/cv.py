@@ -56,10 +56,10 @@ def cv(
     training = replace(training, method=training.method or ("svm" if is_fixed_svm else "auto"))
     options = data_options(file, columns, training.labels_are())
     check_settings(training, scheduler)
-    with working(), opened(data, labels, options, scheduler) as source:
+    with working(), opened(data, labels, options, scheduler) as given:
         report = cross_validate(
-            model_for(source, training),
-            source.data,
+            model_for(given, training),
+            given.data,
             groups=group,
             order=order,
             folds=folds,

@@ -27,7 +27,7 @@ def embed(
 
     from fewfit.embedding import FILE
     from fewfit.tables import atomic
-    from fewfit.workflow import check_output, open_source
+    from fewfit.workflow import check_output, open_data
 
     if output.suffix.lower() != ".npy":
         raise InputError(f"Vectors are written in NumPy's format; give -o {output.stem}.npy.")
@@ -35,7 +35,7 @@ def embed(
         raise InputError("Give a folder of images, or a table and --text COL, and no --vectors.")
     check_output(output, [data])
     with working():
-        opened = open_source(data, data_options(file, ColumnOptions(target="")))
+        opened = open_data(data, data_options(file, ColumnOptions(target="")))
         dataset = opened.dataset
         vectors = dataset.features(opened.columns).matrix
     if data.is_dir():

@@ -43,7 +43,7 @@ def label(
     from fewfit.labelling.lock import ServerLock
     from fewfit.labelling.opening import open_session
     from fewfit.labelling.serving import address, create_server, listen
-    from fewfit.workflow import open_source
+    from fewfit.workflow import open_data
 
     store = store or store_beside(data)
     with ExitStack() as stack:
@@ -56,7 +56,7 @@ def label(
         listener = stack.enter_context(listen(port))
         lock.publish(url := address(listener))
         with working(), _recording_warnings() as notices:
-            opened = open_source(data, data_options(file, columns))
+            opened = open_data(data, data_options(file, columns))
             session = open_session(opened, store, seed, accept_changes)
         stack.enter_context(closing(session))
         session.notices = notices

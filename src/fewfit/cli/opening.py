@@ -10,7 +10,7 @@ from fewfit.datasets import LabelledData
 from fewfit.features import ColumnChoices
 from fewfit.models import AutoModel
 from fewfit.tables import check_folder
-from fewfit.workflow import DataOptions, Wanted, open_source, with_labels
+from fewfit.workflow import DataOptions, Wanted, open_data, with_labels
 
 
 class Opened(NamedTuple):
@@ -25,9 +25,9 @@ def opened(
 ) -> Iterator[Opened]:
     """DATA with its labels: in this process, or on the cluster for as long as the block lasts."""
     if scheduler is None:
-        source = open_source(data, options)
-        dataset = with_labels(source, label_files or (), options.task)
-        yield Opened(dataset, source.columns, source.folder)
+        given = open_data(data, options)
+        dataset = with_labels(given, label_files or (), options.task)
+        yield Opened(dataset, given.columns, given.folder)
         return
     from fewfit import cluster
 

@@ -50,13 +50,13 @@ def simulate(
     """
     from fewfit.active import NEED_CLASSES
     from fewfit.common.plotting import check_drawable
-    from fewfit.workflow import open_source, simulation, with_labels
+    from fewfit.workflow import open_data, simulation, with_labels
 
     check_drawable(plot)
     if task is None and not NEED_CLASSES.isdisjoint(strategy or ()):
         task = "classification"
     with working():
-        opened = open_source(data, data_options(file, columns, task))
+        opened = open_data(data, data_options(file, columns, task))
         dataset = with_labels(opened, (), task).for_training()
         if unlabelled := len(dataset.table) - dataset.n_labelled:
             say(f"Leaving out {unlabelled:,} rows without a label.")

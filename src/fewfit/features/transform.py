@@ -14,7 +14,6 @@ from sklearn import config_context
 
 from fewfit.common.arrays import Indices, Matrix
 from fewfit.common.messages import InputError, listing, parameter
-from fewfit.compute.blocks import WIDE_BLOCK, leading_block
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.scaling import Scaler, sampled_rows
 from fewfit.features.embedded import EmbeddingEncoder
@@ -153,20 +152,11 @@ class Features(Table):
         rows = self.matrix
         return int(rows.starts[-1] if isinstance(rows, RowSource) else rows.shape[0])
 
-    def scaled(self) -> Matrix:
-        return self.transform.scaler_.apply(self.matrix)
-
     def sample(self) -> Matrix:
         """A copy of the unscaled rows that a scaler measures."""
         rows = self.matrix
         is_spread = isinstance(rows, RowSource)
         return rows.scaling_sample() if is_spread else rows[sampled_rows(len(self))]
-
-    @property
-    def is_embedding(self) -> bool:
-        """Whether most of the distance between rows lies in pixels or an embedding."""
-        scaler = self.transform.scaler_
-        return leading_block(scaler.apply(self.sample()), scaler.blocks_) >= WIDE_BLOCK
 
 
 def side_by_side(blocks: list[Matrix]) -> Matrix:

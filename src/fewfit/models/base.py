@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,19 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.datasets import Fingerprints, LabelledData, Task, TrainingSet
+from fewfit.datasets import (
+    Dataset,
+    Fingerprints,
+    LabelledData,
+    Target,
+    Task,
+    TrainingSet,
+    dataset_of,
+)
+from fewfit.datasets.ranks import with_units
 from fewfit.features import ColumnChoices, ColumnUse, Transform
 from fewfit.models import inspection, novelty
-from fewfit.models.methods import Fitted
+from fewfit.models.methods import Fitted, Settings, fit_method
 
 
 class AutoModel(BaseEstimator, ABC):
@@ -40,6 +49,26 @@ class AutoModel(BaseEstimator, ABC):
     id_column_: str | None
     reference_: Matrix | None  # the scaled features of some training rows
     trained_on_: Fingerprints | None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        order: Any = None,
+    ) -> Self:
+        """Encode and scale from all rows, and fit to the labelled ones.
+
+        `groups` and `order` are as in `cross_validate`, for the folds that the fit itself draws.
+        """
+        (settings := Settings.of(self)).check(self.task)
+        data = dataset_of(X, y, self.task, sample_weight)
+        data = with_units(data.for_training(getattr(self, "positive", None)), groups, order)
+        training = data.training_set(self.choices)
+        self._adopt(data, training, fit_method(settings, training))
+        return self
 
     @property
     def task(self) -> Task:
@@ -102,9 +131,15 @@ class AutoModel(BaseEstimator, ABC):
         """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""
         self.transform_ = training.transform
         self.reference_ = None if hasattr(fitted.estimator, "rows_") else training.reference
-        self.estimator_, self.method_, self.reason_ = fitted
+        self.estimator_, self.method_, self.reason_, _ = fitted
         self.target_, self.id_column_ = data.target.name, data.id_column
         self.trained_on_ = training.fingerprints
+
+    def _truth(self, X: Any, y: Any, sample_weight: Any) -> tuple[Target, Floats | None]:
+        """The labels to score against, and the weights of the labelled rows."""
+        data = dataset_of(X, y, self.task, sample_weight)
+        assert isinstance(data, Dataset)
+        return data.target, None if data.weights is None else data.weights[data.target.rows]
 
     def _scaled(self, X: Any) -> Matrix:
         """X's scaled features. The estimator is handed the present `n_jobs` on the way."""

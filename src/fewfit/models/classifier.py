@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
 from fewfit.common.messages import InputError, listing, parameter
-from fewfit.datasets import Dataset, dataset_of
-from fewfit.datasets.ranks import with_units
+from fewfit.datasets import LabelledData, TrainingSet
 from fewfit.datasets.target import class_names
 from fewfit.models import decision, inspection
 from fewfit.models.base import AutoModel
-from fewfit.models.methods import Settings, fit_method, method_of
+from fewfit.models.methods import Fitted
 from fewfit.scores import Scoring
 from fewfit.tables import match_class
 
@@ -111,34 +110,6 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        order: Any = None,
-    ) -> Self:
-        """Encode and scale from all rows, and fit to the labelled ones.
-
-        `groups` and `order` are as in `cross_validate`, for the folds that the fit itself draws.
-        """
-        (settings := Settings.of(self)).check(self.task)
-        data = dataset_of(X, y, self.task, sample_weight).for_training(self.positive)
-        data = with_units(data, groups, order)
-        training, target = data.training_set(self.choices), data.target
-        fitted, weights = fit_method(settings, training), None
-        places = pd.Index(target.classes).get_indexer(training.target.classes)
-        if not method_of(settings).aims_itself:
-            probabilities = partial(_probabilities, fitted.estimator, places)
-            weights = decision.weights_for(self.scoring, target, training.pool, probabilities)
-        self.classes_, self.places_, self.decision_weights_ = target.classes_, places, weights
-        self.positive_ = None if target.positive is None else target.classes[target.positive]
-        self.singled_out_ = None if self.positive is None else self.positive_
-        self._adopt(data, training, fitted)
-        return self
-
     def predict(self, X: Any, threshold: float | None = None, positive: Any = None) -> NDArray[Any]:
         """Each row's class.
 
@@ -181,12 +152,10 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label, which may be spelled as in a file."""
-        data = dataset_of(X, y, self.task, sample_weight)
-        assert isinstance(data, Dataset)
-        rows, predicted = data.target.rows, self._decide(self._scaled(X))
-        truth = self.codes_of(data.target.classes)[data.target.y[rows]]
-        weights = None if data.weights is None else data.weights[rows]
-        return float(np.average(truth == predicted[rows], weights=weights))
+        target, weights = self._truth(X, y, sample_weight)
+        truth = self.codes_of(target.classes)[target.y[target.rows]]
+        predicted = self._decide(self._scaled(X))[target.rows]
+        return float(np.average(truth == predicted, weights=weights))
 
     def transform(self, X: Any) -> Matrix:
         """The encoded and scaled features."""
@@ -223,6 +192,17 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         if positive is None:
             fault = f"{parameter(purpose)} is about one class, and the model has {len(classes)}"
         raise InputError(f"{fault}; give {parameter('positive')} one of: {listing(classes)}.")
+
+    def _adopt(self, data: LabelledData, training: TrainingSet, fitted: Fitted) -> None:
+        target, weights = data.target, None
+        places = pd.Index(target.classes).get_indexer(training.target.classes)
+        if not fitted.is_aimed:
+            probabilities = partial(_probabilities, fitted.estimator, places)
+            weights = decision.weights_for(self.scoring, target, training.pool, probabilities)
+        self.classes_, self.places_, self.decision_weights_ = target.classes_, places, weights
+        self.positive_ = None if target.positive is None else target.classes[target.positive]
+        self.singled_out_ = None if self.positive is None else self.positive_
+        super()._adopt(data, training, fitted)
 
     def _decide(self, scaled: Matrix) -> Indices:
         if self.decision_weights_ is None:

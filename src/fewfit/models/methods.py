@@ -53,7 +53,7 @@ class Settings(NamedTuple):
         check_choice("method", self.method, METHODS)
         check_choice("effort", self.effort, ("auto", "fast", "full"))
         check_scoring(self.scoring)
-        method, named = method_of(self), parameter("method", self.method)
+        method, named = _method_of(self), parameter("method", self.method)
         if task not in method.fits:
             able = [name for name, other in METHODS.items() if task in other.fits]
             raise InputError(
@@ -87,10 +87,11 @@ class Method(NamedTuple):
 class Fitted(NamedTuple):
     estimator: Any
     method: str
-    reason: str  # why "auto" chose it
+    reason: str = ""  # why "auto" chose it
+    is_aimed: bool = False  # at `scoring`, already
 
 
-def method_of(settings: Settings) -> Method:
+def _method_of(settings: Settings) -> Method:
     is_fixed = settings.method == "svm" and not settings.given.keys().isdisjoint(_SVC_SETTINGS)
     return _FIXED_SVM if is_fixed else METHODS[settings.method]
 
@@ -98,9 +99,9 @@ def method_of(settings: Settings) -> Method:
 def fit_method(settings: Settings, training: TrainingSet) -> Fitted:
     task = training.target.task
     settings.check(task, isinstance(training.X, RowSource))
-    fitted = method_of(settings).fits[task](settings, training)
+    fitted = (method := _method_of(settings)).fits[task](settings, training)
     if not isinstance(fitted, Choice):
-        return Fitted(fitted, settings.method, "")
+        return Fitted(fitted, settings.method, is_aimed=method.aims_itself)
     plain = settings._replace(scoring="accuracy")  # so that the aim moves no probability
     return Fitted(METHODS[fitted.method].fits[task](plain, training), *fitted)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 from sklearn.base import RegressorMixin
@@ -12,11 +12,8 @@ from sklearn.metrics import r2_score
 from fewfit.common.arrays import Floats
 from fewfit.common.checks import check_count
 from fewfit.common.messages import InputError
-from fewfit.datasets import Dataset, dataset_of
-from fewfit.datasets.ranks import with_units
 from fewfit.models import inspection
 from fewfit.models.base import AutoModel
-from fewfit.models.methods import Settings, fit_method
 
 
 class AutoRegressor(RegressorMixin, AutoModel):
@@ -49,25 +46,6 @@ class AutoRegressor(RegressorMixin, AutoModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        order: Any = None,
-    ) -> Self:
-        """Encode and scale from all rows, and fit to those that have an amount.
-
-        `groups` and `order` are as in `cross_validate`, for the folds that the fit itself draws.
-        """
-        (settings := Settings.of(self)).check(self.task)
-        data = dataset_of(X, y, self.task, sample_weight).for_training()
-        training = with_units(data, groups, order).training_set(self.choices)
-        self._adopt(data, training, fit_method(settings, training))
-        return self
-
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Each row's amount, and with `return_std` its standard deviation, noise included."""
         scaled = self._scaled(X)
@@ -80,16 +58,13 @@ class AutoRegressor(RegressorMixin, AutoModel):
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise InputError(f"level must be above 0 and below 1, got {level!r}.")
         scaled = self._scaled(X)
-        low, high = self._with_intervals().predict_interval(scaled, level)
-        return low, high
+        return self._with_intervals().predict_interval(scaled, level)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have an amount."""
-        data = dataset_of(X, y, self.task, sample_weight)
-        assert isinstance(data, Dataset)
-        rows = data.target.rows
-        weights = None if data.weights is None else data.weights[rows]
-        return float(r2_score(data.target.y[rows], self.predict(X)[rows], sample_weight=weights))
+        target, weights = self._truth(X, y, sample_weight)
+        rows = target.rows
+        return float(r2_score(target.y[rows], self.predict(X)[rows], sample_weight=weights))
 
     def top(self, X: Any, n: int) -> pd.Series:
         """The `n` highest predictions, by their rows' positions in X."""

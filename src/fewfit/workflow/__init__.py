@@ -4,9 +4,9 @@ from fewfit.workflow.assessment import assess
 from fewfit.workflow.auditing import audit
 from fewfit.workflow.evaluation import cross_validate, evaluate
 from fewfit.workflow.files import check_output, open_dataset, open_model, with_labels
+from fewfit.workflow.opening import open_data, stream_data
 from fewfit.workflow.options import DataOptions
 from fewfit.workflow.predictions import Wanted, write_predictions
-from fewfit.workflow.sources import open_source, stream_data
 
 __all__ = [
     "DataOptions",
@@ -16,9 +16,9 @@ __all__ = [
     "check_output",
     "cross_validate",
     "evaluate",
+    "open_data",
     "open_dataset",
     "open_model",
-    "open_source",
     "stream_data",
     "with_labels",
     "write_predictions",

@@ -9,15 +9,15 @@ from fewfit.label_files import OpenedData, is_export, is_store, read_export, rea
 from fewfit.models import AutoModel, adopted
 from fewfit.storage import load
 from fewfit.tables import Batch, check_folder, holds_labels, match_batch, read_batch
+from fewfit.workflow.opening import open_data, point_embeddings
 from fewfit.workflow.options import DataOptions
-from fewfit.workflow.sources import open_source, point_embeddings
 
 
 def open_dataset(
     data: Path, label_files: Sequence[Path], options: DataOptions, model: AutoModel | None = None
 ) -> Dataset:
     """DATA with the labels of its target column and of LABELS."""
-    return with_labels(open_source(data, options, model), label_files, options.task)
+    return with_labels(open_data(data, options, model), label_files, options.task)
 
 
 def with_labels(opened: OpenedData, label_files: Sequence[Path], task: Task | None) -> Dataset:

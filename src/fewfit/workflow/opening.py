@@ -26,7 +26,7 @@ from fewfit.tables import Table, open_table, parquet_files, read_vectors, stream
 from fewfit.workflow.options import DataOptions
 
 
-def open_source(data: Path, options: DataOptions, model: AutoModel | None = None) -> OpenedData:
+def open_data(data: Path, options: DataOptions, model: AutoModel | None = None) -> OpenedData:
     """DATA with the labels of its target column: to train on, or else for `model` to predict."""
     report(f"Reading {data.name}", 0)
     if data.is_dir():
@@ -93,10 +93,8 @@ def _with_inputs(
     columns = options.chosen_columns(table, dataset)
     embedded = ColumnChoices(text=texts, embedding=options.choices.embedding)
     if options.with_columns or not (texts or table.matrix is not None):
-        offered = [*dataset.inputs.columns, *texts]
-        return _offering(dataset, offered), replace(
-            columns, text=texts, embedding=embedded.embedding
-        )
+        choices = replace(columns, text=texts, embedding=embedded.embedding)
+        return _offering(dataset, [*dataset.inputs.columns, *texts]), choices
     if columns.keep or columns.types:
         notify("Without --with-columns no other column is used, so --keep and --type do nothing.")
     return _offering(dataset, texts), embedded
