@@ -98,6 +98,6 @@ def test_words_of_noise_cost_next_to_nothing():
 
 def test_before_any_label_a_text_does_not_outweigh_a_table():
     frame = salaries(300)[0].join(pd.DataFrame(np.random.default_rng(1).normal(size=(300, 5))))
-    features = encode(frame)
-    variances = np.bincount(features.transform.feature_columns, features.scaled().var(axis=0))
+    transform = encode(frame).transform
+    variances = np.bincount(transform.feature_columns, transform.transform(frame).var(axis=0))
     assert 1 < variances[0] < variances[1:].sum()

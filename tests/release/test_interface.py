@@ -49,6 +49,8 @@ UNDOCUMENTED = {"classes", "classifier", "columns", "new_transform", "target", "
 # The new default's `repr`, by the Python name and argument, or by the command and flag.
 CHANGED_DEFAULTS = {
     ("cv", "--method"): "None",
+    ("cv", "--scoring"): "None",
+    ("train", "--scoring"): "None",
 }
 
 

@@ -62,7 +62,8 @@ class ColumnChoices:
     def settled_by(self, transform: Transform) -> Self:
         """The choices under which other rows get the columns that the transform's rows got."""
         cells = [use for use in transform.columns_ if use.kind not in ("text", "short text")]
-        uses = [use for use in cells if use in transform.names_]
+        names = set(transform.names_)
+        uses = [use for use in cells if use in names]
         unused = [use.name for use in uses if not use.n_features]
         typed = {name: kind for name, kind in (self.types or {}).items() if name not in unused}
         used = [use.name for use in uses if use.n_features]
