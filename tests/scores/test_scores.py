@@ -2,12 +2,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import SVC
 
 from fewfit.common.messages import InputError
-from fewfit.scores import Outcomes, check_scoring, intervals_of, scorer_of, scores_of
+from fewfit.scores import (
+    Outcomes,
+    check_scoring,
+    intervals_of,
+    scorer_of,
+    scores_of,
+    wilson_interval,
+)
 
 MEAN_PRECISION = metrics.make_scorer(
     metrics.average_precision_score, response_method="predict_proba"
@@ -86,3 +94,9 @@ def test_intervals_hold_the_true_scores(copies):
         assert np.ptp(intervals["auc"]) < 0.25
         held += [low <= true[name] <= high for name, (low, high) in intervals.items()]
     assert np.mean(held) > 0.88
+
+
+@pytest.mark.parametrize(("hits", "trials"), [(0, 7), (18, 20), (500, 500), (1, 10**6)])
+def test_wilsons_interval_is_scipys(hits, trials):
+    expected = stats.binomtest(hits, trials).proportion_ci(method="wilson")
+    assert wilson_interval(hits / trials, trials) == pytest.approx([*expected], abs=1e-12)

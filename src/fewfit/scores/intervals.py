@@ -1,5 +1,6 @@
 """95% intervals of scores, for the chance in which rows were tested."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from scipy import stats
 from fewfit.scores.measures import SCORES, Scores, by_name, scores_of, sought_class
 from fewfit.scores.outcomes import Outcomes
 
+_Z = float(stats.norm.ppf(0.975))
 _JACKKNIFE_PARTS, _FEWEST_ROWS = 20, 10
 _JACKKNIFE_VALUES = 100_000  # a larger sample would pin the standard error no better
 _MOST_RANKED_CLASSES = 100  # in a jackknife, which sorts the rows once for each class and part
@@ -47,17 +49,18 @@ def intervals_of(
         elif name == "r2":
             intervals[name] = [score - half, min(score + half, 1.0)]
         else:  # a perfect score shows no error, and is as sure as its rarest class is large
-            spread = score * (1 - score) * stats.norm.ppf(0.975) ** 2
+            spread = score * (1 - score) * _Z**2
             count = spread / half**2 if spread * half else np.inf if is_plain else fewest
             intervals[name] = wilson_interval(score, min(count, trials.get(name, np.inf)))
     return intervals
 
 
 def wilson_interval(share: float, trials: float) -> list[float]:
-    """The 95% interval of a share that was seen in so many trials."""
-    whole = int(np.clip(round(trials), 1, 1e12))
-    low, high = stats.binomtest(round(share * whole), whole).proportion_ci(method="wilson")
-    return [min(float(low), share), max(float(high), share)]
+    """The 95% interval of a share that was seen in so many trials, which need not be whole."""
+    pull = _Z**2 / float(trials)
+    centre, reach = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (float(centre + side * reach) / (1 + pull) for side in (-1, 1))
+    return [min(max(low, 0.0), share), max(min(high, 1.0), share)]
 
 
 def threshold_table(outcomes: Outcomes, sought: int) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ def assess(
 ) -> Report | None:
     """Scores on rows that copies of the model did not see, or None if those are too few.
 
-    `data` is what the model was fitted to. The checks are left out once the deadline has passed.
+    `data` is what the model was fitted to. Past the deadline, a score takes a single fold.
     """
     tester = _Tester(model, deadline)
     with collecting_notices():
@@ -46,8 +46,8 @@ def assess(
             return report
         assert isinstance(unencoded, Dataset)
         names = [use for use in model.columns_ if use.kind == "date" or use in model.choices.ignore]
-        may_check = report["held_out"] == "shuffled" and tester.has_time
-        if may_check and (dates := record_dates(data.table, names, data.target.rows)):
+        is_shuffled = report["held_out"] == "shuffled"
+        if is_shuffled and (dates := record_dates(data.table, names, data.target.rows)):
             dated = replace(data, units=replace(data.units, times=dates[1]))
             report = _with_later_rows(tester, dated, dates[0], report)
             data = dated if report["held_out"] == "later" else data
