@@ -61,18 +61,14 @@ def evaluate(
     check_is_fitted(model)
     if isinstance(data, Dataset):
         data.require_labels()
-        if isinstance(model, AutoModel):
-            data = data if data.n_labelled == len(data.table) else data.take(data.target.rows)
-            features = model.transform_.encode(data.inputs)
-            data = replace(data, inputs=features).with_copies(features)
-        else:
-            data = data.with_copies(comparable(X))
     classes, codes = predictor.classes, None
     if classes is not None:
         classes, codes = _in_terms_of(
             classes, getattr(model, "singled_out_", None), data.target.classes
         )
     named = _named(classes, getattr(model, "positive_", None) if positive is None else positive)
+    if isinstance(data, Dataset):
+        data = _with_copies(model, data, X)
     outcomes = outcomes_of(predictor, data, classes, codes)
     sought = Classes("", outcomes.truth, classes).positive if classes and named is None else named
     if isinstance(model, AutoModel) and model.trained_on_ is not None:
@@ -146,6 +142,15 @@ def cross_validate(
         **details,
         "each_fold": each,
     }
+
+
+def _with_copies(model: Any, data: Dataset, X: Any) -> Dataset:
+    """The rows to score, with those that are copies to this fitted model made units."""
+    if not isinstance(model, AutoModel):
+        return data.with_copies(comparable(X))
+    data = data if data.n_labelled == len(data.table) else data.take(data.target.rows)
+    features = model.transform_.encode(data.inputs)
+    return replace(data, inputs=features).with_copies(features)
 
 
 def _prepared(predictor: Predictor, data: LabelledData, X: Any) -> tuple[Predictor, LabelledData]:
