@@ -6,7 +6,6 @@ from fewfit.cli.options import (
     ColumnOptions,
     Data,
     FileOptions,
-    FitOptions,
     Group,
     Json,
     LabelFiles,
@@ -15,6 +14,7 @@ from fewfit.cli.options import (
     Scheduler,
     Seed,
     Task,
+    TrainOptions,
     data_options,
 )
 from fewfit.cli.reports import print_fit
@@ -55,8 +55,8 @@ def fit(
     """
     from fewfit.cli.fitting import fit_and_save
 
-    training = FitOptions(
-        task=task, positive=positive, scoring=scoring, time_limit=time_limit, seed=seed
+    training = TrainOptions(
+        "auto", task=task, positive=positive, scoring=scoring, time_limit=time_limit, seed=seed
     )
     options = data_options(file, columns, training.labels_are())
     with working():

@@ -211,13 +211,6 @@ class TrainOptions:
         return self.task or (None if may_be_amounts else "classification")
 
 
-@dataclass(frozen=True)
-class FitOptions(TrainOptions):
-    """The same with the defaults of `fit`."""
-
-    method: Method = "auto"
-
-
 def data_options(
     file: FileOptions,
     columns: ColumnOptions = ColumnOptions(),

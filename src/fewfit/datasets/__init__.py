@@ -6,7 +6,7 @@ from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
 from fewfit.datasets.protocol import LabelledData, TrainingSet
 from fewfit.datasets.target import Amounts, Classes, Target, Task
-from fewfit.datasets.units import TooFewRows, Units
+from fewfit.datasets.units import Units
 
 __all__ = [
     "Amounts",
@@ -17,7 +17,6 @@ __all__ = [
     "LabelledData",
     "Target",
     "Task",
-    "TooFewRows",
     "TrainingSet",
     "Units",
     "dataset_of",

@@ -19,7 +19,7 @@ from fewfit.datasets.joining import Disputes, joined
 from fewfit.datasets.kinds import holds_amounts
 from fewfit.datasets.protocol import Result, TrainingSet, reference_rows
 from fewfit.datasets.target import KINDS, Target, Task
-from fewfit.datasets.units import TooFewRows, Units
+from fewfit.datasets.units import Units
 from fewfit.features import ColumnChoices, Features, Transform, encode
 from fewfit.features.shares import WEIGHING_ROWS, weighed
 from fewfit.tables import Batch, Table
@@ -184,7 +184,7 @@ class Dataset:
             if not len(test := test[is_tested[test]]):
                 continue
             if classes and np.ptp(strata[training]) == 0:
-                raise TooFewRows(
+                raise InputError(
                     f"A fold would train only on {classes[strata[training[0]]]!r}, since the "
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Indices
-from fewfit.common.messages import listing, notify, parameter
-from fewfit.datasets.units import Split, TooFewRows, Units
+from fewfit.common.messages import InputError, listing, notify, parameter
+from fewfit.datasets.units import Split, Units
 
 _FEWEST_FAIR_ROWS = 30  # with fewer, a share is uncertain by about 20 points either way
 
@@ -24,7 +24,7 @@ class Folds(NamedTuple):
     def check(self, classes: list[str], sizes: Indices) -> None:
         """Refuse too few rows, given how many each class has. Amounts count as one class."""
         if sizes.max() < self.n_folds or (len(sizes) > 1 and np.sort(sizes)[-2] < 2):
-            raise TooFewRows(
+            raise InputError(
                 f"{sizes.sum()} labelled rows are too few for {self.n_folds} folds"
                 f"{' of two classes' * (len(sizes) > 1)}; "
                 f"label more rows, or lower {parameter('folds')}."

@@ -17,10 +17,6 @@ from fewfit.common.messages import InputError, parameter
 Split = tuple[Indices, Indices]  # the rows to train on, and those to test on
 
 
-class TooFewRows(InputError):
-    """The labelled rows do not fill the folds."""
-
-
 @dataclass(frozen=True, eq=False)
 class Units:
     """Each array has a number for each row, and rows with the same number belong together."""
@@ -62,7 +58,7 @@ class Units:
         if (most := self.most_folds) < n_folds:
             kind = "groups or distinct rows"
             kind = f"different values of {parameter('order')}" if self.is_ordered else kind
-            raise TooFewRows(
+            raise InputError(
                 f"The labelled rows have only {most + self.is_ordered} {kind}, and {n_folds} folds "
                 f"need {n_folds + self.is_ordered}; lower {parameter('folds')}."
             )
