@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -41,6 +42,7 @@ _REBALANCING = 0.75
 _FEW_ROWS = 300  # of a class
 
 
+@dataclass(eq=False, repr=False)
 class MultilevelSVC(ClassifierMixin, BaseEstimator):
     """An RBF support vector classifier that scales its input and finds its own C and γ.
 
@@ -83,30 +85,17 @@ class MultilevelSVC(ClassifierMixin, BaseEstimator):
         `seconds` and `chosen`. Scores chose the model, so they flatter it a little.
     """
 
-    def __init__(
-        self,
-        effort: str = "auto",
-        *,
-        scoring: Scoring = "balanced_accuracy",
-        class_weight: dict[Any, float] | str | None = "auto",
-        coarsening: str = "label_propagation",
-        refinement: str = "margin",
-        scale: Scale = "auto",
-        time_limit: float | None = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.effort = effort
-        self.scoring = scoring
-        self.class_weight = class_weight
-        self.coarsening = coarsening
-        self.refinement = refinement
-        self.scale = scale
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    effort: str = "auto"
+    _: KW_ONLY
+    scoring: Scoring = "balanced_accuracy"
+    class_weight: dict[Any, float] | str | None = "auto"
+    coarsening: str = "label_propagation"
+    refinement: str = "margin"
+    scale: Scale = "auto"
+    time_limit: float | None = None
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Scale, tune and train. `X` may be a Dask array, and then `y` too."""

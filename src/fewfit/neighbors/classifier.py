@@ -1,6 +1,7 @@
 """The k-nearest-neighbour classifier."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,15 +22,16 @@ from fewfit.common.labels import encode_labels
 from fewfit.common.messages import InputError
 from fewfit.compute.nearest import Found
 from fewfit.compute.partitions import refuse_lazy
-from fewfit.compute.scaling import Scale
+from fewfit.compute.scaling import Scale, Scaler
 from fewfit.compute.threads import workers
 from fewfit.neighbors.indexed import IndexedEstimator
-from fewfit.neighbors.space import METRICS, fit_scaler, from_squared, to_space
+from fewfit.neighbors.space import METRICS, from_squared, scale_for, to_space
 from fewfit.neighbors.tuning import INDEXES, open_index
 
 _TIE_BREAK = 1e-9  # of a vote
 
 
+@dataclass(eq=False, repr=False)
 class KNNClassifier(ClassifierMixin, IndexedEstimator):
     """A vote among the nearest training rows. Of tied classes, the nearer one wins.
 
@@ -59,24 +61,14 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
         The search in use.
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str | Callable[[Floats], Floats] | None = "uniform",
-        index: str = "auto",
-        metric: str = "euclidean",
-        scale: Scale = "auto",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.index = index
-        self.metric = metric
-        self.scale = scale
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: str | Callable[[Floats], Floats] | None = "uniform"
+    index: str = "auto"
+    metric: str = "euclidean"
+    scale: Scale = "auto"
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         """Index the training rows."""
@@ -89,7 +81,7 @@ class KNNClassifier(ClassifierMixin, IndexedEstimator):
         with unchanged_on_failure(self), workers(self.n_jobs) as threads:
             X, y = validate_numbers(self, X, y, order="C", **FLOAT_MATRIX)
             self.classes_, self.codes_ = encode_labels(y)
-            self.scaler_ = fit_scaler(X, self.scale, self.metric)
+            self.scaler_ = Scaler(scale_for(self.metric, self.scale)).fit(X)
             seed = draw_seed(self.random_state)
             self._build(
                 to_space(X, self.scaler_, self.metric),

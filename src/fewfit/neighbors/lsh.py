@@ -1,6 +1,7 @@
 """The public LSH index."""
 
 import numbers
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from fewfit.neighbors.indexed import IndexedEstimator
 from fewfit.neighbors.tuning import DEFAULT_RECALL, tuned_tables
 
 
+@dataclass(eq=False, repr=False)
 class LSHIndex(IndexedEstimator):
     """Approximate Euclidean nearest neighbours by p-stable locality-sensitive hashing.
 
@@ -38,12 +40,10 @@ class LSHIndex(IndexedEstimator):
         The chosen settings, among them `width`, `key_length`, `n_tables` and `n_candidates`.
     """
 
-    def __init__(
-        self, recall: float = DEFAULT_RECALL, *, n_jobs: int | None = -1, random_state: Any = None
-    ) -> None:
-        self.recall = recall
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    recall: float = DEFAULT_RECALL
+    _: KW_ONLY
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of `X`, dense or sparse."""
@@ -54,10 +54,8 @@ class LSHIndex(IndexedEstimator):
             )
         refuse_lazy(X, "LSHIndex")
         with unchanged_on_failure(self), workers(self.n_jobs) as threads:
-            X, seed = (
-                validate_numbers(self, X, order="C", **FLOAT_MATRIX),
-                draw_seed(self.random_state),
-            )
+            X = validate_numbers(self, X, order="C", **FLOAT_MATRIX)
+            seed = draw_seed(self.random_state)
             self._build(X, lambda rows: tuned_tables(rows, self.recall, seed, threads))
         return self
 

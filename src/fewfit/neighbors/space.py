@@ -17,10 +17,6 @@ def scale_for(metric: str, scale: Scale) -> Scale:
     return False if metric == "cosine" and scale == "auto" else scale
 
 
-def fit_scaler(X: Matrix, scale: Scale, metric: str) -> Scaler:
-    return Scaler(scale_for(metric, scale)).fit(X)
-
-
 def to_space(X: Matrix, scaler: Scaler, metric: str) -> Matrix:
     """The rows of a valid float matrix, scaled and, for the cosine metric, of unit length."""
     if not scaler.is_identity:

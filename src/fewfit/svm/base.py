@@ -4,7 +4,8 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,11 +14,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.checks import FLOAT_MATRIX, check_choice, validate_numbers
+from fewfit.common.checks import (
+    FLOAT_MATRIX,
+    check_choice,
+    check_count,
+    unchanged_on_failure,
+    validate_numbers,
+)
 from fewfit.common.messages import InputError, parameter
 from fewfit.compute.kernels import KINDS, Kernel
 from fewfit.compute.partitions import refuse_lazy
@@ -33,16 +39,20 @@ _PREPARED: WeakKeyDictionary["KernelMachine", tuple[Floats, Any, Expansion | Pla
 _PREPARED = WeakKeyDictionary()
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelMachine(BaseEstimator):
     """An estimator that decides by Σ dual_coef_ · K(support_vectors_, x) + intercept_."""
 
-    kernel: str
-    degree: int
-    gamma: str | float
-    coef0: float
-    tol: float
-    max_iter: int
-    n_jobs: int | None
+    kernel: str = "rbf"
+    degree: int = 3
+    gamma: str | float = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: bool = False
+    max_iter: int = -1
+    n_jobs: int | None = -1
 
     _sums_to_zero = True  # whether the dual holds Σβ = 0
 
@@ -69,12 +79,8 @@ class KernelMachine(BaseEstimator):
     def _fitting(self) -> Iterator[None]:
         """Check the parameters first, and the certificate last. A failed fit changes nothing."""
         self._check_parameters()
-        before = dict(vars(self))
-        try:
+        with unchanged_on_failure(self):
             yield
-        except BaseException:
-            self.__dict__ = before
-            raise
         if self.fit_status_:
             cure = "lower " + parameter("C") if hasattr(self, "C") else "raise " + parameter("nu")
             warnings.warn(
@@ -97,8 +103,8 @@ class KernelMachine(BaseEstimator):
         is_number = isinstance(self.gamma, Real) and 0 <= float(self.gamma) < math.inf
         if not is_number and self.gamma not in ("scale", "auto"):
             raise InputError(f"gamma must be 'scale', 'auto' or a number ≥ 0, got {self.gamma!r}.")
-        check_scalar(self.degree, "degree", Integral, min_val=0)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=-1)
+        check_count("degree", self.degree, least=0)
+        check_count("max_iter", self.max_iter, least=-1)
 
     def _check_training_data(self, X: Any, y: Any, **options: Any) -> tuple[Matrix, Any]:
         """X and y as arrays. Sets `gamma_` and the attributes that describe X."""

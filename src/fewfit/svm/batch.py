@@ -15,7 +15,7 @@ from fewfit.compute.kernels import new_lines
 from fewfit.compute.simd import lanes, load, minimum, splat, store
 from fewfit.compute.threads import ThreadPool
 from fewfit.compute.tiles import new_panel
-from fewfit.svm.block import Lines, Source, advance
+from fewfit.svm.block import LineInputs, Lines, advance
 from fewfit.svm.budget import STEP_COST
 from fewfit.svm.certificate import SOLVED_SHARE, block_errors
 from fewfit.svm.gram import Computed, Gram
@@ -87,9 +87,9 @@ def solve_class_pairs(
         positions = joined.positions[first:last]
         known = matrices[positions[0]]
         second = matrices[positions[len(known)]]
-        centre = Source(gram.function, gram.rows, panel, positions, known, second)
+        inputs = LineInputs(gram.function, gram.rows, panel, positions, known, second)
         lines.counts[:] = 0
-        steps, n_lines = advance(gram, centre, lines, state, first, tol, max_steps, last - first)
+        steps, n_lines = advance(gram, inputs, lines, state, first, tol, max_steps, last - first)
         violation, intercept = measure(state, first, last)[:2]
         outcome[:] = intercept, 0, violation, steps, n_lines * (last - first) * gram.cost / 2
     return _finish(batch, state, outcomes, threads)

@@ -52,7 +52,7 @@ class Lines(NamedTuple):
         return cls(values, slots, np.empty(n, bool), wanted, scratch, Ranking.of(n), counts)
 
 
-class Source(NamedTuple):
+class LineInputs(NamedTuple):
     """Where a block's lines come from: variable k is row `positions[k]`.
 
     The positions are one run of consecutive rows, or two whose own matrices are known, as for a
@@ -78,7 +78,7 @@ def solve_block(
         budget.spend(steps, n * (n * gram.cost + steps * STEP_COST))
         return
     lines, positions, unknown = Lines.of(n, gram), np.arange(n), np.empty((0, 0), gram.dtype)
-    centre = Source(
+    inputs = LineInputs(
         gram.function, gram.rows, new_panel(gram.rows, positions), positions, unknown, unknown
     )
     most_inline = int(_PARALLEL_WORK / n / gram.cost)
@@ -86,7 +86,7 @@ def solve_block(
     while True:
         threads.check()
         allowed = min(_STEPS_A_CALL, last_step - budget.steps)
-        steps, n_new = advance(gram, centre, lines, state, 0, tol, allowed, most_inline)
+        steps, n_new = advance(gram, inputs, lines, state, 0, tol, allowed, most_inline)
         n_lines, n_wanted = n_lines + n_new, lines.counts[_N_WANTED]
         budget.spend(steps, ROUND_COST + n * (n_new * gram.cost + steps * STEP_COST))
         if budget.exhausted or budget.steps >= last_step or not (n_wanted or steps == allowed):
@@ -99,7 +99,7 @@ def solve_block(
 
 def advance(
     gram: Computed,
-    centre: Source,
+    inputs: LineInputs,
     lines: Lines,
     state: Floats,
     first: int,
@@ -113,15 +113,15 @@ def advance(
     after the lines that exist, and calls again. `lines.counts` must be zero for a new block.
     """
     before = lines.counts[_N_LINES]
-    least = max(int(_RANKING_COST / gram.cost), centre.panel.width)
+    least = max(int(_RANKING_COST / gram.cost), inputs.panel.width)
     layout = layout_of(gram.rows)
-    _advance(centre, lines, state, first, tol, max_steps, least, most_inline, layout)
+    _advance(inputs, lines, state, first, tol, max_steps, least, most_inline, layout)
     return int(lines.counts[_STEPS]), int(lines.counts[_N_LINES] - before)
 
 
 @leaf
 def _advance(
-    centre: Source,
+    inputs: LineInputs,
     lines: Lines,
     state: Floats,
     first: int,
@@ -131,7 +131,7 @@ def _advance(
     most_inline: int,
     layout: bool | None,
 ) -> None:
-    n, counts, order = len(centre.positions), lines.counts, lines.ranking.order
+    n, counts, order = len(inputs.positions), lines.counts, lines.ranking.order
     n_lines, n_formed, n_new, steps = counts[_N_LINES], counts[_N_WANTED], 0, 0
     for k in range(0 if n_lines else n):
         lines.slots[k], lines.formed[k] = -1, False
@@ -149,11 +149,11 @@ def _advance(
                 state, first, multiplier, second_multiplier, lines.formed[:n], size, lines.ranking
             )
             for k in range(n_new):
-                lines.wanted[k] = centre.positions[order[k]]
+                lines.wanted[k] = inputs.positions[order[k]]
             if n_new > most_inline:
                 n_formed = n_new
                 break
-            _form_lines(centre, lines, n_lines, n_new, layout)
+            _form_lines(inputs, lines, n_lines, n_new, layout)
         for k in range(n_new):
             lines.slots[order[k]], lines.formed[order[k]] = n_lines + k, True
         n_lines += n_new
@@ -169,25 +169,25 @@ def _advance(
 
 @helper
 def _form_lines(
-    centre: Source, lines: Lines, n_lines: int, n_new: int, layout: bool | None
+    inputs: LineInputs, lines: Lines, n_lines: int, n_new: int, layout: bool | None
 ) -> None:
     """Write the wanted lines after the `n_lines` that exist."""
-    n, split, values = len(centre.positions), len(centre.first_known), lines.values
+    n, split, values = len(inputs.positions), len(inputs.first_known), lines.values
     order, stride, begin = lines.ranking.order, values.shape[1], 0
     # For each run: its matrix, its first variable, and the columns that are not its own.
     for known, own, start, stop in (
-        (centre.first_known, 0, split, n),
-        (centre.second_known, split, 0, split),
+        (inputs.first_known, 0, split, n),
+        (inputs.second_known, split, 0, split),
     ):
         end = begin
         while end < n_new and (order[end] < own + len(known) or not split):
             end += 1
-        row, wanted = centre.positions[start], lines.wanted[begin:end]
+        row, wanted = inputs.positions[start], lines.wanted[begin:end]
         origin = (n_lines + begin) * stride + start - row
         write_lines(
-            centre.function,
-            centre.panel,
-            centre.rows,
+            inputs.function,
+            inputs.panel,
+            inputs.rows,
             wanted,
             row,
             row + stop - start,

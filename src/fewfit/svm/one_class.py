@@ -1,5 +1,6 @@
 """`OneClassSVM`: scikit-learn's novelty detector, on fewfit's solver."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -14,40 +15,16 @@ from fewfit.svm.formulations import one_class
 from fewfit.svm.training import train
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class OneClassSVM(OutlierMixin, KernelMachine):
     """An exact one-class support vector machine that replaces `sklearn.svm.OneClassSVM`.
 
     It differs from scikit-learn's as `fewfit.SVC` does. `kkt_violation_` has one value.
     """
 
-    _sums_to_zero = False
+    nu: float = 0.5
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+    _sums_to_zero = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find a boundary that leaves out at most ν of the rows' weight. `y` is ignored."""

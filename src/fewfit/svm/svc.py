@@ -1,6 +1,7 @@
 """`SVC` and `NuSVC`: scikit-learn's classifiers, on fewfit's solver."""
 
 import warnings
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from fewfit.svm.training import train
 from fewfit.svm.voting import VotingMachine
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVC(VotingMachine):
     """An exact support vector classifier that replaces `sklearn.svm.SVC`.
 
@@ -43,48 +45,14 @@ class SVC(VotingMachine):
         A bound on how far each pair's solution is from optimal; at most `tol` once converged.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool | str = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    C: float = field(default=1.0, kw_only=False)
 
     def _train(self, X: Matrix, codes: Indices, weights: Floats, threads: ThreadPool) -> Machines:
         bounds = weights * min(self.C, LARGEST_C)
         return train(self._kernel(), X, codes, bounds, self._limits(), threads)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NuSVC(VotingMachine):
     """An exact ν-support vector classifier that replaces `sklearn.svm.NuSVC`.
 
@@ -93,42 +61,7 @@ class NuSVC(VotingMachine):
     closely than LIBSVM solves it.
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool | str = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    nu: float = 0.5
 
     def _train(self, X: Matrix, codes: Indices, weights: Floats, threads: ThreadPool) -> Machines:
         """Solve with bounds of 1, and then rescale so that each pair's margin is 1."""

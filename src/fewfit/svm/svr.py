@@ -1,6 +1,7 @@
 """`SVR` and `NuSVR`: scikit-learn's regressors, on fewfit's solver."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -15,10 +16,11 @@ from fewfit.svm.formulations import nu_regression, regression
 from fewfit.svm.training import Formulation, train
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RegressionMachine(RegressorMixin, KernelMachine):
     """A regressor whose errors cost nothing within a tube, and C a unit beyond it."""
 
-    C: float
+    C: float = 1.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the SVM. A row's bound is C times its weight."""
@@ -42,6 +44,7 @@ class RegressionMachine(RegressorMixin, KernelMachine):
         """The problem for rows whose codes are positions in `targets`."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVR(RegressionMachine):
     """An exact ε-support vector regressor that replaces `sklearn.svm.SVR`.
 
@@ -49,39 +52,13 @@ class SVR(RegressionMachine):
     units of the target.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+    epsilon: float = 0.1
 
     def _formulation(self, targets: Floats) -> Formulation:
         return partial(regression, targets=targets, epsilon=float(self.epsilon))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NuSVR(RegressionMachine):
     """An exact ν-support vector regressor that replaces `sklearn.svm.NuSVR`.
 
@@ -89,34 +66,7 @@ class NuSVR(RegressionMachine):
     units of the target.
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+    nu: float = 0.5
 
     def _formulation(self, targets: Floats) -> Formulation:
         return partial(nu_regression, targets=targets, nu=float(self.nu))

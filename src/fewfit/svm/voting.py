@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -35,14 +36,15 @@ def _gives_probabilities(model: "VotingMachine") -> bool:
     return True
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class VotingMachine(ClassifierMixin, KernelMachine):
     """A one-against-one classifier."""
 
-    probability: bool | str
-    class_weight: dict[Any, float] | str | None
-    decision_function_shape: str
-    break_ties: bool
-    random_state: Any
+    probability: bool | str = False
+    class_weight: dict[Any, float] | str | None = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the SVM of each pair of classes. A row's weights multiply its bound."""
