@@ -12,9 +12,8 @@ V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     """Runs a command line in a copy of the releases' files, and returns what it printed."""
-    for folder in V1.parent.glob("v[0-9]*"):
-        shutil.copytree(folder, tmp_path / folder.name)
-    monkeypatch.chdir(tmp_path / "v1")
+    shutil.copytree(V1.with_name("v2"), tmp_path / "v2")
+    monkeypatch.chdir(shutil.copytree(V1, tmp_path / "v1"))
 
     def run(line):
         status, printed = main(line.split()), capsys.readouterr()

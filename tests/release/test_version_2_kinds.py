@@ -21,7 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.fixture(autouse=True)
 def in_the_folder(run, monkeypatch):
-    monkeypatch.chdir("../v2-kinds")
+    """Not a copy, for its size: write only to `tmp_path`."""
+    monkeypatch.chdir(KINDS)
 
 
 def assert_same(actual, expected, question):
@@ -37,13 +38,13 @@ def assert_same(actual, expected, question):
 
 @pytest.mark.parametrize("saved_again", [False, True])
 @pytest.mark.parametrize("name", ANSWERS["python"])
-def test_a_model_answers_in_python_as_it_did(name, saved_again, request):
+def test_a_model_answers_in_python_as_it_did(name, saved_again, request, tmp_path):
     if "text" in name:
         request.getfixturevalue("embed_extra")
     model, case = load(f"{name}.fewfit"), ANSWERS["python"][name]
     if saved_again:
-        save(model, "again")
-        model = load("again")
+        save(model, tmp_path / "again")
+        model = load(tmp_path / "again")
     X = MAKE["rows"](case["input"])
     for question, expected in case["answers"].items():
         assert_same(MAKE["ask"](model, question, X), expected, question)
@@ -59,14 +60,15 @@ def test_a_model_answers_the_command_as_it_did(line, run, request):
 
 
 @pytest.mark.parametrize("name", ["train-svm", "sparse-weighted"])
-def test_an_export_to_libsvm_is_what_it_was(name, run):
-    run(f"export {name}.fewfit --format libsvm -o again")
+def test_an_export_to_libsvm_is_what_it_was(name, run, tmp_path):
+    run(f"export {name}.fewfit --format libsvm -o {tmp_path / 'again'}")
     old, new = (
-        json.loads(Path(f"{n}.json").read_text("utf-8")) for n in (f"{name}.export", "again")
+        json.loads(Path(f"{n}.json").read_text("utf-8"))
+        for n in (f"{name}.export", tmp_path / "again")
     )
     for key in "version", "labels", "features", "spellings":
         assert new[key] == old[key]
     for released in Path().glob(f"{name}.export*"):
         if released.suffix != ".json":
-            again = Path(released.name.replace(f"{name}.export", "again"))
+            again = tmp_path / released.name.replace(f"{name}.export", "again")
             assert again.read_text() == released.read_text()
