@@ -10,6 +10,7 @@ import pytest
 
 from fewfit.cli import main
 from fewfit.cluster import Folder, FolderDataset
+from fewfit.compute.scaling import sampled_rows
 from fewfit.datasets import Folds
 from fewfit.workflow import DataOptions
 
@@ -180,3 +181,16 @@ def test_fit_tests_on_random_rows_where_there_are_some(run, write_folder, save_f
     score = json.loads(run("fit parts picked.csv -o model --time-limit 20 --json"))["score"]
     assert not score["picked"]
     assert score["rows"] == 500 if n == 600 else score["rows"] < 0.18 * n
+
+
+def test_a_rare_class_outlives_the_overruling_of_its_first_row(client, save_folder):
+    first, second = np.setdiff1d(np.arange(21_000), sampled_rows(21_000))[[5, -5]]
+    frame = pd.DataFrame({"a": np.arange(21_000) % 7, "label": "usual"})
+    frame.loc[[first, second], "label"] = "rare"
+    save_folder(frame)
+    Path("batch.csv").write_text(f"row,label\n{first},usual\n")
+    folder = Folder.open(Path("parts"), DataOptions().reading)
+    with pytest.warns(UserWarning, match=f"disagree on 1 row, as on row {first}"):
+        data, _ = FolderDataset.open(folder, client, [Path("batch.csv")], DataOptions())
+    rows, y, _ = data.covered()
+    assert rows[y == data.target.classes.index("rare")].tolist() == [second]

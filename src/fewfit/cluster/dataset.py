@@ -59,7 +59,7 @@ class FolderDataset:
         listed = np.unique(np.concatenate([[], *(batch.rows for batch in batches)])).astype(int)
         check_listed(len(listed), folder)
         wanted = np.union1d(sampled_rows(len(table)), listed)
-        rows, cells = sample_with_witnesses(client, folder, wanted, first.target.name)
+        rows, cells = sample_with_witnesses(client, folder, wanted, listed, first.target.name)
         batches = [batch._replace(rows=np.searchsorted(rows, batch.rows)) for batch in batches]
         sample = options.dataset(cells).with_batches(batches, rows, options.task)
         column = sample.target.name if sample.has_target else None

@@ -25,11 +25,14 @@ _HELD_PARTITIONS = 32  # whose witnesses wait to be thinned together
 
 
 def sample_with_witnesses(
-    client: Client, folder: Folder, wanted: Indices, target: str
+    client: Client, folder: Folder, wanted: Indices, listed: Indices, target: str
 ) -> tuple[Indices, Table]:
-    """The rows `wanted` and the witnesses: their numbers, rising, and their cells."""
-    asked, seen = [], []
-    for own, witnesses in folder.each(client, partial(_sample, wanted, target), "Sampling"):
+    """The rows `wanted` and the witnesses: their numbers, rising, and their cells.
+
+    A row `listed` in a batch is no witness, since the batch may overrule its label.
+    """
+    asked, seen, sample = [], [], partial(_sample, wanted, listed, target)
+    for own, witnesses in folder.each(client, sample, "Sampling"):
         asked.append(own)
         seen.append(witnesses)
         if len(seen) > _HELD_PARTITIONS:
@@ -50,11 +53,15 @@ def without_gaps(table: Table, rows: Indices, keep: tuple[str, ...]) -> Table:
     return Table(cells, table.name, spelling=table.spelling)
 
 
-def _sample(wanted: Indices, target: str, folder: Folder, number: int) -> tuple[Rows, Rows]:
+def _sample(
+    wanted: Indices, listed: Indices, target: str, folder: Folder, number: int
+) -> tuple[Rows, Rows]:
     table = folder.read(number)
     rows, cells = table.first_row + np.arange(len(table)), table.cells
-    own = partitions.within(wanted, table.first_row, len(table))
-    return _at(rows, cells, own), _at(rows, cells, _witnesses(cells, target))
+    own = _at(rows, cells, partitions.within(wanted, table.first_row, len(table)))
+    if (is_listed := np.isin(rows, listed)).any():
+        rows, cells = _at(rows, cells, np.flatnonzero(~is_listed))
+    return own, _at(rows, cells, _witnesses(cells, target))
 
 
 def _earliest(witnesses: list[Rows], target: str) -> Rows:
