@@ -3,8 +3,12 @@
 Needs the `embed` extra.
 """
 
+import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from io import StringIO
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -12,9 +16,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from benchmarks.common import header, load, peak_memory, row, run_tables, timed
+from benchmarks.common import (
+    arguments,
+    header,
+    in_release,
+    load,
+    peak_memory,
+    row,
+    run_tables,
+    timed,
+)
 from benchmarks.embeddings import BANKING_POOL
 from fewfit import ActiveLearner, AutoClassifier, MultilevelSVC, embed
+from fewfit.cli import main
 
 
 def held_out(X, y):
@@ -157,6 +171,33 @@ def picked_sequence(X, y, size):
     return np.array(order)
 
 
+def fit_many_classes():
+    """Accuracy and seconds."""
+    rng, y = np.random.default_rng(0), np.arange(6_000) % 300
+    X = (1.5 * rng.normal(size=(300, 10))[y] + rng.normal(size=(6_000, 10))) * np.logspace(0, 3, 10)
+    model, seconds = timed(AutoClassifier(random_state=0).fit, X[:3_000], y[:3_000])
+    return model.score(X[3_000:], y[3_000:]), seconds
+
+
+def fit_many_columns():
+    """The printed accuracy, and the seconds of the whole command."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(100, 3_000))).add_prefix("c")
+    X = X.mul(rng.lognormal(0, 2, 3_000)).assign(label=X["c0"] + rng.normal(size=100) / 2 > 0)
+    with TemporaryDirectory() as folder, redirect_stdout(StringIO()) as printed:
+        X.to_parquet(data := f"{folder}/wide.parquet")
+        _, seconds = timed(main, ["fit", data, "-o", f"{folder}/model", "--json"])
+    return json.loads(printed.getvalue())["score"]["accuracy"], seconds
+
+
+def shapes(options):
+    """300 classes of 10 rows, and `fit` on 100 rows of 3,000 columns: accuracy and time"""
+    header("case", "fewfit", "release")
+    for case in fit_many_classes, fit_many_columns:
+        found = [case(), *([in_release(options.release, warm_up, case)] if options.release else [])]
+        row(case.__name__, *("{:.3f}, {:.1f} s".format(*own) for own in found))
+
+
 def warm_up():
     X = np.random.default_rng(0).normal(size=(3_000, 4)).astype(np.float32)
     for method in "auto", "svm":
@@ -164,5 +205,5 @@ def warm_up():
 
 
 if __name__ == "__main__":
-    tables = [vectors, covertype, census, features, extra_column, steadiness]
-    run_tables(__doc__, tables, warm_up)
+    tables = [vectors, covertype, census, shapes, features, extra_column, steadiness]
+    run_tables(__doc__, tables, warm_up, arguments(__doc__, with_release=True))

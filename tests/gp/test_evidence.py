@@ -4,17 +4,27 @@ from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessR
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from fewfit.gp import defaults
-from fewfit.gp.coordinates import first_coordinates
+from fewfit.gp.coordinates import FeatureLayout
+from fewfit.gp.covariance import Covariance
+from fewfit.gp.effects import Categories, Effects
 from fewfit.gp.evidence import laplace
 from fewfit.gp.learning import gradient
 from fewfit.gp.likelihoods import Logistic, Normal
+from fewfit.gp.prior import Loadings
+from fewfit.gp.ridge import standardised
 
 rng = np.random.default_rng(0)
 X = np.c_[rng.normal(size=(40, 4)), rng.random(40) < 0.3]
 AMOUNTS = np.sin(2 * X[:, 0]) + X[:, 4] + 0.3 * rng.normal(size=40)
 WEIGHTS = rng.uniform(0.5, 2, 40)
-COORDINATES = first_coordinates(X, np.array([0, 1, 2, 3, 1]), np.array([-1, -1, 0, 0, -1]))
-PRIOR = defaults.default_prior(defaults.AMOUNTS, COORDINATES)
+X[:, 3] = np.arange(40) % 7
+LAYOUT = FeatureLayout(None, np.array([0, 1, 2, 3, 1]), np.array([-1, -1, 0, 0, -1]))
+LINE = X[:, :1] + AMOUNTS[:, None]
+FOUND = defaults.default_prior(defaults.AMOUNTS, X, standardised(LINE), LAYOUT, rng)
+TERMS = [*FOUND.covariance.terms, Effects(Categories.of(X, np.array([3, 4])), np.array([0.3, 0.1]))]
+PRIOR = FOUND._replace(
+    covariance=Covariance(TERMS, 1.0), loadings=[*FOUND.loadings, Loadings.of((np.arange(2), 0.5))]
+)
 POINTS = PRIOR.covariance.points(X).precise()
 
 
@@ -29,6 +39,8 @@ def of_amounts(noise, K):
 
 @pytest.mark.parametrize("evidence", [of_classes, of_amounts])
 def test_the_gradient_matches_finite_differences(evidence):
+    assert [type(term).__name__ for term in TERMS] == ["Radial", "Linear", "Effects"]
+
     def at(theta):
         return gradient(POINTS, PRIOR, theta, evidence)
 

@@ -5,31 +5,41 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+from sklearn.gaussian_process.kernels import Kernel
 
-from fewfit.gp import GPClassifier, GPRegressor, estimators
+from fewfit.compute.threads import ThreadPool
+from fewfit.gp import GPClassifier, GPRegressor, base
 
 rng = np.random.default_rng(0)
 X, QUERIES = rng.normal(size=(120, 3)), rng.normal(size=(30, 3))
 AMOUNTS = np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=120)
 
 
-def kernel_of(model):
-    [(_, amplitudes, gammas)], bias = model.posterior_.prior
-    terms = (a * RBF((2 * gamma) ** -0.5) for a, gamma in zip(amplitudes, gammas, strict=True))
-    return sum(terms, ConstantKernel(bias))
+class Learned(Kernel):
+    """The model's covariance of scaled features, as a kernel that scikit-learn can use."""
 
+    def __init__(self, prior):
+        self.prior = prior
 
-def in_its_space(model):
-    return (model.posterior_.prior.points(rows).precise().arrays[0] for rows in (X, QUERIES))
+    def __sklearn_clone__(self):
+        return self
+
+    def __call__(self, A, B=None):
+        points = (self.prior.points(rows).precise() for rows in (A, A if B is None else B))
+        return self.prior.matrix(*points)
+
+    def diag(self, A):
+        return self.prior.diagonal(self.prior.points(A).precise())
+
+    def is_stationary(self):
+        return False
 
 
 def test_two_classes():
     y = np.median(AMOUNTS) < AMOUNTS  # equal classes, since scikit-learn's prior has a mean of 0
     model = GPClassifier(random_state=0).fit(X, y)
-    Z, Q = in_its_space(model)
-    theirs = GaussianProcessClassifier(kernel_of(model), optimizer=None).fit(Z, y)
-    mean, variance = theirs.latent_mean_and_variance(Q)
+    theirs = GaussianProcessClassifier(Learned(model.posterior_.prior), optimizer=None).fit(X, y)
+    mean, variance = theirs.latent_mean_and_variance(QUERIES)
     np.testing.assert_allclose(model.latent(QUERIES)[:, 0], mean, rtol=0.01, atol=0.01)
     np.testing.assert_allclose(model.latent_covariance(QUERIES).diagonal(), variance, rtol=0.02)
 
@@ -37,10 +47,9 @@ def test_two_classes():
 def test_amounts_with_weights():
     weights = np.random.default_rng(1).uniform(0.5, 2, len(X))
     model = GPRegressor(random_state=0).fit(X, AMOUNTS, weights)
-    Z, Q = in_its_space(model)
     noises = model.noise_ * weights.mean() / weights
-    theirs = GaussianProcessRegressor(kernel_of(model), alpha=noises, optimizer=None)
-    mean, covariance = theirs.fit(Z, model.warp_.latent(AMOUNTS)).predict(Q, return_cov=True)
+    theirs = GaussianProcessRegressor(Learned(model.posterior_.prior), alpha=noises, optimizer=None)
+    mean, covariance = theirs.fit(X, model.warp_.latent(AMOUNTS)).predict(QUERIES, return_cov=True)
     np.testing.assert_allclose(model.latent(QUERIES)[:, 0], mean, atol=0.01)
     np.testing.assert_allclose(model.latent_covariance(QUERIES), covariance, atol=0.002)
 
@@ -48,8 +57,8 @@ def test_amounts_with_weights():
 def test_many_classes_are_at_the_mode():
     y = np.digitize(AMOUNTS, [-1, 0, 1.5])
     model = GPClassifier(random_state=0).fit(X, y)
-    (Z, _), truth, mean = in_its_space(model), np.eye(4)[y], np.log(np.bincount(y))
-    root = np.linalg.cholesky(kernel_of(model)(Z) + 1e-8 * np.eye(len(Z)))
+    truth, mean = np.eye(4)[y], np.log(np.bincount(y))
+    root = np.linalg.cholesky(Learned(model.posterior_.prior)(X) + 1e-8 * np.eye(len(X)))
 
     def objective(beta):
         f = mean + root @ beta.reshape(-1, 4)
@@ -66,7 +75,7 @@ def test_rows_beyond_the_sample_count_too(monkeypatch):
     rows = random.normal(size=(8_000, 2))
     truth = expit(2 * np.sin(2 * rows[:, 0]) + rows[:, 1] - 3)
     y = random.random(8_000) < truth
-    monkeypatch.setattr(estimators, "_SAMPLE_ROWS", 600)
+    monkeypatch.setattr(base, "_SAMPLE_ROWS", 600)
     p = GPClassifier(random_state=0).fit(rows, y).predict_proba(rows)[:, 1]
     assert p.sum() == pytest.approx(y.sum(), rel=0.02)
     assert np.abs(p - truth).mean() < 0.018
@@ -81,3 +90,21 @@ def test_fine_structure_is_fitted_on_every_row():
     assert model.score(rows[4_000:], y[4_000:]) > 0.95
     low, high = model.predict_interval(rows[4_000:])
     assert 0.85 < np.mean((low < y[4_000:]) & (y[4_000:] < high)) < 0.97
+
+
+def test_held_out_values_are_those_of_a_fit_without_the_rows(monkeypatch):
+    fits = []
+    monkeypatch.setattr(GPRegressor, "_calibrate", lambda _, fit, *rest: fits.append(fit))
+    monkeypatch.setattr(ThreadPool, "check", lambda _: None)  # the fit is used after its end
+    model = GPRegressor(n_jobs=1, random_state=0).fit(X, AMOUNTS)
+    (fit,), t = fits, model.warp_.latent(AMOUNTS)
+    theirs = GaussianProcessRegressor(
+        Learned(model.posterior_.prior), alpha=model.noise_, optimizer=None
+    )
+    for held, n_rows in (
+        (fit.held_out([(np.arange(20, 120), np.arange(20))], True), 20),
+        (fit.left_out(model.posterior_, 999), 1),
+    ):
+        mean, std = theirs.fit(X[n_rows:], t[n_rows:]).predict(X[:n_rows], return_std=True)
+        np.testing.assert_allclose(held.means[:n_rows, 0], mean, atol=0.01)
+        np.testing.assert_allclose(held.variances[:n_rows], std**2, atol=0.002)

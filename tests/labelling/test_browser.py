@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from fewfit import load
 from fewfit.cli import main
+from fewfit.features import ColumnChoices
 from fewfit.label_files import store_beside
 from fewfit.label_files.store import LabelStore
 
@@ -62,6 +63,7 @@ def start_command():
 
 
 def shown_row(page):
+    page.bring_to_front()  # a tab behind another draws only once a second
     expect(page.locator("#row")).to_contain_text("Row")
     return int(page.evaluate(LOOK).removeprefix("Row "))
 
@@ -199,7 +201,9 @@ def test_users_text_stays_text(tmp_path, serve, open_tab):
     data = tmp_path / "<i>notes.csv"
     pd.DataFrame({"note": [markup] * 9, "<u>name</u>": markup}).to_csv(data, index=False)
     np.save(tmp_path / "vectors.npy", np.random.default_rng(0).normal(size=(9, 3)))
-    page = open_tab(serve(data, text=["note"], vectors=tmp_path / "vectors.npy"))
+    page = open_tab(
+        serve(data, choices=ColumnChoices(text=("note",)), vectors=tmp_path / "vectors.npy")
+    )
     type_class(page, "=1+1<s>")
     expect(page.locator("#history li")).to_contain_text(markup)
     expect(page.locator("#item .text")).to_have_text(markup)

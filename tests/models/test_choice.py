@@ -7,47 +7,35 @@ from scipy.special import expit
 from sklearn.datasets import load_digits
 
 from fewfit import AutoClassifier
-from fewfit.datasets import dataset_of
-from fewfit.models.choice import choose_method
 
 rng = np.random.default_rng(0)
-
-
-def choice(X, y, n_jobs=1):
-    data = dataset_of(X, y, "classification", None).for_training()
-    return choose_method(data.training_set(AutoClassifier().choices), 0, n_jobs)
-
-
-def chessboard(n, noise):
-    X = rng.random((n, 2))
-    return X, ((12 * X).astype(int).sum(axis=1) % 2 == 0) ^ (rng.random(n) < noise)
-
-
-ANSWERS = rng.integers(1, 6, (400, 60)).astype(float)
-EMBEDDING = rng.normal(size=(100, 256))
+ANSWERS = rng.integers(1, 6, (400, 200)).astype(float)
+TOPICS = rng.integers(4, size=100)
+EMBEDDING = rng.normal(size=(4, 256))[TOPICS] / 4 + rng.normal(size=(100, 256))
+DIGITS, NUMERALS = load_digits(return_X_y=True)
 CASES = {
-    "a table": (rng.normal(size=(300, 5)), rng.random(300) < 0.5, "gp", "columns"),
+    "a table": (rng.normal(size=(300, 5)), rng.random(300) < 0.5, "gp", "few labels"),
     "sparse": (sparse.csr_array(ANSWERS), ANSWERS[:, 0] > 3, "svm", "sparse"),
-    "an embedding": (EMBEDDING, EMBEDDING[:, 0] > 0, "svm", "embedding"),
-    "small images": (*load_digits(return_X_y=True), "svm", "near rows"),
-    "a survey, of which one answer decides": (ANSWERS, ANSWERS[:, 0] > 3, "gp", "columns"),
-    "many clean rows": (*chessboard(12_000, 0), "svm", "little noise"),
-    "many noisy rows": (*chessboard(12_000, 0.25), "gp", "columns"),
-    "few clean rows": (*chessboard(1_000, 0), "gp", "columns"),
+    "an embedding": (EMBEDDING, TOPICS, "svm", "held-out"),
+    "small images": (DIGITS[:300], NUMERALS[:300], "svm", "held-out"),
+    "a survey, of which one answer decides": (ANSWERS, ANSWERS[:, 0] > 3, "gp", "few labels"),
+    "a short survey that says nothing": (ANSWERS[:, :60], ANSWERS[:, 99] > 3, "gp", "few labels"),
 }
 
 
 @pytest.mark.parametrize(("X", "y", "method", "reason"), CASES.values(), ids=CASES)
-def test_the_method_follows_the_data(X, y, method, reason):
-    chosen = choice(X, y)
-    assert chosen.method == method
-    assert reason in chosen.reason
-    assert choice(X, y, n_jobs=2) == chosen
+def test_the_method_follows_the_labels(X, y, method, reason):
+    model = AutoClassifier(random_state=0).fit(X, y)
+    assert model.method_ == method
+    assert reason in model.reason_
 
 
-def test_copies_of_rows_do_not_pass_for_clean_labels():
-    X, y = rng.normal(size=(2_000, 3)), rng.random(2_000) < 0.5
-    assert choice(np.tile(X, (6, 1)), np.tile(y, 6)).method == "gp"
+def test_many_clean_labels_give_an_intricate_boundary():
+    X = rng.random((5_000, 2))
+    y = (8 * X).astype(int).sum(axis=1) % 2 == 0
+    assert (
+        AutoClassifier(random_state=0).fit(X[:2_500], y[:2_500]).score(X[2_500:], y[2_500:]) > 0.92
+    )
 
 
 @pytest.mark.parametrize(("form", "method"), [(np.asarray, "gp"), (sparse.csr_array, "svm")])

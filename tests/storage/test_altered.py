@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import is_regressor
 
 import fewfit
 from fewfit import AutoClassifier, AutoRegressor, load, save
 from fewfit.common.messages import InputError
+from fewfit.ensemble.efforts import EFFORTS
 from fewfit.storage.schemas import SCHEMAS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -38,11 +38,15 @@ CODES = np.arange(len(X)) % 3
 FRAME = pd.DataFrame(X, columns=list("abcd")).assign(kind=np.array(list("xyz"))[CODES])
 JOBS = ["engineer", "producer", "designer"]
 TITLES = pd.DataFrame({"title": [f"{JOBS[n % 3]} {n}" for n in range(len(X))]})
+_random = np.random.default_rng(0)
+MANY = np.c_[_random.random((300, 2)), _random.integers(40, size=300)]
+SUMS = 3 * MANY[:, 0] + (MANY[:, 1] > 0.5) + np.sin(MANY[:, 2] ** 2) + _random.normal(0, 0.3, 300)
 # Each model, its rows and its classes. A new kind of stored part needs a model here that holds it.
 SUBJECTS = {
     "classes": (AutoClassifier(scoring="gmean", random_state=0), FRAME, CODES),
-    "two classes": (AutoClassifier(random_state=0), X, CODES > 0),
-    "amounts": (AutoRegressor(random_state=0), FRAME, CODES),
+    "two classes": (AutoClassifier("gp", random_state=0), X, CODES > 0),
+    "amounts": (AutoRegressor("gp", random_state=0), FRAME, np.exp(CODES + X[:, 0])),
+    "members": (AutoRegressor(effort="full", random_state=0), MANY, SUMS),
     "short texts": (AutoClassifier(random_state=0), TITLES, CODES),
     "tuned": (AutoClassifier("svm", random_state=0), sparse.csr_array(X), CODES),
     "svc": (fewfit.SVC(probability=True, random_state=0), X, CODES),
@@ -94,8 +98,11 @@ def fault_of(path, rows):
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for name, (model, rows, y) in SUBJECTS.items():
-        save(model.fit(rows, np.exp(y + X[:, 0]) if is_regressor(model) else y), folder / name)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fewfit.ensemble.estimators.stack", lambda answers, *_: np.ones(len(answers)))
+        patch.setitem(EFFORTS, "full", EFFORTS["auto"]._replace(few_labels=0))  # one of each kind
+        for name, (model, rows, y) in SUBJECTS.items():
+            save(model.fit(rows, y), folder / name)
     return folder
 
 

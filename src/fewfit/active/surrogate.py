@@ -10,7 +10,7 @@ from fewfit.active.ridge import OneHotRidge
 from fewfit.active.state import PoolState
 from fewfit.common.arrays import Matrix
 from fewfit.common.progress import listening
-from fewfit.compute.blocks import WIDE_BLOCK, wide_blocks
+from fewfit.compute.blocks import WIDE_BLOCK
 from fewfit.datasets import Amounts
 from fewfit.gp import GPClassifier, GPRegressor
 
@@ -40,7 +40,7 @@ def fit_process(kind: type[Process], state: PoolState, X: Matrix, y: NDArray[Any
     if settings.metric == "cosine":  # the angle is the user's choice, so no column is weighed
         columns, blocks = None, np.zeros(X.shape[1], np.int64)
     else:
-        columns, blocks = settings.columns, wide_blocks(settings.blocks)
+        columns, blocks = settings.columns, settings.blocks
     process = kind(n_jobs=settings.n_jobs, random_state=settings.seed)
     with listening(None):
         return process.fit(X, y, pool=ramp_rows, columns=columns, blocks=blocks)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -37,6 +37,10 @@ def fit(
             help="What predictions aim at; gmean, f1, auc or any scorer of scikit-learn.",
         ),
     ] = "accuracy",
+    effort: Annotated[
+        Literal["fast", "auto", "full"],
+        Option(help="fast: the Gaussian process alone. full: more members, for longer."),
+    ] = "auto",
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop about then, with the best model so far.")
     ] = None,
@@ -56,7 +60,13 @@ def fit(
     from fewfit.cli.fitting import fit_and_save
 
     training = TrainOptions(
-        "auto", task=task, positive=positive, scoring=scoring, time_limit=time_limit, seed=seed
+        "auto",
+        task=task,
+        positive=positive,
+        scoring=scoring,
+        effort=effort,
+        time_limit=time_limit,
+        seed=seed,
     )
     options = data_options(file, columns, training.labels_are())
     with working():

@@ -13,7 +13,12 @@ _WIDEST_MATRIX = 26
 _COMMONEST_MISTAKES = 15
 _MOST_IMPORTANT = 12
 _BAR = 20  # characters, for the most important column
-_METHODS = {"svm": "an SVM", "knn": "a k-NN classifier", "gp": "a Gaussian process"}
+_METHODS = {
+    "svm": "an SVM",
+    "knn": "a k-NN classifier",
+    "gp": "a Gaussian process",
+    "ensemble": "an ensemble",
+}
 _HELD_OUT = {
     "shuffled": "held-out rows",
     "groups": "rows of held-out groups",

@@ -42,12 +42,6 @@ def find_blocks(spreads: Spreads, named: Indices) -> Indices:
     return blocks
 
 
-def wide_blocks(blocks: Indices) -> Indices:
-    """`blocks` without the narrow ones, whose features do better with weights of their own."""
-    _, places, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
-    return np.where(sizes[places] >= WIDE_BLOCK, blocks, NO_BLOCK)
-
-
 def leading_block(scaled: Floats, blocks: Indices) -> int:
     """The widest block's features, if blocks have most of the variance after scaling; else 0."""
     is_member = blocks != NO_BLOCK

@@ -36,6 +36,19 @@ class TrainingSet(NamedTuple):
     picked: bool
     units: Units | None = None  # of the rows of X; a `RowSource` has none
 
+    def without_copies(self) -> "TrainingSet":
+        """With only the first of each row's copies, which takes the largest of their weights."""
+        if self.units is None or self.units.copies is None or self.y is None:
+            return self
+        _, firsts, sets = np.unique(self.units.copies, return_index=True, return_inverse=True)
+        if len(firsts) == len(sets) or isinstance(self.X, RowSource):
+            return self
+        weights = None if self.weights is None else np.zeros(len(firsts))
+        if weights is not None and self.weights is not None:
+            np.maximum.at(weights, sets, self.weights)
+        units = self.units.take(firsts)
+        return self._replace(X=self.X[firsts], y=self.y[firsts], weights=weights, units=units)
+
 
 @runtime_checkable
 class LabelledData(Protocol):

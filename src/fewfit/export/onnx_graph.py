@@ -1,5 +1,7 @@
 """Builds an ONNX graph of standard operators, one call for each node."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from fewfit.common.messages import InputError
 FEATURES = "batch"  # some rows of the input
 DOUBLE, INT32, STRING = 11, 6, 8  # of onnx.TensorProto
 
+_INT64 = 7
 _INPUT = "features"
 _BATCH_ROWS = 128  # a runtime holds several matrices of rows × support vectors at once
 _NO_ANSWER = {DOUBLE: np.nan, INT32: 0, STRING: np.array("", object)}
@@ -29,6 +32,7 @@ class Graph:
         import onnx
 
         self._onnx, self._width = onnx, width
+        self._numbers = itertools.count()
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._outputs: dict[str, tuple[str, int, tuple[int, ...]]] = {}
@@ -36,7 +40,7 @@ class Graph:
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, whose inputs are names or constants, and return the name of its result."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        result = f"{operator.lower()}{len(self._nodes)}"
+        result = f"{operator.lower()}{next(self._numbers)}"
         self._nodes.append(self._onnx.helper.make_node(operator, names, [result], **attributes))
         return result
 
@@ -81,6 +85,24 @@ class Graph:
     def sum(self, value: str, axis: int, keepdims: bool = False) -> str:
         return self("ReduceSum", value, [axis], keepdims=int(keepdims))
 
+    def clip(self, value: str, low: Any, high: Any) -> str:
+        return self("Min", self("Max", value, low), high)
+
+    def single(self, values: Floats) -> str:
+        """A constant that stays in float32, at half the size."""
+        return self._constant(values.astype(np.float32), widen=False)
+
+    def for_each_row(self, function: Callable[..., str], rows: str, integers: str) -> str:
+        """`function` of each row of two matrices in turn, which gives a vector of floats."""
+        helper, start = self._onnx.helper, len(self._nodes)
+        names = f"row{start}", f"integers{start}"
+        result = function(*names)
+        inputs = map(helper.make_tensor_value_info, names, (DOUBLE, _INT64), [[None]] * 2)
+        output = helper.make_tensor_value_info(result, DOUBLE, [None])
+        body = helper.make_graph(self._nodes[start:], result, list(inputs), [output])
+        del self._nodes[start:]
+        return self("Scan", rows, integers, body=body, num_scan_inputs=2)
+
     def sigmoid(self, value: str) -> str:
         return self("Div", 1.0, self("Add", self("Exp", self("Neg", value)), 1.0))
 
@@ -102,9 +124,9 @@ class Graph:
     def _unless(self, is_void: str, instead: Any, rows: str, row_axes: int) -> str:
         return self("Where", self("Reshape", is_void, [0] + [1] * row_axes), instead, rows)
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: Any, widen: bool = True) -> str:
         array, name = np.asarray(value), f"constant{len(self._constants)}"
-        if array.dtype.kind in "fiu":
+        if widen and array.dtype.kind in "fiu":
             array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
         self._constants.append(self._onnx.numpy_helper.from_array(array, name))
         return name

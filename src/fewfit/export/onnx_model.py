@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewfit.export import onnx_gp, onnx_svm
+from fewfit.export import onnx_ensemble, onnx_svm
 from fewfit.export.onnx_graph import DOUBLE, INT32, STRING, Graph
 from fewfit.export.portable import Portable
 from fewfit.gp import GPClassifier, GPRegressor
@@ -17,9 +17,9 @@ def onnx_bytes(model: Portable) -> bytes:
     """
     graph, estimator = Graph(len(model.offset)), model.estimator
     if isinstance(estimator, GPRegressor):
-        graph.output("prediction", onnx_gp.amounts(graph, model), DOUBLE)
+        graph.output("prediction", onnx_ensemble.amounts(graph, model), DOUBLE)
     elif isinstance(estimator, GPClassifier):
-        _give_probabilities(graph, model, onnx_gp.probabilities(graph, model))
+        _give_probabilities(graph, model, onnx_ensemble.probabilities(graph, model))
     elif isinstance(estimator, VotingMachine):
         _give_vote(graph, model)
     else:

@@ -1,19 +1,22 @@
-"""The scale on which the Gaussian process models amounts, and how far its errors there reach."""
+"""The scale on which the Gaussian process models amounts."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp
 
-from fewfit.common.arrays import Floats
-
-LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.gp.ridge import fit_ridge, standardised
+from fewfit.gp.rows import dense_columns, is_wide_sparse
+from fewfit.gp.wild import UNBOUNDED
 
 _BEND_A_SKEW = 1 / 6  # takes away about half of the skew; all of it costs squared error
 _MOST_MAGNIFIED = 0.4  # 1 + bend · u stays above 1 - this, for every standardised amount u
 _MARGIN = 1.0  # standard deviations beyond the labels, at which a bent scale ends
 _FARTHEST = 1e30
-_PRIOR_ROWS = 20  # that count as normal errors, when intervals are calibrated
+_JUDGED_ROWS, _JUDGED_FEATURES = 2_000, 128
+_LINE_LEAVES = 0.2  # of the variance, at most, for a line to speak against a bend
+_SIGN_ROWS = 20
 
 
 class Warp(NamedTuple):
@@ -29,9 +32,13 @@ class Warp(NamedTuple):
     high: float
 
     @classmethod
+    def straight(cls, y: Floats, weights: Floats) -> "Warp":
+        return cls(*_moments(y, weights), 0.0, -_FARTHEST, _FARTHEST)
+
+    @classmethod
     def of(cls, y: Floats, weights: Floats) -> "Warp":
         """The warp under which the amounts have mean 0, variance 1 and less skew."""
-        straight = cls(*_moments(y, weights), 0.0, -_FARTHEST, _FARTHEST)
+        straight = cls.straight(y, weights)
         u = straight.latent(y)
         skew = float(np.average(u**3, weights=weights))
         if abs(skew) < 0.1 or u.min() >= 0 or u.max() <= 0:
@@ -48,6 +55,11 @@ class Warp(NamedTuple):
             float(t.max() - mean) / std + _MARGIN,
         )
 
+    @property
+    def standard(self) -> "Warp":
+        """The same bend, for amounts less `offset` and over `scale`."""
+        return self._replace(offset=0.0, scale=1.0)
+
     def latent(self, y: Floats) -> Floats:
         u = (y - self.offset) / self.scale
         if not self.bend:
@@ -63,26 +75,36 @@ class Warp(NamedTuple):
         """The derivative of the amount by t."""
         return self.scale * np.exp(self.bend * np.clip(t, self.low, self.high))
 
-    def mean_shift(self, errors: Floats) -> float:
-        """The s that makes `amounts(t + s)` the mean of `amounts(t + errors)`."""
-        if not self.bend:
+    def mean_shift(self, t: Floats, predicted: Floats) -> float:
+        """The s that gives `amounts(predicted + s)` the mean of `amounts(t)`."""
+        if not (self.bend and len(t)):
             return 0.0
-        return float(logsumexp(self.bend * (errors - errors.mean()), b=1 / len(errors))) / self.bend
+        return float(logsumexp(self.bend * t) - logsumexp(self.bend * predicted)) / self.bend
 
 
-def interval_widths(errors: Floats) -> Floats:
-    """For each of `LEVELS`, how much further standardised `errors` reach than normal ones."""
-    ratios = np.quantile(np.abs(errors), LEVELS, method="weibull") / ndtri(0.5 + LEVELS / 2)
-    return (len(errors) * ratios + _PRIOR_ROWS) / (len(errors) + _PRIOR_ROWS)
+def choose_warp(X: Matrix, y: Floats, weights: Floats) -> Warp:
+    """One that takes away some skew, unless the amounts are close to a line in the features."""
+    straight, bent = Warp.straight(y, weights), Warp.of(y, weights)
+    if not bent.bend or is_wide_sparse(X):
+        return bent
+    rows = np.union1d(np.arange(0, len(y), 1 + len(y) // _JUDGED_ROWS), [y.argmin(), y.argmax()])
+    features, y = standardised(dense_columns(X[rows], slice(None))), y[rows]
+    closest = np.argsort(-np.abs(straight.latent(y) @ features), kind="stable")[:_JUDGED_FEATURES]
+
+    def misfit(warp: Warp) -> float:
+        t = warp.latent(y)
+        errors = fit_ridge(features[:, closest], (t - t.mean())[:, None]).errors[:, 0]
+        return float(np.mean(np.square((warp.amounts(t - errors) - y) / straight.scale)))
+
+    unexplained = _LINE_LEAVES * float(straight.latent(y).var())
+    return straight if misfit(straight) < min(misfit(bent), unexplained) else bent
 
 
-def normal_reach(level: float, widths: Floats) -> float:
-    """How many standard deviations either side of the mean hold a share `level` of new labels."""
-    quantiles = ndtri(0.5 + LEVELS / 2)
-    reaches = np.maximum.accumulate(widths * quantiles)
-    wanted = ndtri(0.5 + level / 2)
-    inside = np.clip(wanted, quantiles[0], quantiles[-1])
-    return float(np.interp(inside, quantiles, reaches) * wanted / inside)
+def sign_bounds(y: Floats) -> tuple[float, float]:
+    """Amounts that never change sign in training are taken to be unable to."""
+    has_enough = len(y) >= _SIGN_ROWS
+    low = 0.0 if has_enough and y.min() >= 0 else UNBOUNDED[0]
+    return low, 0.0 if has_enough and y.max() <= 0 else UNBOUNDED[1]
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:

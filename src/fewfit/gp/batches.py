@@ -31,6 +31,7 @@ class EvidenceBatch(NamedTuple):
 class LearningTask(Protocol):
     """Labels to learn a kernel from."""
 
+    targets: Floats  # centred columns of variance 1, for a first look by least squares
     priorities: Floats  # for each row, how much it tells
 
     def batches(self, drawer: "RowDrawer") -> list[EvidenceBatch]:

@@ -1,22 +1,28 @@
-"""The radial term's coordinates before any label is seen: cuts, and first weights."""
+"""The radial term's coordinates before learning: cuts, and first weights."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.gp.ramps import Ramps
+from fewfit.gp.rows import is_wide_sparse, stacked
 
 # What a coordinate is: one interval of a feature, the sum of all its intervals, a feature with
 # two values, or a feature of a block.
 STRETCH, TREND, FLAG, MEMBER = KINDS = range(4)
 
 _INTERVALS = 12  # 8 miss sharp thresholds, and 16 only cost time
-_MOST_STRETCHES = 4_096  # over all features: a very wide table has fewer intervals for each
 _TAIL = 0.001  # of the rows at either end lie beyond the outer cuts
 _MEASURED_ROWS = 2_048
-_WIDEST_SPARSE, _FOLDED = 1_024, 2_048  # features that still get ramps; coordinates for more
+_CUT_ROWS = 8_192  # of the labelled rows, and of the pool: 8 lie beyond each outer cut
+_FOLDED = 2_048  # coordinates for wide sparse features
+_MOST_CUT = 128  # numeric features; the less relevant ones beyond stay whole, as one block
+_FINELY_CUT, _COARSE_INTERVALS = 32, 4
+_DOUBT = 4.0  # the columns that the screen passes over still weigh as much as so many useful ones
+_FEW_OF_A_BLOCK, _MOST_OF_A_BLOCK = 0.1, 0.6
 
 # First weights, of squared differences. Mean AUC moves by under 0.003 for any of them within a
 # factor of 2.
@@ -24,6 +30,14 @@ _WIDTH_SHARE = 0.7  # of an interval's weight follows its width; the rest is equ
 _STRETCHES, _TREND, _FLAG = 0.5, 1.0, 0.4
 _LEAST_COLUMN_VARIANCE = 0.01  # under it, a column of rare events is not magnified any further
 _BLOCK_STD = 0.4  # against a column's standard deviation of about 0.4, times √features
+
+
+class FeatureLayout(NamedTuple):
+    """What is known of the features without any label."""
+
+    pool: Matrix | None  # more rows, labelled or not
+    columns: Indices  # for each feature, the column that it came from
+    blocks: Indices  # for each feature, -1 or its block, whose features share a unit
 
 
 class Coordinates(NamedTuple):
@@ -42,19 +56,41 @@ class _Piece(NamedTuple):
     kinds: list[int]
 
 
-def first_coordinates(X: Matrix, columns: Indices, blocks: Indices) -> Coordinates:
-    """Cut each feature that varies in X at its quantiles; one of a block stays whole."""
-    if sparse.issparse(X) and X.shape[1] > _WIDEST_SPARSE:
-        return _balanced(_folded(sparse.csr_array(X)), X)
+def first_coordinates(
+    X: Matrix,
+    layout: FeatureLayout,
+    chances: Floats,
+    steps: dict[int, tuple[float, float]],
+    rng: np.random.Generator,
+) -> Coordinates:
+    """Cut the features that vary at their quantiles, and weigh them by their `chances`.
+
+    Each of the `steps` gives its feature one more ramp, between those two values.
+    """
+    parts = [X] if layout.pool is None else [X, layout.pool]
+    X = stacked([part[rng.permutation(part.shape[0])[:_CUT_ROWS]] for part in parts])
+    if is_wide_sparse(X):
+        return _balanced(_folded(sparse.csr_array(X)), X, np.ones(1))
     values = np.array(X.T.toarray() if sparse.issparse(X) else X.T, order="C")
     values.sort(axis=1)
     features = np.flatnonzero(values[:, 0] < values[:, -1])
     features = features if len(features) else np.zeros(1, np.int64)
-    intervals = int(np.clip(_MOST_STRETCHES // len(features), 2, _INTERVALS))
+    values, chances = values[features], chances[features]
+    columns, blocks = layout.columns[features], layout.blocks[features]
+    doubt = _DOUBT / len(np.unique(columns))
+    is_flag = np.count_nonzero((values > values[:, :1]) & (values < values[:, -1:]), axis=1) == 0
+    blocks = _blocks(blocks, chances, is_flag, doubt)
+    is_fine = _ranks(np.where(is_flag | (blocks >= 0), -1, chances)) < _FINELY_CUT
     pieces = [
-        _member(values[feature]) if blocks[feature] >= 0 else _cut(values[feature], intervals)
-        for feature in features
+        _member(own) if block >= 0 else _cut(own, _INTERVALS if fine else _COARSE_INTERVALS)
+        for own, block, fine in zip(values, blocks, is_fine, strict=True)
     ]
+    stepped = [
+        at for at, feature in enumerate(features.tolist()) if feature in steps and blocks[at] < 0
+    ]
+    pieces += [_cut(np.array(steps[features[at]]), 1) for at in stepped]
+    each = np.array([*range(len(features)), *stepped])
+    features, chances, columns, blocks = (own[each] for own in (features, chances, columns, blocks))
     heights, widths = np.array([piece.projection.shape for piece in pieces]).T
     ramps = Ramps(
         np.repeat(features, widths),
@@ -63,10 +99,36 @@ def first_coordinates(X: Matrix, columns: Indices, blocks: Indices) -> Coordinat
         _block_diagonal([piece.projection for piece in pieces], heights, widths),
         np.zeros(heights.sum(), np.float32),
     )
-    owners = np.where(blocks >= 0, columns.max() + 1 + blocks, columns)[features]
-    groups = np.repeat(np.unique(owners, return_inverse=True)[1], heights)
+    owners = np.unique(
+        np.where(blocks >= 0, columns.max() + 1 + blocks, columns), return_inverse=True
+    )[1]
+    # A column or a block is as relevant as its best feature, or as its features on average.
+    best = np.zeros(owners.max() + 1)
+    np.maximum.at(best, owners, chances)
+    means = np.bincount(owners, chances) / np.bincount(owners)
+    relevances = np.where(np.bincount(owners, blocks >= 0), means, best) + doubt
     kinds = np.array([kind for piece in pieces for kind in piece.kinds])
-    return _balanced(Coordinates(ramps, groups, kinds), X)
+    return _balanced(Coordinates(ramps, np.repeat(owners, heights), kinds), X, relevances)
+
+
+def _blocks(blocks: Indices, chances: Floats, is_flag: NDArray[np.bool_], doubt: float) -> Indices:
+    """A block stays whole where most of it matters, as with pixels. Otherwise the features that
+    matter leave it, and a narrow one is dissolved. The many that matter least make one more."""
+    passes, sizes = chances > 0.5, np.bincount(blocks + 1)[blocks + 1]
+    shares = np.bincount(blocks + 1, passes)[blocks + 1] / sizes
+    leaves = np.where(
+        sizes <= _MOST_CUT, shares < _MOST_OF_A_BLOCK, passes & (shares < _FEW_OF_A_BLOCK)
+    )
+    blocks = np.where(leaves, -1, blocks)
+    is_loose = (blocks < 0) & ~is_flag
+    is_weak = (_ranks(np.where(is_loose, chances, -1)) >= _MOST_CUT) | (
+        chances + doubt < _DOUBT / _MOST_CUT
+    )
+    return np.where(is_loose & is_weak, blocks.max() + 1, blocks)
+
+
+def _ranks(values: Floats) -> Indices:
+    return np.argsort(np.argsort(-values, kind="stable"))
 
 
 def _cut(values: Floats, intervals: int) -> _Piece:
@@ -128,7 +190,7 @@ def _folded(X: Matrix) -> Coordinates:
     return Coordinates(ramps, np.zeros(size, np.int64), np.full(size, MEMBER))
 
 
-def _balanced(coordinates: Coordinates, X: Matrix) -> Coordinates:
+def _balanced(coordinates: Coordinates, X: Matrix, relevances: Floats) -> Coordinates:
     """Centre the coordinates, and bring the columns' variances halfway to being equal."""
     ramps, groups, kinds = coordinates
     Z = ramps.transform(X[:: 1 + X.shape[0] // _MEASURED_ROWS])
@@ -139,6 +201,7 @@ def _balanced(coordinates: Coordinates, X: Matrix) -> Coordinates:
         _BLOCK_STD * np.sqrt(sizes) / np.where(totals > 0, totals, 1),
         np.maximum(totals, _LEAST_COLUMN_VARIANCE) ** -0.5,
     )
+    weights *= relevances[groups]
     weights /= weights @ variances or 1.0
     centred = ramps._replace(origin=Z.mean(axis=0, dtype=np.float64).astype(np.float32))
     return coordinates._replace(ramps=centred.scaled(np.sqrt(weights)))

@@ -36,6 +36,9 @@ class Term(Protocol):
 
     def scaled(self, factors: Floats) -> Self: ...
 
+    def times(self, factor: float) -> Self:
+        """The term whose matrix is so many times this one's."""
+
     def design(self, Z: Floats, centres: Floats) -> Matrix:
         """The term's functions are this matrix times coefficients, and `product` is its answer."""
 
@@ -92,15 +95,15 @@ class Covariance(NamedTuple):
     def diagonal(self, points: Points) -> Floats:
         return self._sum([t.diagonal(Z) for t, Z in zip(self.terms, points, strict=True)])
 
-    def differentiated(self, points: Points, factors: list[Floats]) -> tuple[Floats, Backward]:
-        """As a term's, with the factors and the derivatives of all terms one after another."""
+    def differentiated(
+        self, points: Points, factors: list[Floats]
+    ) -> tuple[Floats, list[Backward]]:
+        """The matrix, and each term's gradient."""
         parts = [
             term.differentiated(Z, own)
             for term, Z, own in zip(self.terms, points, factors, strict=True)
         ]
-        return self._sum([K for K, _ in parts]), lambda sensitivity: np.concatenate(
-            [backward(sensitivity) for _, backward in parts]
-        )
+        return self._sum([K for K, _ in parts]), [backward for _, backward in parts]
 
     def scaled(self, factors: list[Floats]) -> "Covariance":
         terms = [term.scaled(own) for term, own in zip(self.terms, factors, strict=True)]

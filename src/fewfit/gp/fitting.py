@@ -1,181 +1,198 @@
-"""A whole fit: cut the ramps, learn their weights, choose centres, and find the mode."""
+"""A whole fit: choose the prior, learn the covariance, choose centres, and find the mode."""
 
 import time
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.compute.threads import ThreadPool
+from fewfit.common.arrays import Floats, Indices
+from fewfit.common.progress import listening
 from fewfit.gp import defaults, newton, tasks
-from fewfit.gp.amounts import Warp
 from fewfit.gp.basis import Basis, choose_centres
 from fewfit.gp.batches import LearningTask
-from fewfit.gp.coordinates import first_coordinates
-from fewfit.gp.covariance import Points
+from fewfit.gp.covariance import Covariance, Points
+from fewfit.gp.job import FitJob, Split
 from fewfit.gp.learning import learn
 from fewfit.gp.likelihoods import Normal, for_classes
-from fewfit.gp.linalg import negative_squared_distances
-from fewfit.gp.local import LocalFit, fit_local
+from fewfit.gp.linalg import negative_squared_distances, times_transposed
 from fewfit.gp.posterior import Posterior
-from fewfit.gp.radial import Radial
-from fewfit.gp.rows import Chunk, MappedRows, Sample, TrainingRows, stacked
 
-_CENTRES = 1_000  # 2,500 add under 0.001 of AUC on everyday tables, at three times the cost
-_CUT_ROWS = 8_192  # of the labelled rows, and of the pool: 8 lie beyond each outer cut
+_CENTRES = 1_000  # 2,000 lower the error by 0.3% on everyday tables, in 1.4 times the time
+_WORK, _FEWEST_CENTRES = 1.2e8, 200  # a step's cost: rows × centres × outputs
+_OBSERVED_CENTRES = 512  # for the variance, where there are more rows than centres
 _MEASURED_ROWS = 2_048
 # The learned amplitudes are those of a difference of two outputs, which suggests half for each.
 # But the mode understates a class's lead, the more so the more rivals it has.
 _SOFTMAX_SHARES, _SHARE_A_CLASS = (0.6, 3.0), 1 / 6
+_ROWS_A_SHARED_HESSIAN = 4  # with so many for each feature, a fold hardly changes the Hessian
 _ABSENT_CLASS = 1e-6  # the rows that a class with no weight counts as
 # The Hessian couples only the leading features: the more rows, the more of them matter.
-_LEAST_LEADING, _ROWS_A_LEADING = 200, 12
-_LOCAL_WORK = 3e11  # rows² × coordinates, at most: some seconds, and tens of MB of model
+_LEAST_LEADING, _ROWS_A_LEADING, _MOST_LEADING = 200, 12, 1_000
 
 
-class FeatureLayout(NamedTuple):
-    """What is known of the features without any label."""
+class HeldOut(NamedTuple):
+    """The latent function at some training rows, each from a fit that lacked its label."""
 
-    pool: Matrix | None
-    columns: Indices
-    blocks: Indices
-
-
-class FitJob(NamedTuple):
-    """What all stages of one fit share."""
-
-    rows: TrainingRows
-    sample: Sample
-    features: FeatureLayout
-    deadline: float
-    rng: np.random.Generator
-    threads: ThreadPool
+    places: Indices  # in the sample
+    means: Floats
+    variances: Floats
+    folds: Indices  # the first place of each row's fold
 
 
-class AmountFit(NamedTuple):
-    """With the errors of some rows, each as if it had had no label, and their expected spreads."""
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A posterior, with what it takes to fit it again on fewer labels."""
 
-    posterior: Posterior
-    warp: Warp
-    noise: float
-    errors: Floats
-    spreads: Floats
+    job: FitJob
+    points: Points
+    chosen: Indices  # the centres among the points
+    basis: Basis
+    model: newton.LatentModel
+    beta: Floats  # the mode, given the sample
+    hessian: newton.Hessian
+
+    def posterior(self) -> Posterior:
+        """Given all rows."""
+        return self._posterior(self.model, self.beta, self.job.rng)
+
+    def held_out(
+        self, splits: Sequence[Split], with_variances: bool = False, deadline: float = np.inf
+    ) -> HeldOut:
+        """For splits of all training rows. Every fold keeps the covariance and the centres.
+
+        A search that the deadline ends still knows some of the held-out labels.
+        """
+        job, leading = self.job, len(self.hessian.whitenings[0])
+        hessian = self.hessian if len(self.points) > _ROWS_A_SHARED_HESSIAN * leading else None
+
+        def fold(task: tuple[Split, np.random.Generator]) -> HeldOut:
+            split, rng = task
+            is_training, is_test = (np.isin(job.sample.rows, own) for own in split)
+            model = self.model._replace(weights=self.model.weights * is_training)
+            beta = newton.find_mode(model, leading, deadline, rng, job.threads, self.beta, hessian)[
+                0
+            ]
+            places = np.flatnonzero(is_test)
+            variances: Floats = np.zeros(len(places))
+            if with_variances and len(places):
+                posterior = self._posterior(model, beta, rng)
+                variances = posterior.variances(job.sample.X[places], job.threads)
+            means = model.design.rows(places).times(beta) + model.mean
+            return HeldOut(places, means, variances, places[:1].repeat(len(places)))
+
+        with listening(None):
+            folds = job.threads.map(fold, zip(splits, job.rng.spawn(len(splits)), strict=True))
+        none = HeldOut(self.chosen[:0], self.beta[:0], np.zeros(0), self.chosen[:0])
+        return HeldOut(*map(np.concatenate, zip(none, *folds, strict=True)))
+
+    def left_out(self, posterior: Posterior, n_rows: int) -> HeldOut | None:
+        """For about so many rows under normal noise, each without its own label, in closed form.
+
+        None if the Hessian does not couple all features.
+        """
+        if len(self.hessian.diagonals):
+            return None
+        places = np.arange(0, len(self.points), 1 + len(self.points) // n_rows)
+        design, y = self.model.design.rows(places), self.model.y[places, None]
+        whitened = times_transposed(design.dense.copy(), self.hessian.whitenings[0])
+        variances = np.einsum("ij,ij->i", whitened, whitened)
+        # Without its label, a row's error and its latent variance both grow by 1 / (1 - leverage).
+        precisions = self.model.likelihood.curvatures(y)[:, 0] * self.job.sample.weights[places]
+        growth = 1 / np.maximum(1 - variances * precisions, 1e-3)
+        means = y + (design.times(self.beta) - y) * growth[:, None]
+        if len(self.points) <= _CENTRES:
+            return HeldOut(places, means, variances * growth, places)
+        # A row's own label then counts for little, and new rows will get these rougher variances.
+        variances = posterior.variances(self.job.sample.X[places], self.job.threads)
+        return HeldOut(places, means, variances, places)
+
+    def _posterior(
+        self, model: newton.LatentModel, beta: Floats, rng: np.random.Generator
+    ) -> Posterior:
+        basis, Z = self.basis, self.points.arrays[0]
+        alpha, precisions = basis.coefficients(beta), model.curvatures(beta)
+        if len(Z) == len(self.chosen):
+            precisions = precisions[self.chosen]
+        else:  # each centre takes the precisions of the rows nearest to it
+            rows = rng.permutation(len(Z))[: 2 * _MEASURED_ROWS]
+            observed = basis.centres.arrays[0][: _OBSERVED_CENTRES if len(Z) > _CENTRES else None]
+            sums = np.zeros((len(observed), beta.shape[1]))
+            nearest = negative_squared_distances(Z[rows], observed).argmax(axis=1)
+            np.add.at(sums, nearest, precisions[rows])
+            precisions = sums * (len(Z) / len(rows))
+        intercepts = model.mean + basis.covariance.bias**0.5 * alpha[0]
+        coefficients = [alpha[span] for span in basis.spans]
+        return Posterior(
+            basis.covariance, basis.centres.arrays, coefficients, intercepts, precisions
+        )
 
 
-def fit_classes(job: FitJob, n_classes: int) -> Posterior:
+def fit_classes(job: FitJob, n_classes: int) -> Fit:
     """The prior's mean gives each class its share of the weight."""
-    X, codes, weights, multiples = job.sample
+    _, codes, weights, multiples, _ = job.sample
     task = tasks.Classes(codes, weights)
     covariance, _ = _learn_covariance(job, task, defaults.for_class_labels(len(codes)))
     mean = np.log(np.maximum(np.bincount(codes, weights * multiples, n_classes), _ABSENT_CLASS))
     if n_classes == 2:
         mean = np.diff(mean)
     else:
-        share, radial = np.clip(n_classes * _SHARE_A_CLASS, *_SOFTMAX_SHARES), covariance.terms[0]
-        covariance = covariance._replace(
-            terms=[radial._replace(amplitudes=radial.amplitudes * share)]
-        )
-    points = covariance.points(X, job.threads)
-    chosen = choose_centres(points.arrays[0], task.priorities, _CENTRES, job.rng)
-    basis = Basis.on(covariance, points[chosen])
+        share = np.clip(n_classes * _SHARE_A_CLASS, *_SOFTMAX_SHARES)
+        covariance = covariance._replace(terms=[term.times(share) for term in covariance.terms])
+    points, chosen, basis = _basis(job, task, covariance, len(mean))
     design = basis.shared_design(points, job.threads)
     model = newton.LatentModel(design, codes, weights * multiples, for_classes(n_classes), mean)
-    beta, _ = _mode(job, job.rows, basis, model, max(_LEAST_LEADING, len(codes) // _ROWS_A_LEADING))
-    return _posterior(points, chosen, basis, model, beta, job.rng)
+    leading = np.clip(len(codes) // _ROWS_A_LEADING, _LEAST_LEADING, _MOST_LEADING)
+    return _fit(job, points, chosen, basis, model, basis.spans[0].start + int(leading))
 
 
-def fit_amounts(job: FitJob) -> AmountFit:
-    """On centres, and then, where that leaves fine structure, on every row of the sample."""
-    X, amounts, weights, multiples = job.sample
-    warp = Warp.of(amounts, weights)
-    t = warp.latent(amounts)
+def fit_amounts(job: FitJob) -> tuple[Fit, float]:
+    """For amounts of mean 0 and variance 1. Also returns the variance of their noise."""
+    _, t, weights, multiples, _ = job.sample
     task = tasks.Amounts(t, weights)
     covariance, noise = _learn_covariance(job, task, defaults.AMOUNTS)
-    points = covariance.points(X, job.threads)
-    variances, Z = covariance.diagonal(points), points.arrays[0]
-    noise += tasks.LEAST_NOISE * float(np.median(variances))
-    chosen = choose_centres(Z, task.priorities, _CENTRES, job.rng)
-    basis = Basis.on(covariance, points[chosen])
+    points, chosen, basis = _basis(job, task, covariance, 1)
     design = basis.shared_design(points, job.threads)
-
+    some = slice(None, None, 1 + len(t) // _MEASURED_ROWS)
+    variances, (dense, others) = covariance.diagonal(points[some]), design.rows(some)
+    noise += tasks.LEAST_NOISE * float(np.median(variances))
     # To the centres, the variance that they cannot express is noise.
-    some = slice(None, None, 1 + len(Z) // _MEASURED_ROWS)
-    missed = np.maximum(variances[some] - np.square(design.dense[some]).sum(axis=1), 0)
-    likelihood = Normal(noise + float(missed.mean()))
+    expressed = np.square(dense).sum(axis=1).mean() + others.power(2).sum() / len(dense)
+    likelihood = Normal(noise + max(float(variances.mean() - expressed), 0))
     model = newton.LatentModel(design, t, weights * multiples, likelihood, np.zeros(1))
-    rows = MappedRows(job.rows, partial(_warped, warp))
-    beta, hessian = _mode(job, rows, basis, model, basis.size)
-    posterior = _posterior(points, chosen, basis, model, beta, job.rng)
-    errors: Floats = t - model.latent(beta)[:, 0]
-
-    has_other_rows = len(Z) > len(chosen) == _CENTRES
-    if has_other_rows and len(Z) * Z.size <= _LOCAL_WORK and time.monotonic() < job.deadline:
-        ramps, amplitudes, gammas = covariance.terms[0]
-        short = Radial(ramps, amplitudes[-1:], gammas[-1:])
-        if local := fit_local(Z, errors, noise / weights, short, job.deadline, job.threads):
-            posterior, errors = _with_local(posterior, Z, chosen, local), local.left_out_errors
-
-    # Without its label, a row's error and its latent variance both grow by 1 / (1 - leverage).
-    variances = hessian.variances(design.dense[some])
-    growth = 1 / np.maximum(1 - variances * weights[some] / likelihood.noise, 1e-3)
-    spreads = np.sqrt(noise + missed + variances * growth)
-    return AmountFit(posterior, warp, noise, errors[some] * growth, spreads)
-
-
-def _warped(warp: Warp, chunk: Chunk) -> Chunk:
-    return chunk._replace(y=warp.latent(chunk.y))
+    return _fit(job, points, chosen, basis, model, basis.spans[0].start + _MOST_LEADING), noise
 
 
 def _learn_covariance(
     job: FitJob, task: LearningTask, beliefs: defaults.Beliefs
-) -> tuple[Any, float]:
+) -> tuple[Covariance, float]:
     """The covariance that explains the sample best. It may take half of the time that is left."""
     halfway = (time.monotonic() + job.deadline) / 2
-    X, (pool, columns, blocks) = job.sample.X, job.features
-    parts = [X] if pool is None else [X, pool]
-    cut = stacked([part[job.rng.permutation(part.shape[0])[:_CUT_ROWS]] for part in parts])
-    prior = defaults.default_prior(beliefs, first_coordinates(cut, columns, blocks))
-    points = prior.covariance.points(X, job.threads)
+    prior = defaults.default_prior(beliefs, job.sample.X, task.targets, job.layout, job.rng)
+    points = prior.covariance.points(job.sample.X, job.threads)
     return learn(points, prior, task, halfway, job.rng, job.threads)
 
 
-def _mode(
-    job: FitJob, rows: TrainingRows, basis: Basis, model: newton.LatentModel, leading: int
-) -> tuple[Floats, newton.Hessian]:
-    """The mode given the sample, and from there that given all rows."""
-    beta, hessian = newton.find_mode(model, leading, job.deadline, job.rng, job.threads)
-    if job.sample.multiples.max() > 1 and time.monotonic() < job.deadline:
-        beta = newton.refine_on_all(rows, basis, model, beta, hessian, job.deadline)
-    return beta, hessian
+def _basis(
+    job: FitJob, task: LearningTask, covariance: Covariance, n_outputs: int
+) -> tuple[Points, Indices, Basis]:
+    points = covariance.points(job.sample.X, job.threads)
+    size = np.clip(_WORK / (len(points) * n_outputs), _FEWEST_CENTRES, _CENTRES)
+    chosen = choose_centres(points.arrays[0], task.priorities, int(size), job.rng)
+    return points, chosen, Basis.on(covariance, points[chosen])
 
 
-def _posterior(
+def _fit(
+    job: FitJob,
     points: Points,
     chosen: Indices,
     basis: Basis,
     model: newton.LatentModel,
-    beta: Floats,
-    rng: np.random.Generator,
-) -> Posterior:
-    alpha, precisions = basis.coefficients(beta), model.curvatures(beta)
-    if len(points) == len(chosen):
-        precisions = precisions[chosen]
-    else:  # each centre takes the precisions of the rows nearest to it
-        rows = rng.permutation(len(points))[: 2 * _MEASURED_ROWS]
-        closeness = negative_squared_distances(points.arrays[0][rows], basis.centres.arrays[0])
-        sums = np.zeros((len(chosen), beta.shape[1]))
-        np.add.at(sums, closeness.argmax(axis=1), precisions[rows])
-        precisions = sums * (len(points) / len(rows))
-    intercepts = model.mean + basis.covariance.bias**0.5 * alpha[0]
-    coefficients = [alpha[span] for span in basis.spans]
-    return Posterior(basis.covariance, basis.centres.arrays, coefficients, intercepts, precisions)
-
-
-def _with_local(posterior: Posterior, Z: Floats, chosen: Indices, local: LocalFit) -> Posterior:
-    """The posterior with the other rows of Z as further centres of its last, shortest term."""
-    order = np.append(chosen, np.delete(np.arange(len(Z)), chosen))
-    padded = np.pad(posterior.coefficients[0], [(0, len(Z) - len(chosen)), (0, 0)])
-    coefficients = np.array([padded, padded + local.coefficients[order, None]])
-    return replace(posterior, centres=[Z[order]], coefficients=[coefficients])
+    leading: int,
+) -> Fit:
+    """The mode given the sample, and from there that given all rows."""
+    beta, hessian = newton.find_mode(model, leading, job.deadline, job.rng, job.threads)
+    if job.rows and job.sample.multiples.max() > 1 and time.monotonic() < job.deadline:
+        beta = newton.refine_on_all(job.rows, basis, model, beta, hessian, job.deadline)
+    return Fit(job, points, chosen, basis, model, beta, hessian)

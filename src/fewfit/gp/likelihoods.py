@@ -9,6 +9,8 @@ from scipy.special import expit
 from fewfit.common.arrays import Floats
 from fewfit.gp.logistic_mode import climb
 
+_LEAST_LOG = -40.0  # smaller slopes would be subnormal in float32 products, and slow
+
 
 class Likelihood(Protocol):
     def losses(self, f: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
@@ -55,7 +57,7 @@ class Softmax:
     def losses(self, f: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
         own = np.arange(len(f)), y
         f = f - f.max(axis=1, keepdims=True)
-        slopes = np.exp(f)
+        slopes = np.exp(np.maximum(f, _LEAST_LOG))
         totals = slopes.sum(axis=1)
         slopes /= totals[:, None]
         slopes[own] -= 1

@@ -5,6 +5,7 @@ Gauss-Seidel solves one after another exactly, given the others.
 """
 
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,13 @@ from fewfit.compute.kernels import RBF, Kernel, times_vector
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import linalg
+from fewfit.gp.fitting import Fit
+from fewfit.gp.posterior import Posterior
 from fewfit.gp.radial import Radial
 
 _BLOCK_ROWS = 1_024
+_ROWS_A_CENTRE = 2  # at least, or the centres leave nothing between them
+_MOST_WORK = 3e11  # rows² × coordinates: some seconds, and tens of MB of model
 _SWEEPS = 2  # a third adds a fifth of what the second does
 _TRIAL_BLOCKS = 4
 _LEAST_GAIN = 0.03  # of the squared error: less does not pay for a model that keeps every row
@@ -45,7 +50,30 @@ class _Block(NamedTuple):
         return LocalFit(alpha, alpha / np.einsum("ij,ij->j", W, W))
 
 
-def fit_local(
+def with_fine_structure(
+    fit: Fit, posterior: Posterior, noise: float
+) -> tuple[Posterior, Floats, Floats] | None:
+    """The posterior with all rows of the sample as centres of its shortest RBF, if that pays.
+
+    Also returns each row's error before, and after had that row had no label.
+    """
+    job, Z, radial = fit.job, fit.points.arrays[0], posterior.prior.terms[0]
+    assert isinstance(radial, Radial)
+    if len(Z) < _ROWS_A_CENTRE * len(fit.chosen) or len(Z) * Z.size > _MOST_WORK:
+        return None
+    errors = job.sample.y - fit.model.latent(fit.beta)[:, 0]
+    short = Radial(radial.ramps, radial.amplitudes[-1:], radial.gammas[-1:])
+    if not (local := _fit(Z, errors, noise / job.sample.weights, short, job.deadline, job.threads)):
+        return None
+    order = np.append(fit.chosen, np.delete(np.arange(len(Z)), fit.chosen))
+    padded = np.pad(posterior.coefficients[0], [(0, len(Z) - len(fit.chosen)), (0, 0)])
+    each = np.array([padded, padded + local.coefficients[order, None]])
+    centres, coefficients = [Z[order], *posterior.centres[1:]], [each, *posterior.coefficients[1:]]
+    posterior = replace(posterior, centres=centres, coefficients=coefficients)
+    return posterior, errors, local.left_out_errors
+
+
+def _fit(
     Z: Floats, errors: Floats, noises: Floats, short: Radial, deadline: float, threads: ThreadPool
 ) -> LocalFit | None:
     """Fit `errors` with the one term of `short`. None if a trial gains little, or time is up."""

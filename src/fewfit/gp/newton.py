@@ -24,12 +24,12 @@ Objective = Callable[[Floats], tuple[float, Floats]]
 
 _HESSIANS, _STEPS_A_HESSIAN = 12, 12
 _PASSES = 8
-_TOLERANCE = 1e-5  # of the objective, that a further step must promise to gain
+_TOLERANCE = 3e-5  # of the objective, that a further step must promise to gain
 _PASS_TOLERANCE = 5e-4
 _OWN_HESSIANS = 8  # past so many outputs, they share one
 _TASK_ROWS = 1_024
 _HALVINGS = 12
-_HESSIAN_ROWS = 12  # for each centre, at most: a sample of the rows gives a good enough Hessian
+_HESSIAN_ROWS = 12_000  # at most: a sample of the rows gives a good enough Hessian
 
 
 class Hessian(NamedTuple):
@@ -60,9 +60,14 @@ class Hessian(NamedTuple):
             # The second term outweighs the rounding of the sums.
             return linalg.inverse_factor(linalg.add_to_diagonal(H, 1 + 1e-5 * H.diagonal()))
 
-        leading, curvatures = min(leading, features.shape[1]), curvatures.astype(np.float32)
-        squares = Design(np.square(features[:, leading:]), design.sparse.power(2))
-        diagonals = 1 + squares.transposed_times(curvatures)
+        curvatures = curvatures.astype(np.float32)
+        others = features[:, leading:]
+
+        def squares(start: int, stop: int) -> Floats:
+            return np.square(others[start:stop]).T @ curvatures[start:stop]
+
+        dense = sum(threads.spans(squares, len(others), _TASK_ROWS))
+        diagonals = 1 + np.vstack([dense, design.sparse.power(2).T @ curvatures])
         return cls(threads.map(whitening, np.sqrt(curvatures.T)), diagonals)
 
     def solve(self, slope: Floats) -> Floats:
@@ -73,11 +78,6 @@ class Hessian(NamedTuple):
         step = np.vstack([first, others / self.diagonals])
         # A shift of all classes changes no probability, so the mode has none.
         return step - step.mean(axis=1, keepdims=True) if step.shape[1] > 1 else step
-
-    def variances(self, features: Floats) -> Floats:
-        """φᵀH⁻¹φ of each row, if all features lead: the posterior variance of its first output."""
-        whitened = linalg.times_transposed(features.copy(), self.whitenings[0])
-        return np.einsum("ij,ij->i", whitened, whitened)
 
 
 class LatentModel(NamedTuple):
@@ -95,29 +95,41 @@ class LatentModel(NamedTuple):
     def curvatures(self, beta: Floats) -> Floats:
         return self.likelihood.curvatures(self.latent(beta)) * self.weights[:, None]
 
-    def objective(self, threads: ThreadPool, beta: Floats) -> tuple[float, Floats]:
-        def sums(start: int, stop: int) -> Floats:
-            rows = slice(start, stop)
-            design, y, weights = self.design.rows(rows), self.y[rows], self.weights[rows]
-            return _sums(self.likelihood, design, beta, self.mean, y, weights)
+    def objective(self, threads: ThreadPool) -> Objective:
+        """The function of β that the mode minimises, with its gradient."""
+        spans = [slice(start, start + _TASK_ROWS) for start in range(0, len(self.y), _TASK_ROWS)]
+        parts = [(self.design.rows(rows), self.y[rows], self.weights[rows]) for rows in spans]
 
-        total: Any = sum(threads.spans(sums, len(self.y), _TASK_ROWS))
-        return total[0] + np.vdot(beta, beta) / 2, total[1:].reshape(beta.shape) + beta
+        def at(beta: Floats) -> tuple[float, Floats]:
+            sums = partial(_sums, self.likelihood, beta, self.mean)
+            total: Any = sum(threads.map(lambda part: sums(*part), parts))
+            return total[0] + np.vdot(beta, beta) / 2, total[1:].reshape(beta.shape) + beta
+
+        return at
 
 
 def find_mode(
-    model: LatentModel, leading: int, deadline: float, rng: np.random.Generator, threads: ThreadPool
+    model: LatentModel,
+    leading: int,
+    deadline: float,
+    rng: np.random.Generator,
+    threads: ThreadPool,
+    start: Floats | None = None,
+    hessian: Hessian | None = None,
 ) -> tuple[Floats, Hessian]:
-    """β at the mode, and the last Hessian."""
-    beta: Floats = np.zeros((sum(part.shape[1] for part in model.design), len(model.mean)))
+    """β at the mode, and the last Hessian. The first may be given, from a problem much like it."""
+    n_dense, n_sparse = (part.shape[1] for part in model.design)
+    beta = np.zeros((n_dense + n_sparse, len(model.mean))) if start is None else start
+    leading, objective = min(leading, n_dense), model.objective(threads)
     for done in range(_HESSIANS):
         report("Fitting", done)
-        curvatures = _thinned(model.curvatures(beta), _HESSIAN_ROWS * len(beta), rng)
-        hessian = Hessian.of(model.design, curvatures, leading, threads)
-        objective = partial(model.objective, threads)
+        if done or hessian is None:
+            curvatures = _thinned(model.curvatures(beta), _HESSIAN_ROWS, rng)
+            hessian = Hessian.of(model.design, curvatures, leading, threads)
         beta, converged = _descend(objective, hessian, beta, _STEPS_A_HESSIAN, _TOLERANCE, deadline)
         if converged or time.monotonic() > deadline:
             break
+    assert hessian is not None
     return beta, hessian
 
 
@@ -145,15 +157,17 @@ def _chunk_sums(
     basis: Basis, likelihood: Likelihood, mean: Floats, alpha: Floats, chunk: Chunk
 ) -> Floats:
     design = basis.design(basis.covariance.points(chunk.X))
-    return _sums(likelihood, design, alpha, mean, chunk.y, chunk.weights)
+    return _sums(likelihood, alpha, mean, design, chunk.y, chunk.weights)
 
 
 def _sums(
-    likelihood: Likelihood, A: Design, x: Floats, mean: Floats, y: NDArray[Any], weights: Floats
+    likelihood: Likelihood, x: Floats, mean: Floats, A: Design, y: NDArray[Any], weights: Floats
 ) -> Floats:
     """The rows' loss at the latent values A·x + mean, followed by its derivative by x."""
-    losses, slopes = likelihood.losses(A.times(x) + mean, y)
-    return np.append(losses @ weights, A.transposed_times(slopes * weights[:, None]))
+    losses, slopes = likelihood.losses(A.times(x) + mean.astype(np.float32), y)
+    return np.append(
+        losses @ weights, A.transposed_times(slopes * weights[:, None].astype(np.float32))
+    )
 
 
 def _thinned(curvatures: Floats, size: int, rng: np.random.Generator) -> Floats:
@@ -178,10 +192,11 @@ def _descend(
     """Up to `steps` of L-BFGS from `beta`: where they end, and whether that is the minimum."""
     value, slope = objective(beta)
     history: list[tuple[Floats, Floats]] = []
+    scale = 1.0  # of H⁻¹, which overshoots where it leaves out how features couple
     for _ in range(steps):
-        step = -_corrected_solve(hessian, history, slope)
+        step = -_corrected_solve(hessian, scale, history, slope)
         promise = -np.vdot(step, slope)
-        if promise < 2 * tolerance * value:
+        if promise < 2 * tolerance * scale * value:
             return beta + step, True
         for _ in range(_HALVINGS):
             new_value, new_slope = objective(beta + step)
@@ -190,8 +205,9 @@ def _descend(
             step = step / 4
         else:
             return beta, True  # what is left to gain is lost in rounding
-        if np.vdot(step, new_slope - slope) > 0:
-            history.append((step, new_slope - slope))
+        if (curvature := np.vdot(step, change := new_slope - slope)) > 0:
+            history.append((step, change))
+            scale = min(1.0, float(curvature / np.vdot(change, hessian.solve(change))))
         beta, value, slope = beta + step, new_value, new_slope
         if time.monotonic() > deadline:
             break
@@ -199,12 +215,12 @@ def _descend(
 
 
 def _corrected_solve(
-    hessian: Hessian, history: list[tuple[Floats, Floats]], slope: Floats
+    hessian: Hessian, scale: float, history: list[tuple[Floats, Floats]], slope: Floats
 ) -> Floats:
     """L-BFGS's two loops. `history` has each step with the change that it made in the gradient."""
     if not history:
-        return hessian.solve(slope).astype(np.float64)
+        return scale * hessian.solve(slope).astype(np.float64)
     (step, change), inverse_curvature = history[-1], 1 / np.vdot(*history[-1])
     along = inverse_curvature * np.vdot(step, slope)
-    rest = _corrected_solve(hessian, history[:-1], slope - along * change)
+    rest = _corrected_solve(hessian, scale, history[:-1], slope - along * change)
     return rest + (along - inverse_curvature * np.vdot(change, rest)) * step

@@ -67,6 +67,9 @@ class Radial(NamedTuple):
         gains, weights = np.split(factors, [len(self.gammas)])
         return Radial(self.ramps.scaled(np.sqrt(weights)), self.amplitudes * gains, self.gammas)
 
+    def times(self, factor: float) -> "Radial":
+        return self._replace(amplitudes=self.amplitudes * factor)
+
     def design(self, Z: Floats, centres: Floats) -> Floats:
         return self.matrix(Z, centres)
 

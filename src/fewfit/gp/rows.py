@@ -18,6 +18,7 @@ from fewfit.gp.linalg import serial_blas
 Sum = TypeVar("Sum")
 
 _CHUNK_ROWS = 2_048  # their kernel values with the centres fit a last-level cache
+_WIDEST_SPARSE = 1_024
 
 
 class Chunk(NamedTuple):
@@ -102,6 +103,18 @@ class Sample(NamedTuple):
     y: NDArray[Any]
     weights: Floats
     multiples: Floats
+    rows: Indices  # their positions in the whole, rising
+
+    def take(self, rows: Indices) -> "Sample":
+        return Sample._make(array[rows] for array in self)
+
+    def thinned(self, size: int, has_classes: bool, rng: np.random.Generator) -> "Sample":
+        """About `size` of these rows, drawn as by `draw_sample`."""
+        if len(self.y) <= size:
+            return self
+        chances = _chances(np.bincount(self.y), size)[self.y] if has_classes else size / len(self.y)
+        kept = np.flatnonzero(rng.random(len(self.y)) < chances)
+        return self._replace(multiples=self.multiples / chances).take(kept)
 
 
 def draw_sample(rows: TrainingRows, counts: Indices | None, size: int, seed: int) -> Sample:
@@ -109,11 +122,21 @@ def draw_sample(rows: TrainingRows, counts: Indices | None, size: int, seed: int
 
     Given the classes' `counts`, no class gives more rows than it must, so rare ones stay whole.
     """
-    sizes = np.array([rows.n]) if counts is None else counts
-    chances = np.minimum(1.0, _equal_share(sizes, size) / np.maximum(sizes, 1))
+    chances = _chances(np.array([rows.n]) if counts is None else counts, size)
     pieces = rows.total(partial(_sampled, chances, seed), "Sampling rows")
     X, *others = zip(*pieces, strict=True)
     return Sample(stacked(X), *map(np.concatenate, others))
+
+
+def is_wide_sparse(X: Matrix) -> bool:
+    """Whether even a few rows of X are too many features to make dense."""
+    return sparse.issparse(X) and X.shape[1] > _WIDEST_SPARSE
+
+
+def dense_columns(X: Matrix, features: Indices | slice) -> Floats:
+    """These features of each row, in float64."""
+    values = X[:, features]
+    return (values.toarray() if sparse.issparse(values) else values).astype(np.float64)
 
 
 def stacked(parts: Sequence[Matrix]) -> Matrix:
@@ -122,10 +145,11 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
     return np.concatenate(parts)
 
 
-def _equal_share(sizes: Indices, total: int) -> float:
-    """The cap at which the capped sizes sum to `total`, or else the largest size or more."""
+def _chances(sizes: Indices, total: int) -> Floats:
+    """For each class: all are cut to the one size at which `total` rows are left."""
     ordered = np.sort(sizes)
-    return float(np.max((total - (np.cumsum(ordered) - ordered)) / np.arange(len(sizes), 0, -1)))
+    cap = np.max((total - (np.cumsum(ordered) - ordered)) / np.arange(len(sizes), 0, -1))
+    return np.minimum(1.0, cap / np.maximum(sizes, 1))
 
 
 def _sampled(chances: Floats, seed: int, chunk: Chunk) -> list[Sample]:
@@ -133,4 +157,5 @@ def _sampled(chances: Floats, seed: int, chunk: Chunk) -> list[Sample]:
     chance = np.repeat(chances, n) if len(chances) == 1 else chances[chunk.y]
     draws = np.random.Generator(np.random.PCG64(seed).advance(chunk.first)).random(n)
     kept = np.flatnonzero((draws < chance) & (chunk.weights > 0))
-    return [Sample(chunk.X[kept], chunk.y[kept], chunk.weights[kept], 1 / chance[kept])]
+    whole = Sample(*chunk[1:], 1 / np.maximum(chance, 1e-300), chunk.first + np.arange(n))
+    return [whole.take(kept)]

@@ -8,11 +8,21 @@ from fewfit.common.arrays import Floats, Indices
 from fewfit.gp.batches import BATCH_ROWS, EvidenceBatch, RowDrawer
 from fewfit.gp.evidence import Evidence, laplace
 from fewfit.gp.likelihoods import Logistic, Normal
+from fewfit.gp.ridge import standardised
 
 _BATCHES = 2  # in a step; fixed, since the result may not depend on the number of threads
 _MOST_CLASSES = 4  # in a step, so that learning costs no more for more classes
+_MOST_TARGETS = 16  # classes, in the first look at the labels
 _CLASS_SHARE = 0.7  # one class against the rest sees each boundary twice, so it counts for less
 LEAST_NOISE = 1e-4  # of the prior variance: float32 resolves no less
+
+
+def class_targets(codes: Indices) -> Floats:
+    """Standardised indicators of the commonest classes. Two classes need only one."""
+    counts = np.bincount(codes)
+    commonest = np.argsort(-counts, kind="stable")[: min(_MOST_TARGETS, np.count_nonzero(counts))]
+    is_member = codes[:, None] == np.sort(commonest)[int(len(commonest) == 2) :]
+    return standardised(is_member.astype(float))
 
 
 class Classes:
@@ -21,6 +31,7 @@ class Classes:
     def __init__(self, codes: Indices, weights: Floats) -> None:
         self._codes, self._weights, self._counts = codes, weights, np.bincount(codes)
         self._starts: dict[int, Floats] = {}
+        self.targets = class_targets(codes)
         self.priorities = self._counts[codes] ** -0.5
 
     def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:
@@ -51,6 +62,7 @@ class Amounts:
 
     def __init__(self, y: Floats, weights: Floats) -> None:
         self._y, self._weights = y, weights
+        self.targets = y[:, None] - y.mean()
         self.priorities: Floats = np.ones(len(y))
 
     def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:

@@ -37,6 +37,7 @@ class AutoModel(BaseEstimator, ABC):
     keep: str | Sequence[str]
     types: Mapping[str, str] | None
     embedding: str | Path | None
+    effort: str
     time_limit: float | None
     n_jobs: int | None
     random_state: Any

@@ -32,8 +32,9 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     Parameters
     ----------
     method : {"auto", "gp", "svm", "knn"}
-        A Gaussian process, a tuned SVM or nearest neighbours. "auto" chooses between the first
-        two from the data. A setting that the method does not use is refused.
+        A Gaussian process, a tuned SVM or nearest neighbours. "auto" is the Gaussian process,
+        joined by the members that help on held-out rows. A setting that the method does not use
+        is refused.
     scoring : str or callable
         What `predict` aims at: "accuracy", "balanced_accuracy", "gmean", "f1", or any
         scikit-learn scorer. The probabilities stay those of the population.
@@ -46,7 +47,8 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     positive : class
         The class that is sought. Of three classes or more, the others become one: "not NAME".
     effort : {"auto", "fast", "full"}
-        That of `MultilevelSVC`.
+        With "auto", "fast" is the Gaussian process alone, and "full" tries more members for
+        longer. With "svm", it is that of `MultilevelSVC`.
     C, gamma, kernel
         With `method="svm"`, any of these gives the `SVC` with those settings, and no tuning.
     time_limit : float or None
@@ -62,7 +64,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
     positive_ : str or None
         Of two classes, the one that thresholds, `top` and F1 are about: `positive`; or 1, true or
         yes where the labels are such a pair; or else the rarer in training.
-    method_ : {"gp", "svm", "knn"}
+    method_ : {"ensemble", "gp", "svm", "knn"}
     columns_ : list of str
         The columns' names. Each also has the `kind` that it was read as, and a `note`.
     feature_importances_ : ndarray

@@ -5,15 +5,17 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from fewfit.common.checks import check_choice, draw_seed
 from fewfit.common.messages import InputError, notify, parameter
-from fewfit.compute.blocks import wide_blocks
 from fewfit.compute.partitions import RowSource
 from fewfit.datasets import Task, TrainingSet
+from fewfit.ensemble import EnsembleClassifier, EnsembleRegressor
 from fewfit.gp import GPClassifier, GPRegressor
-from fewfit.models.choice import Choice, choose_method
+from fewfit.gp.job import N_FOLDS
 from fewfit.models.decision import for_codes
+from fewfit.models.trial import needs_no_weights
 from fewfit.multilevel import MultilevelSVC
 from fewfit.neighbors import KNNClassifier
 from fewfit.scores import Scoring, check_scoring
@@ -76,18 +78,22 @@ class Settings(NamedTuple):
 
 
 class Method(NamedTuple):
-    """`fits` gives, for each task, an estimator whose classes or amounts are `training.y`."""
+    """`fits` gives, for each task, an estimator whose classes or amounts are `training.y`.
+
+    A method that chooses among others gives a `Fitted`, which says what it chose.
+    """
 
     fits: dict[Task, Callable[[Settings, TrainingSet], Any]]
     settings: tuple[str, ...] = ()
     is_distributable: bool = True
+    merges_copies: bool = False  # of a row. The others answer as their plain estimators would
     aims_itself: bool = False  # at `scoring`. Otherwise the model weighs the probabilities
 
 
 class Fitted(NamedTuple):
     estimator: Any
     method: str
-    reason: str = ""  # why "auto" chose it
+    reason: str = ""  # completes "That method was chosen because"
     is_aimed: bool = False  # at `scoring`, already
 
 
@@ -99,27 +105,55 @@ def _method_of(settings: Settings) -> Method:
 def fit_method(settings: Settings, training: TrainingSet) -> Fitted:
     task = training.target.task
     settings.check(task, isinstance(training.X, RowSource))
-    fitted = (method := _method_of(settings)).fits[task](settings, training)
-    if not isinstance(fitted, Choice):
-        return Fitted(fitted, settings.method, is_aimed=method.aims_itself)
-    plain = settings._replace(scoring="accuracy")  # so that the aim moves no probability
-    return Fitted(METHODS[fitted.method].fits[task](plain, training), *fitted)
+    method = _method_of(settings)
+    fitted = method.fits[task](
+        settings, training.without_copies() if method.merges_copies else training
+    )
+    if isinstance(fitted, Fitted):
+        return fitted
+    return Fitted(fitted, settings.method, is_aimed=method.aims_itself)
 
 
-def _choice_for_classes(settings: Settings, training: TrainingSet) -> Choice:
-    return choose_method(training, settings.seed, settings.n_jobs)
+def _auto(settings: Settings, training: TrainingSet) -> Fitted:
+    has_classes = bool(training.target.classes)
+    if has_classes and (reason := _why_the_svm(settings, training)):
+        svm = _tuned_svm(settings._replace(scoring="accuracy"), training)  # the aim moves no odds
+        return Fitted(svm, "svm", reason)
+    if settings.effort == "fast":
+        return Fitted(_gaussian_process(settings, training), "gp", "the effort is 'fast'")
+    kind = EnsembleClassifier if has_classes else EnsembleRegressor
+    ensemble = _fit_process(kind(effort=settings.effort), settings, training)
+    return Fitted(ensemble, "ensemble" if ensemble.members_ else "gp", ensemble.reason_)
+
+
+def _why_the_svm(settings: Settings, training: TrainingSet) -> str:
+    if sparse.issparse(training.X):
+        return "the features are sparse"
+    is_round = needs_no_weights(training, settings.seed)
+    return (
+        "the features share a unit, and held-out rows gained nothing from weighing them" * is_round
+    )
 
 
 def _gaussian_process(settings: Settings, training: TrainingSet) -> Any:
     kind = GPClassifier if training.target.classes else GPRegressor
-    transform = training.transform
-    return kind(settings.time_limit, settings.n_jobs, settings.seed).fit(
+    return _fit_process(kind(), settings, training)
+
+
+def _fit_process(process: Any, settings: Settings, training: TrainingSet) -> Any:
+    units, splits, seed = training.units, None, settings.seed
+    if units and (units.is_grouped or units.is_ordered) and (most := units.most_folds) >= 2:
+        strata = training.y if training.target.classes else None
+        splits = units.folds(min(most, N_FOLDS), seed, strata)[::-1]  # the latest rows first
+    process.set_params(time_limit=settings.time_limit, n_jobs=settings.n_jobs, random_state=seed)
+    return process.fit(
         training.X,
         training.y,
         training.weights,
         pool=training.pool,
-        columns=transform.feature_columns,
-        blocks=wide_blocks(transform.scaler_.blocks_),
+        columns=training.transform.feature_columns,
+        blocks=training.transform.scaler_.blocks_,
+        splits=splits,
     )
 
 
@@ -158,13 +192,15 @@ def _neighbours(settings: Settings, training: TrainingSet) -> KNNClassifier:
 
 
 METHODS = {
-    "auto": Method(  # which gives the `Choice` of another entry
-        {"classification": _choice_for_classes, "regression": lambda *_: Choice("gp", "")},
+    "auto": Method(
+        {"classification": _auto, "regression": _auto},
         ("scoring", "effort", "time_limit"),
+        merges_copies=True,
     ),
     "gp": Method(
         {"classification": _gaussian_process, "regression": _gaussian_process},
         ("scoring", "time_limit"),
+        merges_copies=True,
     ),
     "svm": Method(
         {"classification": _tuned_svm}, ("scoring", "effort", "time_limit"), aims_itself=True

@@ -5,19 +5,25 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from fewfit.common.arrays import Floats
 from fewfit.common.checks import check_count
-from fewfit.common.messages import InputError
+from fewfit.common.messages import InputError, notify
+from fewfit.datasets import Dataset, LabelledData, TrainingSet
+from fewfit.gp.wild import UNBOUNDED
 from fewfit.models import inspection
 from fewfit.models.base import AutoModel
+from fewfit.models.methods import Fitted
+
+_NAMED_ROWS = 5
 
 
 class AutoRegressor(RegressorMixin, AutoModel):
-    """A Gaussian process for amounts, which reads a table as it is and says how sure it is.
+    """A model of amounts, which reads a table as it is and says how sure it is.
 
     X, the parameters and the attributes are as in `AutoClassifier`, but `method` is "auto" or
     "gp". None or NaN in y marks a row with no amount.
@@ -32,6 +38,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
         keep: str | Sequence[str] = (),
         types: Mapping[str, str] | None = None,
         embedding: str | Path | None = None,
+        effort: str = "auto",
         time_limit: float | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -42,6 +49,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
         self.keep = keep
         self.types = types
         self.embedding = embedding
+        self.effort = effort
         self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -70,6 +78,22 @@ class AutoRegressor(RegressorMixin, AutoModel):
         """The `n` highest predictions, by their rows' positions in X."""
         check_count("n", n)
         return pd.Series(self.predict(X), name="prediction").nlargest(n).rename_axis("row")
+
+    def _adopt(self, data: LabelledData, training: TrainingSet, fitted: Fitted) -> None:
+        super()._adopt(data, training, fitted)
+        if (bounds := fitted.estimator.tame_) == UNBOUNDED:
+            return
+        if isinstance(data, Dataset):
+            y = data.target.y
+            rows = np.flatnonzero(data.target.is_labelled & (y != y.clip(*bounds)))
+            named = ", ".join(f"{y[row]:.10g} in row {row}" for row in rows[:_NAMED_ROWS])
+            named += f" and {len(rows) - _NAMED_ROWS:,} more" * (len(rows) > _NAMED_ROWS)
+        else:
+            named = "those beyond " + " and ".join(f"{b:.6g}" for b in bounds if b not in UNBOUNDED)
+        notify(
+            f"Left out of training, as they lie far from all other values of {data.target.name!r} "
+            f"and no column says why: {named}. Correct them, or add a column that explains them."
+        )
 
     def _with_intervals(self) -> Any:
         if not self.has_intervals:

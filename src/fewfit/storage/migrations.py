@@ -73,11 +73,21 @@ def _with_terms(ramps: Stored, held: dict[str, Any]) -> Stored:
     return Stored("posterior", terms | kept)
 
 
+def _as_intervals(widths: Any, held: dict[str, Any]) -> Stored:
+    """The intervals of version 2: one size for all rows, the same either side of the median."""
+    tables = {"knots": np.zeros(1), "log_sizes": np.zeros(1), "widths": np.tile(widths, (1, 2, 1))}
+    return Stored(
+        "intervals", tables | {"noise": held["noise"], "offset": -held["shift"], "sizes": None}
+    )
+
+
 def _from_version_2(part: Stored) -> Stored:
     match part.name:
         case "gp_classifier" | "gp_regressor" if part.fitted:
             posterior = part.fitted["posterior"].parameters
             part.fitted["posterior"] = _with_terms(part.fitted.pop("ramps"), posterior)
+            if "widths" in part.fitted:
+                part.fitted["intervals"] = _as_intervals(part.fitted.pop("widths"), part.fitted)
         case "rich_table_encoder":  # the fitted columns say all that set the two encoders apart
             part.name = "table_encoder"
         case "column" if part.parameters.pop("rules", 1) == 1:

@@ -2,6 +2,7 @@
 
 from fewfit.storage.schemas import (
     compute,
+    ensemble,
     features,
     gp,
     models,
@@ -14,6 +15,7 @@ from fewfit.storage.schemas import (
 
 SCHEMAS = (
     *compute.SCHEMAS,
+    *ensemble.SCHEMAS,
     *features.SCHEMAS,
     *gp.SCHEMAS,
     *models.SCHEMAS,

@@ -24,13 +24,14 @@ _PARAMETERS = (
     Field("keep", "keep", default=()),
     Field("types", "types", default=None),
     Field("embedding", "embedding", default=None),
+    Field("effort", "effort", TEXT, default="auto"),
     Field("time_limit", "time_limit", default=None),
     N_JOBS,
     RANDOM_STATE,
 )
 _FITTED = (
     Field("transform", "transform_", part("transform")),
-    Field("method", "method_", one_of("gp", "svm", "knn")),
+    Field("method", "method_", one_of("ensemble", "gp", "svm", "knn")),
     Field("reason", "reason_", TEXT, default=""),
     Field("target", "target_", TEXT),
     Field("id_column", "id_column_", optional(TEXT)),
@@ -72,7 +73,6 @@ SCHEMAS = (
             *_PARAMETERS,
             Field("scoring", "scoring", default="accuracy", fit_only=True),
             Field("positive", "positive"),
-            Field("effort", "effort", TEXT, default="auto"),
             Field("C", "C", default=None),
             Field("gamma", "gamma", default=None),
             Field("kernel", "kernel", optional(TEXT), default=None),
@@ -83,7 +83,13 @@ SCHEMAS = (
             Field(
                 "estimator",
                 "estimator_",
-                part("gp_classifier", "multilevel_svc", "svc", "knn_classifier"),
+                part(
+                    "ensemble_classifier",
+                    "gp_classifier",
+                    "multilevel_svc",
+                    "svc",
+                    "knn_classifier",
+                ),
             ),
             Field("places", "places_", integers("classes"), default=_in_order),
             Field("positive", "singled_out_", optional(TEXT)),
@@ -100,7 +106,10 @@ SCHEMAS = (
         "auto_regressor",
         "fewfit.models:AutoRegressor",
         parameters=_PARAMETERS,
-        fitted=(*_FITTED, Field("estimator", "estimator_", part("gp_regressor"))),
+        fitted=(
+            *_FITTED,
+            Field("estimator", "estimator_", part("ensemble_regressor", "gp_regressor")),
+        ),
         consistent=_widths_agree,
     ),
     Schema(

@@ -1,0 +1,164 @@
+"""Gaussian processes whose answers are blended with those of other members."""
+
+import time
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.compute.threads import workers
+from fewfit.ensemble.efforts import EFFORTS, candidates
+from fewfit.ensemble.members import Member, Training, learned_columns
+from fewfit.ensemble.stacking import stack
+from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.gp.base import GaussianProcess, sample_size
+from fewfit.gp.fitting import Fit, HeldOut, fit_classes
+from fewfit.gp.job import FitJob
+from fewfit.gp.linalg import serial_blas
+from fewfit.gp.regressor import FULL_FIT
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 1_000_000, 1 << 25  # at most, that the other members learn from
+# Past the first count, a held-out row says more and costs more. Past the second, each has few rows.
+_FEW_CLASSES, _MANY_CLASSES = 4, 25
+_TIME_WAS_UP = "the time was up"
+_PROCESS_SHARE = 0.5  # of a time limit
+
+
+class _Ensemble(GaussianProcess):
+    """`weights_` has the Gaussian process's weight, and then that of each of `members_`."""
+
+    members_: list[Member]
+    weights_: Floats
+    reason_: str  # completes "That method was chosen because"
+
+    def __init__(
+        self,
+        time_limit: float | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        effort: str = "auto",
+    ) -> None:
+        super().__init__(time_limit, n_jobs, random_state)
+        self.effort = effort
+
+    @property
+    def _n_classes(self) -> int:
+        return len(getattr(self, "classes_", ()))
+
+    def _sample_size(self) -> int:
+        return max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // self.n_features_in_), super()._sample_size())
+
+    def _stays_alone(self, job: FitJob) -> bool:
+        """Whether no other member is to be tried. `reason_` then says why."""
+        self.members_, self.weights_, self.reason_ = [], np.ones(1), ""
+        few = EFFORTS[self.effort].few_labels * max(1, self._n_classes / _MANY_CLASSES)
+        if len(job.sample.y) <= few or not job.splits:
+            self.reason_ = "other members add nothing with so few labels"
+        elif sparse.issparse(job.sample.X):
+            self.reason_ = "the features are sparse"
+        elif time.monotonic() > job.deadline:
+            self.reason_ = _TIME_WAS_UP
+        return bool(self.reason_)
+
+    def _process_job(self, job: FitJob, has_classes: bool) -> FitJob:
+        """The job for the process: a smaller sample, part of the time, and the folds to be run."""
+        sample = job.sample.thinned(sample_size(self.n_features_in_), has_classes, job.rng)
+        deadline = _PROCESS_SHARE * job.deadline + (1 - _PROCESS_SHARE) * time.monotonic()
+        rows = job.rows if job.sample.multiples.max() > 1 else None  # else the members see them all
+        own = job._replace(rows=rows, sample=sample, deadline=deadline)
+        n_rows = EFFORTS[self.effort].held_out_rows / max(1, self._n_classes / _FEW_CLASSES)
+        return own._replace(splits=own.splits_testing(n_rows))
+
+    def _add_members(
+        self, job: FitJob, fit: Fit, held: HeldOut, y: NDArray[Any], n_classes: int
+    ) -> Floats:
+        """Fit and weigh the members, given the process's held-out answers. Returns their blend."""
+        X, _, weights, multiples, rows = job.sample
+        folds = [(np.isin(rows, own), np.isin(rows, test)) for own, test in fit.job.splits]
+        weights, learned = (
+            weights * multiples / multiples.mean(),
+            learned_columns(fit.basis.covariance),
+        )
+        training = Training(
+            np.asarray(X, np.float32), y, weights, n_classes, folds, *learned, job.deadline
+        )
+        if not (found := list(candidates(EFFORTS[self.effort], training, job.rng, job.threads))):
+            self.reason_ = _TIME_WAS_UP
+            return held.means
+        places = rows.searchsorted(fit.job.sample.rows[held.places])
+        answers = np.array([held.means, *(candidate.held_out[places] for candidate in found)])
+        weights = (fit.job.sample.weights * fit.job.sample.multiples)[held.places]
+        shares = stack(answers, y[places], weights / weights.mean(), n_classes)
+        self.members_ = [own.member for own, share in zip(found, shares[1:], strict=True) if share]
+        if not self.members_:
+            self.reason_ = "no other member added anything on held-out rows"
+            return held.means
+        self.weights_ = np.append(shares[0], shares[1:][shares[1:] > 0])
+        self.reason_ = _weights_in_words(self.members_, self.weights_)
+        return np.tensordot(shares, answers, 1)
+
+    def _blend(self, X: Matrix, answers: Floats) -> Floats:
+        """The process's answers for X, blended with the members'."""
+        X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float32)
+        with serial_blas(), workers(self.n_jobs) as threads:
+            others = [member.predict(X, threads) for member in self.members_]
+        return np.einsum("m,m...", self.weights_, [answers, *others])
+
+
+def _weights_in_words(members: list[Member], weights: Floats) -> str:
+    totals: dict[str, float] = defaultdict(float)
+    for title, weight in zip(
+        ["Gaussian process", *(m.title for m in members)], weights, strict=True
+    ):
+        totals[title] += weight / weights.sum()
+    shown = ", ".join(f"{title} {share:.0%}" for title, share in totals.items())
+    return f"held-out rows gave its members these weights: {shown}"
+
+
+class EnsembleClassifier(_Ensemble, GPClassifier):
+    """The members' log odds are blended."""
+
+    def _fit(self, job: FitJob) -> None:
+        if self._stays_alone(job):
+            return super()._fit(job)
+        fit = fit_classes(self._process_job(job, has_classes=True), len(self.classes_))
+        self.posterior_ = fit.posterior()
+        # Should the deadline cut these folds short, no member follows that could be misjudged.
+        held = fit.held_out(fit.job.splits, deadline=job.deadline)
+        self._add_members(job, fit, held, job.sample.y, len(self.classes_))
+        return None
+
+    def _log_odds(self, X: Any) -> Floats:
+        return self._blend(self._checked(X), self.latent(X)) if self.members_ else self.latent(X)
+
+
+class EnsembleRegressor(_Ensemble, GPRegressor):
+    """The members' amounts are blended. Beyond the training rows, the process carries the trend."""
+
+    def _fit(self, job: FitJob) -> None:
+        if self._stays_alone(job):
+            return super()._fit(job)
+        job = self._on_the_latent_scale(job)
+        fit, warp = (
+            self._fit_process(self._process_job(job, has_classes=False)),
+            self.warp_.standard,
+        )
+        held = self._shifted(fit, fit.held_out(fit.job.splits, with_variances=True))
+        own = held._replace(means=warp.amounts(held.means))
+        blend = self._add_members(job, fit, own, warp.amounts(job.sample.y), 0)
+        return self._calibrate(fit, held._replace(means=warp.latent(blend)), FULL_FIT)
+
+    def _latent_amounts(self, X: Matrix) -> Floats:
+        t, warp = super()._latent_amounts(X), self.warp_.standard
+        if not (self.members_ and self.extent_):
+            return t
+        X = X.toarray() if sparse.issparse(X) else X
+        inside = X.clip(self.extent_.lows, self.extent_.highs).astype(X.dtype)
+        within = warp.amounts(t)
+        if (is_outside := (inside != X).any(axis=1)).any():
+            within[is_outside] = warp.amounts(super()._latent_amounts(inside[is_outside]))
+        trend = warp.amounts(t) - within
+        return warp.latent(self._blend(inside, within[:, None])[:, 0] + trend)

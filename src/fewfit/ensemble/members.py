@@ -1,0 +1,66 @@
+"""What a member of the ensemble is given, and what it gives."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewfit.common.arrays import Floats, Indices
+from fewfit.compute.threads import ThreadPool
+from fewfit.gp.covariance import Covariance
+from fewfit.gp.effects import Effects
+from fewfit.gp.radial import Radial
+from fewfit.gp.ramps import Ramps
+
+Mask = NDArray[np.bool_]
+
+
+class Member(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    def predict(self, X: Floats, threads: ThreadPool) -> Floats:
+        """Rows × outputs: log odds as the Gaussian process gives them, or a standardised amount."""
+
+    def fits(self, n_features: int, n_outputs: int) -> bool:
+        """Whether it leads from so many features to so many outputs; a file's member may not."""
+
+
+class Training(NamedTuple):
+    """Rows in memory, and what the Gaussian process has learned of their columns."""
+
+    X: Floats
+    y: NDArray[Any]  # class codes, or amounts of mean 0 and variance 1
+    weights: Floats
+    n_classes: int  # 0 for amounts
+    folds: list[tuple[Mask, Mask]]  # the rows to train on, and those to test on
+    ramps: Ramps  # whose coordinates say which rows are near
+    categorical: Indices  # the features whose values have effects of their own
+    deadline: float
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes if self.n_classes > 2 else 1
+
+    @property
+    def trains_on_every_row(self) -> bool:
+        return bool(np.any([is_trained for is_trained, _ in self.folds], axis=0).all())
+
+    def targets(self, rows: Any = slice(None)) -> Floats:
+        """What least squares aims at: the amount, or 0 and 1 for each output's class."""
+        y = self.y[rows, None]
+        return (y == np.arange(self.n_classes) if self.n_classes > 2 else y).astype(np.float32)
+
+
+class Candidate(NamedTuple):
+    """A fitted member, with its held-out answer for each row that a fold tests on."""
+
+    member: Member
+    held_out: Floats  # rows × outputs
+
+
+def learned_columns(covariance: Covariance) -> tuple[Ramps, Indices]:
+    """`Training.ramps` and `Training.categorical`, from a Gaussian process's covariance."""
+    (ramps,) = (term.ramps for term in covariance.terms if isinstance(term, Radial))
+    features = [term.categories.features for term in covariance.terms if isinstance(term, Effects)]
+    return ramps, np.concatenate([np.zeros(0, np.int64), *features])

@@ -1,0 +1,132 @@
+"""The probabilities or amounts of a Gaussian process and any other members, as ONNX nodes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fewfit.ensemble.cells import Cells
+from fewfit.ensemble.networks import Networks
+from fewfit.ensemble.trees import LEAF, Trees
+from fewfit.export.onnx_gp import category_numbers, coordinates, latent
+from fewfit.export.onnx_graph import DOUBLE, FEATURES, Graph, check_size
+from fewfit.export.portable import Portable
+from fewfit.gp.amounts import Warp
+
+
+def probabilities(graph: Graph, model: Portable) -> str:
+    """What the estimator's `predict_proba` gives."""
+    x = _scaled(graph, model)
+    f = _blend(graph, x, model.estimator, latent(graph, x, model.estimator.posterior_))
+    if len(model.labels) == 2:  # the one output is the second class's log odds
+        f = graph("Mul", f, [0.0, 1.0])
+    return graph("Softmax", f, axis=1)
+
+
+def amounts(graph: Graph, model: Portable) -> str:
+    """What the estimator's `predict` gives."""
+    estimator, x = model.estimator, _scaled(graph, model)
+    warp = estimator.warp_
+
+    def standard(rows: str) -> str:
+        t = graph("Add", latent(graph, rows, estimator.posterior_), float(estimator.shift_))
+        return _unbent(graph, t, warp)
+
+    u = standard(x)
+    if getattr(estimator, "members_", None):
+        within = standard(inside := graph.clip(x, estimator.extent_.lows, estimator.extent_.highs))
+        u = graph("Add", _blend(graph, inside, estimator, within), graph("Sub", u, within))
+        if warp.bend:
+            ends = warp.standard.latent(np.array([-np.inf, np.inf]))
+            u = graph.clip(u, *warp.standard.amounts(ends))
+    amount = graph("Add", graph("Mul", u, float(warp.scale)), float(warp.offset))
+    return graph("Gather", graph.clip(amount, *map(float, estimator.bounds_)), 0, axis=1)
+
+
+def _scaled(graph: Graph, model: Portable) -> str:
+    return graph("Div", graph("Sub", FEATURES, model.offset), model.scale)
+
+
+def _unbent(graph: Graph, t: str, warp: Warp) -> str:
+    t = graph.clip(t, float(warp.low), float(warp.high))
+    bend = float(warp.bend)
+    return graph("Div", graph("Sub", graph("Exp", graph("Mul", t, bend)), 1.0), bend) if bend else t
+
+
+def _blend(graph: Graph, x: str, estimator: Any, own: str) -> str:
+    if not (members := getattr(estimator, "members_", None)):
+        return own
+    answers = [own, *(_ANSWERS[type(member)](graph, x, member) for member in members)]
+    pairs = zip(answers, estimator.weights_.tolist(), strict=True)
+    return graph("Sum", *(graph("Mul", *pair) for pair in pairs))
+
+
+def _trees(graph: Graph, x: str, trees: Trees) -> str:
+    """Each row walks all trees at once. A leaf leads to itself."""
+    if trees.categories is not None:
+        means = graph("Gather", trees.means, category_numbers(graph, x, trees.categories))
+        x = graph("Concat", x, graph("Flatten", means), axis=1)
+    is_leaf = trees.features == LEAF
+    features, thresholds, lefts = (
+        graph("Identity", np.where(is_leaf, at_a_leaf, own))
+        for at_a_leaf, own in (
+            (0, trees.features),
+            (np.inf, trees.numbers),
+            (np.arange(len(is_leaf)), trees.lefts),
+        )
+    )
+    shape = graph("Concat", graph("Shape", x, end=1), [len(trees.roots)], axis=0)
+    nodes, splits = graph("Expand", trees.roots, shape), trees.roots
+    while len(splits := splits[~is_leaf[splits]]):
+        values = graph("GatherElements", x, graph("Gather", features, nodes), axis=1)
+        goes_right = graph("Greater", values, graph("Gather", thresholds, nodes))
+        nodes = graph("Add", graph("Gather", lefts, nodes), graph("Where", goes_right, 1, 0))
+        splits = np.r_[trees.lefts[splits], trees.lefts[splits] + 1]
+    membership = np.eye(trees.means.shape[1])[trees.outputs]
+    return graph("MatMul", graph("Gather", trees.numbers, nodes), membership)
+
+
+def _cells(graph: Graph, x: str, cells: Cells) -> str:
+    """A row at a time, since each needs the rows of its own cell."""
+    check_size(
+        cells.rows.shape[0] * cells.centres.shape[1] // 2 + 2 * cells.coefficients.size,
+        "pass effort='fast'",
+    )
+    z = coordinates(graph, x, cells.ramps)
+    nearest = graph("ArgMin", graph.squared_distances(z, cells.centres.astype(float)), axis=1)
+    rows = graph.single(cells.ramps.transform(cells.rows))
+
+    def answer(row: str, cell: str) -> str:
+        start, end = (graph("Gather", ends, cell) for ends in (np.r_[0, cells.ends], cells.ends))
+        members = graph("Gather", rows, graph("Slice", cells.members, start, end))
+        apart = graph(
+            "ReduceL2", graph("Sub", graph("Cast", members, to=DOUBLE), row), axes=[1], keepdims=0
+        )
+        return graph(
+            "MatMul",
+            graph("Exp", graph("Neg", apart)),
+            graph("Slice", cells.coefficients, start, end),
+        )
+
+    means = graph("Gather", cells.means, graph("Squeeze", nearest, [1]))
+    values = graph("Add", graph.for_each_row(answer, z, nearest), means)
+    if not (least := float(cells.least_probability)):
+        return values
+    values = graph.clip(values, 0.0, 1.0)
+    logs = graph("Log", graph("Add", values, least))
+    return (
+        logs
+        if cells.means.shape[1] > 1
+        else graph("Sub", logs, graph("Log", graph("Sub", 1 + least, values)))
+    )
+
+
+def _networks(graph: Graph, x: str, networks: Networks) -> str:
+    values = coordinates(graph, x, networks.ramps)
+    for layer, (matrix, bias) in enumerate(zip(networks.matrices, networks.biases, strict=True)):
+        values = graph("Max", values, 0.0) if layer else values
+        values = graph("Add", graph("MatMul", values, matrix), bias)
+    return graph("Div", graph.sum(values, 0), float(len(networks.matrices[0])))
+
+
+_ANSWERS: dict[type, Callable[..., str]] = {Trees: _trees, Cells: _cells, Networks: _networks}

@@ -1,0 +1,39 @@
+"""What all stages of one fit share: the rows, their folds, the clock and the threads."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fewfit.common.arrays import Indices
+from fewfit.common.labels import stratified_folds
+from fewfit.compute.threads import ThreadPool
+from fewfit.gp.coordinates import FeatureLayout
+from fewfit.gp.rows import Sample, TrainingRows
+
+Split = tuple[Indices, Indices]  # the rows to train on, and those to test on
+
+N_FOLDS = 5
+
+
+class FitJob(NamedTuple):
+    rows: TrainingRows | None  # None where the sample is to stand for them
+    sample: Sample  # of `rows`, in memory
+    layout: FeatureLayout
+    splits: Sequence[Split]  # of `rows`; the first is the most telling
+    are_independent: bool  # whether those splits are by chance alone
+    deadline: float
+    rng: np.random.Generator
+    threads: ThreadPool
+
+    def splits_testing(self, n_rows: float) -> Sequence[Split]:
+        """As many splits as it takes to test so many rows of the sample, and at least two."""
+        counts = np.cumsum([np.isin(self.sample.rows, test).sum() for _, test in self.splits])
+        return self.splits[: max(int(counts.searchsorted(n_rows)) + 1, 2)]
+
+
+def random_splits(sample: Sample, has_classes: bool, rng: np.random.Generator) -> list[Split]:
+    """Folds for rows that are independent. A class's only row is never tested on."""
+    folds = stratified_folds(sample.y if has_classes else 0 * sample.rows, N_FOLDS, rng)
+    tested = np.unique(folds[folds >= 0])
+    return [(sample.rows[folds != fold], sample.rows[folds == fold]) for fold in tested]

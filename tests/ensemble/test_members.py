@@ -1,0 +1,85 @@
+"""Each member against its oracle: LightGBM's own answers, and kernel ridge regression by hand."""
+
+import lightgbm
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from fewfit.compute.threads import ThreadPool
+from fewfit.ensemble import boosting, cells
+from fewfit.ensemble.members import Training, learned_columns
+from fewfit.ensemble.stacking import stack
+from fewfit.gp import GPRegressor
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(600, 3)).astype(np.float32)
+Y = np.sin(3 * X[:, 0]) * X[:, 1] + 0.1 * rng.normal(size=600)
+THREADS = ThreadPool(1)
+
+
+def training_of(folds, X=X, y=Y):
+    covariance = GPRegressor(random_state=0).fit(X[:300], y[:300]).posterior_.prior
+    return Training(X, y, np.ones(len(y)), 0, folds, *learned_columns(covariance), np.inf)
+
+
+@pytest.mark.parametrize(
+    ("settings", "y"),
+    [
+        ({"objective": "regression"}, Y),
+        ({"objective": "regression"}, 0 * Y + 2),
+        ({"objective": "binary"}, Y > 0.5),
+        ({"objective": "multiclass", "num_class": 3}, np.digitize(Y, [-0.3, 2.4])),
+    ],
+)
+def test_trees_as_arrays_answer_as_lightgbm_does(settings, y):
+    booster = lightgbm.train(settings | {"verbosity": -1}, lightgbm.Dataset(X, y), 12)
+    means = np.zeros((1, settings.get("num_class", 1)))
+    trees = boosting._as_arrays(booster.model_to_string(), np.zeros(3), means)
+    expected = booster.predict(2 * X, raw_score=True).reshape(600, -1)
+    assert_allclose(trees.predict(2 * X, THREADS), expected, atol=1e-5)
+    assert_allclose(boosting._mean_of([trees] * 3).predict(2 * X, THREADS), expected, atol=1e-5)
+
+
+def test_trees_for_ordered_folds_learn_from_the_latest_rows_too():
+    time = np.arange(600)
+    rows, y = np.c_[X, time].astype(np.float32), 1.0 * (time >= 500) + Y
+    folds = [(time < start, (time >= start) & (time < start + 200)) for start in (400, 200)]
+    trees, _ = boosting.fit_trees(
+        training_of(folds, rows, y), rng, THREADS, [boosting.GREEDY], 1, 1e9
+    )
+    predicted = trees.predict(rows, THREADS)
+    assert predicted[500:].mean() - predicted[:500].mean() > 0.5
+
+
+def test_one_cell_is_kernel_ridge_regression_also_without_a_fold(monkeypatch):
+    monkeypatch.setattr(cells, "_RIDGES", (0.1,))
+    is_tested = np.arange(600) % 5 == 0
+    member, held_out = cells.fit_cells(training_of([(~is_tested, is_tested)]), rng, THREADS, 1e12)
+
+    def by_hand(rows, queries):
+        Z, Q = member.ramps.transform(X[rows]), member.ramps.transform(queries)
+        K = np.exp(-cdist(Z, Z)) + 0.1 * np.eye(len(Z))
+        return Y.mean() + np.exp(-cdist(Q, Z)) @ np.linalg.solve(K, Y[rows] - Y.mean())
+
+    assert_allclose(
+        member.predict(X + 0.1, THREADS)[:, 0], by_hand(slice(None), X + 0.1), atol=0.01
+    )
+    assert_allclose(held_out[is_tested, 0], by_hand(~is_tested, X[is_tested]), atol=0.01)
+
+
+def test_many_cells_answer_nearly_as_one_does():
+    rows = np.random.default_rng(1).normal(size=(2_500, 3)).astype(np.float32)
+    y = np.sin(3 * rows[:, 0]) * rows[:, 1]
+    training = training_of([], rows, y)
+    one, many = (cells.fit_cells(training, rng, THREADS, work).member for work in (1e12, 1.0))
+    assert (len(one.centres), len(many.centres) > 8) == (1, True)
+    assert np.abs(many.predict(X, THREADS) - one.predict(X, THREADS)).mean() < 0.01
+
+
+def test_weights_follow_the_held_out_labels_and_a_useless_member_gets_none():
+    truth, first, second, useless = np.random.default_rng(2).normal(size=(4, 5_000))
+    answers = np.array([truth + first / 4, truth + second / 2, useless])[:, :, None]
+    assert_allclose(stack(answers, truth, np.ones(5_000), 0), [0.76, 0.19, 0], atol=0.03)
+    y = truth > np.random.default_rng(3).logistic(size=5_000)
+    assert stack(answers, y, np.ones(5_000), 2)[2] == 0
