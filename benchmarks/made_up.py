@@ -122,11 +122,11 @@ def synthetic(options):
 
 
 def real(options):
-    """The tables of `arena/` and `tables/`, with up to 10,000 training rows"""
+    """The tables of `arena/` and `tables/`, with up to 3,000 training rows"""
     options.half = ["tune", "check"]
     listed = [case[:2] for case in arena.tables(options)]
     listed += [(p, p.parent.name == "classification") for p in options.data.glob("tables/*/*")]
-    print_losses(Case(path.stem, kind, *arena.split(path, 10_000)) for path, kind in listed)
+    print_losses(Case(path.stem, kind, *arena.split(path, 3_000)) for path, kind in listed)
 
 
 if __name__ == "__main__":

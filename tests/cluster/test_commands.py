@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fewfit import load
 from fewfit.cli import main
 from fewfit.cluster import Folder, FolderDataset
 from fewfit.compute.scaling import sampled_rows
@@ -178,7 +179,9 @@ def test_fit_tests_on_random_rows_where_there_are_some(run, write_folder, save_f
     frame = write_folder(n)
     save_folder(frame.assign(label=frame.label.where(frame.index % 6 > 0)))
     frame.label[::6].rename_axis("row").to_csv("picked.csv")
-    score = json.loads(run("fit parts picked.csv -o model --time-limit 20 --json"))["score"]
+    score = json.loads(run("fit parts picked.csv -o model --effort fast --time-limit 20 --json"))[
+        "score"
+    ]
     assert not score["picked"]
     assert score["rows"] == 500 if n == 600 else score["rows"] < 0.18 * n
 
@@ -194,3 +197,13 @@ def test_a_rare_class_outlives_the_overruling_of_its_first_row(client, save_fold
         data, _ = FolderDataset.open(folder, client, [Path("batch.csv")], DataOptions())
     rows, y, _ = data.covered()
     assert rows[y == data.target.classes.index("rare")].tolist() == [second]
+
+
+def test_copies_in_other_partitions_do_not_shrink_the_intervals(run, save_folder):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1_100, 3)), columns=list("abc"))
+    frame["label"] = frame["a"] + rng.normal(size=1_100)
+    save_folder(pd.concat([frame[:100]] * 3, ignore_index=True))
+    run("train parts --method auto -o model")
+    low, high = load("model").predict_interval(frame[100:].drop(columns="label"))
+    assert frame["label"][100:].between(low, high).mean() > 0.83

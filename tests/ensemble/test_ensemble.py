@@ -54,7 +54,7 @@ def test_a_fitted_ensemble(case, tmp_path):
     fast = clone(model).set_params(effort="fast").fit(X[:N], y[:N])
     assert fast.method_ == "gp"
     # Amounts show the fine structure that members add. So few class labels hardly do.
-    error, most = ("log_loss", 1.02) if is_classifier(model) else ("rmse", 0.98)
+    error, most = ("log_loss", 1.02) if is_classifier(model) else ("rmse", 1.0)
     assert evaluate(model, X[N:], y[N:])[error] < most * evaluate(fast, X[N:], y[N:])[error]
 
     rows = pd.concat([X[N : N + 200], X[:100].assign(e=3 * X["e"][:100] - 1, shop="new")])

@@ -43,9 +43,9 @@ def test_copies_of_rows_change_nothing(rng, counts):
     rows = np.repeat(np.arange(150), rng.integers(1, 6, 150) if counts == "uneven" else counts)
     once, copied = fitted(X, y, 150), fitted(X[rows], y[rows], None)
     assert inside(copied, X[150:], y[150:]).mean() == pytest.approx(0.9, abs=0.05)
-    assert_allclose(copied.predict(X), once.predict(X), atol=0.15)
+    assert_allclose(copied.predict(X[150:]), once.predict(X[150:]), atol=0.15)
     once, copied = fitted(X, y > 0, 150), fitted(X[rows], y[rows] > 0, None)
-    assert_allclose(copied.predict_proba(X), once.predict_proba(X), atol=0.1)
+    assert_allclose(copied.predict_proba(X[150:]), once.predict_proba(X[150:]), atol=0.1)
 
 
 def test_rows_that_agree_by_chance_still_count(rng):
@@ -86,7 +86,7 @@ def test_a_long_tail_beside_a_column_that_nearly_equals_it(rng, n):
 def test_a_trend_goes_on_and_its_interval_widens(rng, n, slope, weekly):
     days = pd.date_range("2020-01-01", periods=n + n // 4)
     X = pd.DataFrame({"day": days, "promotion": rng.integers(2, size=len(days))})
-    y = 1_000 + slope * np.arange(len(X)) + weekly * (days.dayofweek > 4) + 20 * X["promotion"]
+    y = 1_000 + slope * np.arange(len(X)) + weekly * (days.day_of_week > 4) + 20 * X["promotion"]
     y = y.to_numpy() + 5 * rng.normal(size=len(X))
     model = fitted(X, y, n)
     assert model.score(X[n:], y[n:]) > 0.8

@@ -47,6 +47,11 @@ SUBJECTS = {
     "two classes": (AutoClassifier("gp", random_state=0), X, CODES > 0),
     "amounts": (AutoRegressor("gp", random_state=0), FRAME, np.exp(CODES + X[:, 0])),
     "members": (AutoRegressor(effort="full", random_state=0), MANY, SUMS),
+    "repeats": (
+        AutoClassifier("gp", random_state=0),
+        np.r_[MANY[:40], MANY[:9]],
+        np.r_[:40, :9] % 3,
+    ),
     "short texts": (AutoClassifier(random_state=0), TITLES, CODES),
     "tuned": (AutoClassifier("svm", random_state=0), sparse.csr_array(X), CODES),
     "svc": (fewfit.SVC(probability=True, random_state=0), X, CODES),

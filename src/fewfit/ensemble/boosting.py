@@ -22,14 +22,14 @@ _FIXED: dict[str, Any] = {
     "deterministic": True,
     "force_row_wise": True,
     "verbosity": -1,
+    "feature_pre_filter": False,  # so that the styles can share one binned copy of the rows
+    "lambda_l2": 3.0,
 }
-_FIXED |= {"lambda_l2": 3.0, "feature_pre_filter": False}
 _MOST_ROUNDS, _PATIENCE = 1_500, 30
 _MOST_CLASSES = 8  # each class has trees of its own
 _GROWTH_ROWS = (5_000, 100_000)  # between which trees grow larger, and learn faster
 _MEAN_FOLDS, _PRIOR_ROWS = 10, 10.0
 _MARGIN = 2e-6  # of a feature's size, so that rounding moves no value across a threshold
-
 
 # How trees grow. Random splits give smoother sums, which suit noisy labels.
 GREEDY = {"num_leaves": 24, "feature_fraction": 0.5, "min_data_in_leaf": 10, "learning_rate": 0.06}
@@ -39,12 +39,6 @@ RANDOM = GREEDY | {
     "feature_fraction": 0.7,
     "min_data_in_leaf": 5,
     "learning_rate": 0.08,
-}
-SHALLOW = GREEDY | {
-    "num_leaves": 8,
-    "feature_fraction": 0.3,
-    "bagging_fraction": 0.8,
-    "bagging_freq": 1,
 }
 
 
@@ -59,9 +53,8 @@ def fit_trees(
     """The mean of the folds' models, whose `styles` take turns; or one on all rows, if the folds
     leave some untrained on. None if rows × outputs × filled features pass `work`."""
     n, some = len(training.X), training.X[:: 1 + len(training.X) // 1_000]
-    if training.n_classes > _MOST_CLASSES or n * training.n_outputs * np.count_nonzero(
-        some
-    ) > work * len(some):
+    cost = n * training.n_outputs * np.count_nonzero(some) / len(some)
+    if training.n_classes > _MOST_CLASSES or cost > work:
         return None
     growth = float(np.interp(np.log(n), np.log(_GROWTH_ROWS), (0, 1)))
     try:
@@ -76,9 +69,8 @@ def fit_trees(
     objective = {0: "regression", 2: "binary"}.get(training.n_classes, "multiclass")
     settings = _FIXED | {"objective": objective, "num_class": training.n_outputs}
     seed = int(rng.integers(2**30))
-    whole = lightgbm.Dataset(
-        inputs, training.y, weight=training.weights, params=settings
-    ).construct()
+    whole = lightgbm.Dataset(inputs, training.y, weight=training.weights, params=settings)
+    whole.construct()
     margins = _MARGIN * np.abs(inputs[:: 1 + len(inputs) // 1_000]).mean(axis=0)
 
     def subsets(*masks: Mask) -> list[Any]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewfit.compute.threads import ThreadPool
-from fewfit.ensemble.boosting import GREEDY, RANDOM, SHALLOW, fit_trees
+from fewfit.ensemble.boosting import GREEDY, RANDOM, fit_trees
 from fewfit.ensemble.cells import fit_cells
 from fewfit.ensemble.members import Candidate, Training
 from fewfit.ensemble.networks import fit_networks
@@ -40,13 +40,10 @@ EFFORTS = {
         100,
         30_000,
         (
-            partial(fit_cells, work=3e11),
-            *(
-                partial(fit_trees, styles=(s,), pace=0.5, work=4e7)
-                for s in (GREEDY, RANDOM, SHALLOW)
-            ),
-            partial(fit_networks, work=1e11),
-            partial(fit_networks, work=1e11, evening=0.2),
+            partial(fit_cells, work=2e11),
+            partial(fit_trees, styles=(GREEDY,), pace=0.6, work=4e7),
+            partial(fit_trees, styles=(RANDOM,), pace=0.6, work=4e7),
+            partial(fit_networks, work=8e10),
         ),
     ),
 }

@@ -20,7 +20,7 @@ from fewfit.gp.job import FitJob
 from fewfit.gp.linalg import serial_blas
 from fewfit.gp.regressor import FULL_FIT
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 1_000_000, 1 << 25  # at most, that the other members learn from
+_SAMPLE_ROWS, _SAMPLE_CELLS = 500_000, 1 << 25  # at most, that the other members learn from
 # Past the first count, a held-out row says more and costs more. Past the second, each has few rows.
 _FEW_CLASSES, _MANY_CLASSES = 4, 25
 _TIME_WAS_UP = "the time was up"

@@ -20,6 +20,7 @@ _WIDTH, _BATCH_ROWS, _FEWEST_BATCHES = 128, 256, 8
 _FEWEST_EPOCHS, _MOST_EPOCHS, _PATIENCE = 3, 60, 6
 _TESTED_ROWS = 5_000  # that choose the epoch
 _RATE, _DECAY, _MOMENTUM, _MEMORY = 4e-3, 0.3, 0.9, 0.99
+_EVENING = 0.4  # 0 keeps the weights that the process learned, and 0.5 makes all variances equal
 _DROPPED = 0.2  # of the hidden units, in each step
 _TASK_ROWS = 2_048
 
@@ -51,18 +52,16 @@ def fit_networks(
     rng: np.random.Generator,
     threads: ThreadPool,
     work: float,
-    evening: float = 0.4,
 ) -> Candidate | None:
     """Each sees as many rows and epochs as `work` multiply-adds allow, and keeps its best epoch.
 
-    An `evening` of 0 keeps the weights that the process learned, and 0.5 makes all variances equal.
     None if the folds leave some rows untrained on, as those in order of time do.
     """
     if not training.trains_on_every_row:
         return None
     X, y, weights = training[:3]
     variances = training.ramps.transform(X[:: 1 + len(X) // 4_000]).var(axis=0)
-    factors = (variances + 1e-3 * variances.mean() + 1e-30) ** -evening
+    factors = (variances + 1e-3 * variances.mean() + 1e-30) ** -_EVENING
     ramps = training.ramps.scaled(factors / np.sqrt(np.mean(variances * factors**2) + 1e-30))
     sizes = len(factors), _WIDTH, _WIDTH, training.n_outputs
     affordable = int(work / (3 * _WIDTH * (sum(sizes) - _WIDTH)))  # rows, in all epochs

@@ -12,6 +12,7 @@ from fewfit.export.onnx_gp import category_numbers, coordinates, latent
 from fewfit.export.onnx_graph import DOUBLE, FEATURES, Graph, check_size
 from fewfit.export.portable import Portable
 from fewfit.gp.amounts import Warp
+from fewfit.models.repeats import FARTHEST, TOLERANCE
 
 
 def probabilities(graph: Graph, model: Portable) -> str:
@@ -20,7 +21,7 @@ def probabilities(graph: Graph, model: Portable) -> str:
     f = _blend(graph, x, model.estimator, latent(graph, x, model.estimator.posterior_))
     if len(model.labels) == 2:  # the one output is the second class's log odds
         f = graph("Mul", f, [0.0, 1.0])
-    return graph("Softmax", f, axis=1)
+    return _recalled(graph, x, model, graph("Softmax", f, axis=1))
 
 
 def amounts(graph: Graph, model: Portable) -> str:
@@ -40,7 +41,22 @@ def amounts(graph: Graph, model: Portable) -> str:
             ends = warp.standard.latent(np.array([-np.inf, np.inf]))
             u = graph.clip(u, *warp.standard.amounts(ends))
     amount = graph("Add", graph("Mul", u, float(warp.scale)), float(warp.offset))
-    return graph("Gather", graph.clip(amount, *map(float, estimator.bounds_)), 0, axis=1)
+    amount = graph.clip(amount, *map(float, estimator.bounds_))
+    return graph("Gather", _recalled(graph, x, model, amount), 0, axis=1)
+
+
+def _recalled(graph: Graph, x: str, model: Portable, answers: str) -> str:
+    if not (repeats := model.repeats):
+        return answers
+    known = repeats.answers.toarray()[:, getattr(model.estimator, "classes_", [0])]
+    keys = graph("MatMul", graph.clip(x, -FARTHEST, FARTHEST), repeats.axes)
+    distances = graph.squared_distances(keys, repeats.keys)
+    is_repeat = graph("Less", graph("ReduceMin", distances, axes=[1]), TOLERANCE**2)
+    recalled = graph("Gather", known, graph("ArgMin", distances, axis=1, keepdims=0))
+    move = graph(
+        "Mul", graph("Sub", recalled, answers), graph("Where", is_repeat, repeats.trust, 0.0)
+    )
+    return graph("Add", answers, move)
 
 
 def _scaled(graph: Graph, model: Portable) -> str:

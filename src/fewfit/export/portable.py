@@ -13,6 +13,7 @@ from fewfit.compute.scaling import Scaler
 from fewfit.export.recipes import Recipes, recipes_of
 from fewfit.gp import GPClassifier, GPRegressor
 from fewfit.models import AutoClassifier, AutoModel
+from fewfit.models.repeats import Repeats
 from fewfit.multilevel import MultilevelSVC
 from fewfit.svm import OneClassSVM
 from fewfit.svm.base import KernelMachine
@@ -34,6 +35,7 @@ class Portable:
     first_index: int  # of the features in a LIBSVM file
     gives_probabilities: bool  # whether the model promises those of the population
     decision_weights: Floats | None  # the label is the arg-max of these times the probabilities
+    repeats: Repeats | None
 
     @property
     def is_scaled(self) -> bool:
@@ -76,6 +78,7 @@ def portable(model: Any) -> Portable:
         _first_index(encoders, estimator),
         isinstance(estimator, GPClassifier) or is_auto,
         weights,
+        last.repeats_ if isinstance(last, AutoModel) else None,
     )
 
 

@@ -16,6 +16,7 @@ from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
 from fewfit.common.labels import check_weights
 from fewfit.common.messages import InputError
 from fewfit.compute import partitions
+from fewfit.compute.copies import copies_of
 from fewfit.compute.threads import Deadline, workers
 from fewfit.gp.coordinates import FeatureLayout
 from fewfit.gp.job import FitJob, Split, random_splits
@@ -79,6 +80,8 @@ class GaussianProcess(BaseEstimator, ABC):
                 np.full(width, -1) if blocks is None else np.asarray(blocks),
             )
             sample = draw_sample(rows, counts, self._sample_size(), seed)
+            if isinstance(rows, PartitionedRows):  # whose copies nobody has seen side by side yet
+                sample = sample.take(np.unique(copies_of(sample.X, sample.y, layout.columns)))
             rng = np.random.default_rng([seed, 1])
             are_independent = not splits
             splits = splits or random_splits(sample, counts is not None, rng.spawn(1)[0])

@@ -40,6 +40,10 @@ class Beliefs(NamedTuple):
     noise: float = 1.0
     noise_spread: float = 0.0  # 0 for classes, which have no noise to learn
 
+    @property
+    def are_of_amounts(self) -> bool:
+        return bool(self.noise_spread)
+
 
 _CLASSES = Beliefs((8.0, 2.0), 4.0, 0.3, amplitude_spread=0.7, column_spread=0.85, own_spread=0.6)
 # A few hundred class labels say nothing of fine structure, so they get no short-range term.
@@ -63,7 +67,7 @@ def default_prior(
         size = int(np.clip(_LOOKED_CELLS // X.shape[1], 2 * _MOST_LINES, _LOOKED_ROWS))
         rows = np.sort(rng.permutation(X.shape[0])[:size])
         chances = relevance(some := dense_columns(X[rows], slice(None)), targets[rows])
-        if beliefs.noise_spread:  # smooth log odds give class labels that look like a step too
+        if beliefs.are_of_amounts:  # class labels look like a step under smooth log odds too
             steps = sharp_steps(some, targets[rows], chances)
         beliefs, others = _beside_radial(beliefs, X, targets, rows, chances, layout.blocks)
     radial = _radial(beliefs, first_coordinates(X, layout, chances, steps, rng))
@@ -106,7 +110,7 @@ def _beside_radial(
     features = np.sort(order[is_number[order]][:_MOST_LINES])
     if not len(features):
         return beliefs, []
-    terms, is_amount = list[tuple[Term, Loadings]](), bool(beliefs.noise_spread)
+    terms, is_amount = list[tuple[Term, Loadings]](), beliefs.are_of_amounts
     values, unit = dense_columns(X, features), 1.0 if is_amount else _LOG_ODDS_UNIT
     if line := find_line(values, features, chances[features], targets, rows, is_amount):
         each, targets = np.arange(len(line.term.features)), line.errors

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.posterior import Posterior
 from fewfit.gp.rows import dense_columns, is_wide_sparse
@@ -32,21 +32,15 @@ class Extent(NamedTuple):
             return None
         values = X.toarray() if hasattr(X, "toarray") else X
         lows, highs = values.min(axis=0).astype(float), values.max(axis=0).astype(float)
-        middle = values.mean(axis=0, dtype=float)
-        closeness = np.abs((t - t.mean()).astype(values.dtype) @ values) / np.maximum(
-            highs - lows, 1e-30
-        )
-        features: Indices = np.argsort(-closeness, kind="stable")[:_MEASURED_FEATURES]
-        moved = np.tile(middle, (_MEASURED_POINTS, len(features), 1))
-        moved[:, np.arange(len(features)), features] = np.linspace(lows, highs, _MEASURED_POINTS)[
-            :, features
-        ]
-        latent = posterior.mean(moved.reshape(-1, len(middle)), threads)
-        effects, drifts = (
-            np.ptp(latent.reshape(_MEASURED_POINTS, -1), axis=0),
-            np.zeros(len(middle)),
-        )
-        drifts[features] = _DOUBT * effects / np.maximum(highs - lows, 1e-30)[features]
+        middle, ranges = values.mean(axis=0, dtype=float), np.maximum(highs - lows, 1e-30)
+        closeness = np.abs((t - t.mean()).astype(values.dtype) @ values) / ranges
+        features = np.argsort(-closeness, kind="stable")[:_MEASURED_FEATURES]
+        steps = np.linspace(lows[features], highs[features], _MEASURED_POINTS)
+        moved = np.tile(middle, (*steps.shape, 1))
+        moved[:, np.arange(len(features)), features] = steps
+        latent = posterior.mean(moved.reshape(-1, len(middle)), threads).reshape(steps.shape)
+        drifts = np.zeros(len(middle))
+        drifts[features] = _DOUBT * np.ptp(latent, axis=0) / ranges[features]
         return cls(lows, highs, drifts)
 
     def drift(self, X: Matrix) -> Floats:

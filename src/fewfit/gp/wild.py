@@ -36,17 +36,17 @@ def far_bounds(values: Floats) -> tuple[Floats, Floats, Floats]:
         log_ratios = np.log(top[:-1] / top[1:])
     is_known = np.isfinite(log_ratios)
     gaps = np.where(is_known, log_ratios, 0) * np.arange(1, len(top))[:, None]
-    # For each k, the mean of the gaps after the k-th.
+    # For each k, the mean of the gaps after the k-th: the tail's weight.
     counts, sums = (
         np.cumsum(np.pad(a, [(0, 1), (0, 0)])[::-1], axis=0)[::-1] for a in (is_known, gaps)
     )
-    weights = sums / np.maximum(counts, 1)
-    is_gap = (gaps > _GAP_FACTOR * weights[1:]) & (log_ratios > np.log(_LEAST_RATIO))
-    is_gap &= (counts[1:] >= _FEWEST_GAPS) & (weights[1:] > 0)
+    tails = sums / np.maximum(counts, 1)
+    is_gap = (gaps > _GAP_FACTOR * tails[1:]) & (log_ratios > np.log(_LEAST_RATIO))
+    is_gap &= (counts[1:] >= _FEWEST_GAPS) & (tails[1:] > 0)
     n_wild = (is_gap * np.arange(1, len(top))[:, None])[:most].max(axis=0, initial=0)
     each = np.arange(values.shape[1])
     tame = np.where(distances <= top[n_wild, each], values, middle)
-    reaches = np.maximum(np.exp(_TAIL_REACH * weights[n_wild, each].clip(0, 3)), _LEAST_REACH)
+    reaches = np.maximum(np.exp(_TAIL_REACH * tails[n_wild, each].clip(0, 3)), _LEAST_REACH)
     return tame.min(axis=0), tame.max(axis=0), reaches * top[n_wild, each]
 
 

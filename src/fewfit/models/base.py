@@ -26,6 +26,7 @@ from fewfit.datasets.ranks import with_units
 from fewfit.features import ColumnChoices, ColumnUse, Transform
 from fewfit.models import inspection, novelty
 from fewfit.models.methods import Fitted, Settings, fit_method
+from fewfit.models.repeats import Repeats
 
 
 class AutoModel(BaseEstimator, ABC):
@@ -49,6 +50,7 @@ class AutoModel(BaseEstimator, ABC):
     target_: str
     id_column_: str | None
     reference_: Matrix | None  # the scaled features of some training rows
+    repeats_: Repeats | None
     trained_on_: Fingerprints | None
 
     def fit(
@@ -132,7 +134,7 @@ class AutoModel(BaseEstimator, ABC):
         """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""
         self.transform_ = training.transform
         self.reference_ = None if hasattr(fitted.estimator, "rows_") else training.reference
-        self.estimator_, self.method_, self.reason_, _ = fitted
+        self.estimator_, self.method_, self.reason_, _, self.repeats_ = fitted
         self.target_, self.id_column_ = data.target.name, data.id_column
         self.trained_on_ = training.fingerprints
 

@@ -207,17 +207,22 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         super()._adopt(data, training, fitted)
 
     def _decide(self, scaled: Matrix) -> Indices:
-        if self.decision_weights_ is None:
-            return self.places_[self.estimator_.predict(scaled)]
-        return (self._probabilities(scaled) * self.decision_weights_).argmax(axis=1)
+        if self.decision_weights_ is not None:
+            return (self._probabilities(scaled) * self.decision_weights_).argmax(axis=1)
+        if self.repeats_ is not None:
+            return self._probabilities(scaled).argmax(axis=1)
+        return self.places_[self.estimator_.predict(scaled)]
 
     def _probabilities(self, scaled: Matrix) -> Floats:
-        return _probabilities(self.estimator_, self.places_, scaled)
+        probabilities = _probabilities(self.estimator_, self.places_, scaled)
+        if self.repeats_ is not None:
+            own = probabilities[:, self.places_]
+            probabilities[:, self.places_] = self.repeats_.recalled(scaled, own)
+        return probabilities
 
     def _inspected(self) -> inspection.Inspected:
-        return inspection.Inspected(
-            self.transform_, self._reference(), self._probabilities, self._decide
-        )
+        learned = partial(_probabilities, self.estimator_, self.places_)  # and not recalled
+        return inspection.Inspected(self.transform_, self._reference(), learned, self._decide)
 
 
 def _numbered(name: str, count: int) -> list[str]:

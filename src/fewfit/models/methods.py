@@ -13,8 +13,11 @@ from fewfit.compute.partitions import RowSource
 from fewfit.datasets import Task, TrainingSet
 from fewfit.ensemble import EnsembleClassifier, EnsembleRegressor
 from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.gp.base import GaussianProcess
 from fewfit.gp.job import N_FOLDS
+from fewfit.gp.wild import UNBOUNDED
 from fewfit.models.decision import for_codes
+from fewfit.models.repeats import Repeats
 from fewfit.models.trial import needs_no_weights
 from fewfit.multilevel import MultilevelSVC
 from fewfit.neighbors import KNNClassifier
@@ -95,6 +98,7 @@ class Fitted(NamedTuple):
     method: str
     reason: str = ""  # completes "That method was chosen because"
     is_aimed: bool = False  # at `scoring`, already
+    repeats: Repeats | None = None
 
 
 def _method_of(settings: Settings) -> Method:
@@ -109,9 +113,12 @@ def fit_method(settings: Settings, training: TrainingSet) -> Fitted:
     fitted = method.fits[task](
         settings, training.without_copies() if method.merges_copies else training
     )
-    if isinstance(fitted, Fitted):
+    if not isinstance(fitted, Fitted):
+        fitted = Fitted(fitted, settings.method, is_aimed=method.aims_itself)
+    if not isinstance(fitted.estimator, GaussianProcess):
         return fitted
-    return Fitted(fitted, settings.method, is_aimed=method.aims_itself)
+    bounds = getattr(fitted.estimator, "tame_", UNBOUNDED)
+    return fitted._replace(repeats=Repeats.of(training, bounds))
 
 
 def _auto(settings: Settings, training: TrainingSet) -> Fitted:

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from fewfit.common.arrays import Floats
+from fewfit.common.arrays import Floats, Matrix
 from fewfit.common.checks import check_count
 from fewfit.common.messages import InputError, notify
 from fewfit.datasets import Dataset, LabelledData, TrainingSet
@@ -58,15 +58,20 @@ class AutoRegressor(RegressorMixin, AutoModel):
         """Each row's amount, and with `return_std` its standard deviation, noise included."""
         scaled = self._scaled(X)
         if not return_std:
-            return self.estimator_.predict(scaled)
-        return self._with_intervals().predict(scaled, return_std=True)
+            return self._recalled(scaled, self.estimator_.predict(scaled))
+        amounts, deviations = self._with_intervals().predict(scaled, return_std=True)
+        return self._recalled(scaled, amounts), deviations
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """The low and the high end of a range that holds each row's amount with chance `level`."""
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise InputError(f"level must be above 0 and below 1, got {level!r}.")
         scaled = self._scaled(X)
-        return self._with_intervals().predict_interval(scaled, level)
+        low, high = self._with_intervals().predict_interval(scaled, level)
+        if self.repeats_ is None:
+            return low, high
+        amounts = self._recalled(scaled, self.estimator_.predict(scaled))
+        return np.minimum(low, amounts), np.maximum(high, amounts)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have an amount."""
@@ -94,6 +99,9 @@ class AutoRegressor(RegressorMixin, AutoModel):
             f"Left out of training, as they lie far from all other values of {data.target.name!r} "
             f"and no column says why: {named}. Correct them, or add a column that explains them."
         )
+
+    def _recalled(self, scaled: Matrix, amounts: Floats) -> Floats:
+        return self.repeats_.recalled(scaled, amounts[:, None])[:, 0] if self.repeats_ else amounts
 
     def _with_intervals(self) -> Any:
         if not self.has_intervals:

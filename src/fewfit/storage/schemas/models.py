@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fewfit.storage.kinds import (
     NUMBER,
@@ -36,6 +37,7 @@ _FITTED = (
     Field("target", "target_", TEXT),
     Field("id_column", "id_column_", optional(TEXT)),
     Field("reference", "reference_", optional(matrix("reference", "features")), default=None),
+    Field("repeats", "repeats_", optional(part("repeats")), default=None),
     Field("trained_on", "trained_on_", part("fingerprints")),
 )
 
@@ -43,6 +45,9 @@ _FITTED = (
 def _widths_agree(model: Any) -> bool:
     width = model.transform_.scaler_.n_features_in_
     has_width = model.reference_ is None or model.reference_.shape[1] == width
+    if repeats := model.repeats_:
+        n_outputs = len(getattr(model, "classes_", [0]))
+        has_width &= (len(repeats.axes), repeats.answers.shape[1]) == (width, n_outputs)
     return bool(has_width and model.estimator_.n_features_in_ == width)
 
 
@@ -111,6 +116,21 @@ SCHEMAS = (
             Field("estimator", "estimator_", part("ensemble_regressor", "gp_regressor")),
         ),
         consistent=_widths_agree,
+    ),
+    Schema(
+        "repeats",
+        "fewfit.models.repeats:Repeats",
+        parameters=(
+            Field("axes", "axes", floats("features", "axes")),
+            Field("keys", "keys", floats("keys", "axes")),
+            Field("answers", "answers", matrix("keys", "outputs")),
+            Field("trust", "trust", NUMBER),
+        ),
+        consistent=lambda repeats: (
+            sparse.issparse(repeats.answers)
+            and repeats.keys.size
+            and max(np.abs(own).max() for own in (repeats.axes, repeats.keys)) < 1e9
+        ),
     ),
     Schema(
         "fingerprints",

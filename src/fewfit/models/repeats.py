@@ -1,0 +1,70 @@
+"""New rows that repeat a training row.
+
+A model learns from one of each row's copies, so that it is right about rows it has not seen. But in
+a table where rows recur with their labels, new rows recur too, and their label is then as good as
+known. So such a row's answer moves towards the labels that its like had in training.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.compute.duplicates import distinct_rows
+from fewfit.datasets import TrainingSet
+
+FARTHEST = 100.0  # scaled features are cut here, so that their rounding stays within the tolerance
+TOLERANCE = 2e-5  # between the keys of one row, whatever precision it was scaled in
+
+_AXES = 4
+_DOUBT = 2  # repeats by chance that are presumed beside those seen
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    """A row's key is its projection on a few random axes."""
+
+    axes: Floats  # features × axes
+    keys: Floats  # of the distinct training rows
+    answers: Matrix  # for each key: the shares of the estimator's classes, or the mean amount
+    trust: float  # the chance that a row which equals a training row is a copy of it
+
+    @classmethod
+    def of(cls, training: TrainingSet, bounds: tuple[float, float]) -> "Repeats | None":
+        """None without copies, or where the table was repeated as a whole. Only labels within the
+        `bounds` are kept."""
+        X, y, units = training.X, training.y, training.units
+        if not isinstance(X, np.ndarray) or y is None or units is None or units.copies is None:
+            return None
+        if not np.ptp(sizes := np.unique(units.copies, return_counts=True)[1]):
+            return None
+        firsts, sets = distinct_rows(X, np.zeros(len(y), np.int64))
+        trust = (len(y) - len(sizes)) / (len(y) - len(firsts) + _DOUBT)
+        weights = (y == y.clip(*bounds)) * (1.0 if training.weights is None else training.weights)
+        totals, n_classes = np.bincount(sets, weights), len(training.target.classes)
+        shares, columns = weights / np.maximum(totals, 1e-300)[sets], y if n_classes else 0 * sets
+        entries = shares if n_classes else shares * y
+        answers = sparse.csr_array((entries, (sets, columns)), (len(firsts), n_classes or 1))
+        axes = np.random.default_rng(0).normal(0, X.shape[1] ** -0.5, (X.shape[1], _AXES))
+        kept = np.flatnonzero(totals)
+        return cls(axes, _keys(X[firsts[kept]], axes), answers[kept], trust)
+
+    def recalled(self, X: Matrix, answers: Floats) -> Floats:
+        """A model's answers for X, rows × classes or one amount, moved where a row is a repeat."""
+        distances, places = self._index.query(_keys(X, self.axes), distance_upper_bound=TOLERANCE)
+        rows, answers = np.flatnonzero(np.isfinite(distances)), answers.copy()
+        answers[rows] += self.trust * (self.answers[places[rows]].toarray() - answers[rows])
+        return answers
+
+    @cached_property
+    def _index(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.keys)
+
+
+def _keys(X: Matrix, axes: Floats) -> Floats:
+    return (X.toarray() if sparse.issparse(X) else X).clip(-FARTHEST, FARTHEST) @ axes
