@@ -8,3 +8,4 @@ from numpy.typing import NDArray
 Matrix = Any  # a 2-D NumPy array or a SciPy CSR matrix
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.signedinteger[Any]]
+Split = tuple[Indices, Indices]  # the rows to train on, and those to test on

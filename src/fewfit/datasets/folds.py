@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewfit.common.arrays import Indices
+from fewfit.common.arrays import Indices, Split
 from fewfit.common.messages import InputError, listing, notify, parameter
-from fewfit.datasets.units import Split, Units
+from fewfit.datasets.units import Units
 
 _FEWEST_FAIR_ROWS = 30  # with fewer, a share is uncertain by about 20 points either way
 

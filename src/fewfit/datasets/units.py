@@ -11,10 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from fewfit.common.arrays import Indices
+from fewfit.common.arrays import Indices, Split
 from fewfit.common.messages import InputError, parameter
-
-Split = tuple[Indices, Indices]  # the rows to train on, and those to test on
 
 
 @dataclass(frozen=True, eq=False)

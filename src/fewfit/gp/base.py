@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices, Matrix, Split
 from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
 from fewfit.common.labels import check_weights
 from fewfit.common.messages import InputError
@@ -19,7 +19,7 @@ from fewfit.compute import partitions
 from fewfit.compute.copies import copies_of
 from fewfit.compute.threads import Deadline, workers
 from fewfit.gp.coordinates import FeatureLayout
-from fewfit.gp.job import FitJob, Split, random_splits
+from fewfit.gp.job import FitJob, random_splits
 from fewfit.gp.linalg import serial_blas
 from fewfit.gp.posterior import Posterior
 from fewfit.gp.rows import LocalRows, PartitionedRows, TrainingRows, draw_sample

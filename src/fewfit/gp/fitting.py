@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.common.arrays import Floats, Indices
+from fewfit.common.arrays import Floats, Indices, Split
 from fewfit.common.progress import listening
 from fewfit.gp import defaults, newton, tasks
 from fewfit.gp.basis import Basis, choose_centres
 from fewfit.gp.batches import LearningTask
 from fewfit.gp.covariance import Covariance, Points
-from fewfit.gp.job import FitJob, Split
+from fewfit.gp.job import FitJob
 from fewfit.gp.learning import learn
 from fewfit.gp.likelihoods import Normal, for_classes
 from fewfit.gp.linalg import negative_squared_distances, times_transposed

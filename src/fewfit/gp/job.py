@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.common.arrays import Indices
+from fewfit.common.arrays import Split
 from fewfit.common.labels import stratified_folds
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.coordinates import FeatureLayout
 from fewfit.gp.rows import Sample, TrainingRows
-
-Split = tuple[Indices, Indices]  # the rows to train on, and those to test on
 
 N_FOLDS = 5
 
