@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from fewfit.active.remaining import Remaining
 from fewfit.active.state import PoolState
 from fewfit.active.surrogate import fit_process
 from fewfit.common.arrays import Floats, Indices, Matrix
@@ -69,7 +70,7 @@ def with_probes(best: Indices, rows: Indices, count: int, random: Generator) -> 
     return np.append(best, random.choice(others, min(count - len(best), len(others)), False))
 
 
-def remaining(state: PoolState, wanted: Any, n_unlabelled: int) -> float | None:
+def remaining(state: PoolState, wanted: Any, n_unlabelled: int) -> Remaining | None:
     """About how many of a pool's `n_unlabelled` rows are of the class, if that can be told.
 
     Each of two models gives a sum of probabilities. The one that ranks comes out low, since some
@@ -78,17 +79,17 @@ def remaining(state: PoolState, wanted: Any, n_unlabelled: int) -> float | None:
     """
     rows = state.fixed_sample(_COUNTED_ROWS)
     if not len(rows := rows[state.is_unknown()[rows]]):
-        return 0.0
+        return Remaining(0)
     is_wanted = _is_wanted(state, wanted)
     if not is_wanted.any() or np.count_nonzero(~is_wanted) < _FEWEST_OTHERS:
         return None
 
-    def share() -> float:
+    def shares() -> Floats:
         models = finder(state, wanted), _fit(state, wanted, rows[:0])
-        low, high = (expit(_log_odds(model, state, rows)).mean() for model in models)
-        return float(np.sqrt(low * high))
+        return np.sort([expit(_log_odds(model, state, rows)).mean() for model in models])
 
-    return n_unlabelled * state.until_labels_change(("share left", wanted), share)
+    low, high = n_unlabelled * state.until_labels_change(("shares left", wanted), shares)
+    return Remaining(np.sqrt(low * high), int(low), int(np.ceil(high)))
 
 
 def _is_wanted(state: PoolState, wanted: Any) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ from fewfit.active.distributed import DistributedPool
 from fewfit.active.farthest import STAGE, farthest_rows
 from fewfit.active.inputs import pool_features
 from fewfit.active.prediction import predictor
+from fewfit.active.remaining import Remaining
 from fewfit.active.state import PoolSettings, PoolState
 from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, any_but, check_pool
 from fewfit.common.arrays import Indices
@@ -190,7 +191,7 @@ class ActiveLearner:
         return from_squared(float(squared.max(initial=0)), metric)
 
     @property
-    def remaining_(self) -> float | None:
+    def remaining_(self) -> Remaining | None:
         """About how many rows with no label, skipped ones too, are of the class `find`.
 
         Copies count once. It is None until one row of that class and ten others are labelled.
