@@ -11,9 +11,9 @@ from fewfit.common.messages import Notice
 from fewfit.label_files import read_store, store_beside
 from fewfit.label_files.alignment import pair_in_order
 from fewfit.label_files.digests import digest_of
-from fewfit.label_files.resuming import resume
+from fewfit.label_files.resuming import resume, stored_task
 from fewfit.tables import open_table
-from fewfit.workflow import DataOptions, open_data
+from fewfit.workflow import DataOptions, open_data, open_dataset
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINES = ["1,red", "2,blue", "3,red", "4,green", "5,blue"]
@@ -44,11 +44,12 @@ def test_version_1_is_still_read():
     assert labels(FIXTURES / "store-v1.sqlite", source) == {1: "dög", 3: "dog", 4: ""}
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
-@pytest.mark.parametrize("name", ["index.parquet", "ids.xlsx", "weka.arff"])
-def test_a_store_opens_whatever_the_readers_now_make_of_its_file(tmp_path, name, version):
+@pytest.mark.parametrize("store", sorted(path.stem for path in FIXTURES.glob("stores/*.sqlite")))
+def test_a_store_opens_whatever_the_readers_now_make_of_its_file(tmp_path, store):
+    name, version = store.rsplit(".", 1)
     source = open_data(FIXTURES / "stores" / name, DataOptions())
-    path = Path(shutil.copy(FIXTURES / "stores" / f"{name}.{version}.sqlite", tmp_path))
+    path = Path(shutil.copy(FIXTURES / "stores" / f"{store}.sqlite", tmp_path))
+    assert stored_task(path) == "classification"
     before = path.read_bytes()
     assert labels(path, source) == {1: "cat", 3: "dog", 4: ""}
     assert path.read_bytes() == before
@@ -57,7 +58,7 @@ def test_a_store_opens_whatever_the_readers_now_make_of_its_file(tmp_path, name,
         assert answers == [(1, "cat", False, "t"), (3, "dog", True, "t"), (4, None, False, "t")]
         assert store.stored_classes == [("cat", "1", 0), ("dog", "2", 1)]
         assert store.data_digest().columns == source.digest.columns
-        if version == "v2":
+        if version != "v1":
             assert (store.find, store.queues()) == ("dog", {"t": {0: False, 2: True}})
             store.undo_rename(store.renames[0].id)
             assert store.answers[1].label == "kat"
@@ -128,6 +129,51 @@ def test_a_running_server_stops_writing_once_the_rows_mean_something_else(data):
             resume(store_beside(data), rewritten(data, LINES[::-1]), True).close()
         with pytest.raises(OSError, match="changed data"):
             running.record(0, "cat", spot_check=False, tab="", replaces=None)
+
+
+def test_appended_rows_get_their_share_of_the_spot_checks(tmp_path):
+    path, lines = tmp_path / "data.csv", [f"{row},red" for row in range(1000)]
+    store = resume(store_beside(path), rewritten(path, lines[:250]), False)
+    with closing(store), store.writing():
+        for row in range(40):
+            store.record(row, "cat", spot_check=True, tab="", replaces=None)
+    source = rewritten(path, lines[:500])
+    with pytest.warns(Notice, match="do not stand for the rows that were added.* 20 more"):
+        assert read_store(store.path, source).picked is True
+    resume(store.path, source, False).close()
+    with closing(resume(store.path, source := rewritten(path, lines), False)) as store:
+        assert sum(row >= 500 for row in store.owed_checks) == 20
+        assert min(store.owed_checks) >= 250
+        for row in store.owed_checks:
+            store.record(row, "dog", spot_check=True, tab="", replaces=None)
+    assert np.count_nonzero(~read_store(store.path, source).picked) == 40
+
+
+def test_a_pass_follows_its_row(data):
+    with closing(resume(store_beside(data), rewritten(data, LINES), False)) as store:
+        for row in 0, 1, 3:
+            store.set_passed(row, True)
+    with pytest.warns(Notice), closing(resume(store.path, rewritten(data, LINES[1:]), True)) as new:
+        assert new.reviewed_rows() == {0, 2}
+
+
+def test_stored_amounts_are_amounts_whatever_the_files_decimal_mark(tmp_path):
+    (path := tmp_path / "data.csv").write_text("size;label\n1,5;2,5\n2,5;7\n3,5;\n4,5;\n")
+    source = open_data(path, DataOptions(task="regression"))
+    with closing(resume(store_beside(path), source, False)) as store:
+        for row, label, corrects in (1, "0", "7"), (2, "1.125", None):
+            store.record(row, label, spot_check=False, tab="", replaces=None, corrects=corrects)
+        assert store.classes == []
+    assert stored_task(store.path) == "regression"
+    amounts = open_dataset(path, [store.path], DataOptions(task=None)).target.y
+    np.testing.assert_array_equal(amounts, [2.5, 0, 1.125, np.nan])
+    with closing(resume(store.path, open_data(path, DataOptions()), False)) as store:
+        assert store.classes == ["0", "1.125"]
+
+
+def test_words_do_not_become_amounts(data):
+    with pytest.raises(ValueError, match="holds classes such as 'cat'"):
+        resume(store_beside(data), open_data(data, DataOptions(task="regression")), False)
 
 
 def test_equal_rows_are_paired_in_order():

@@ -82,7 +82,7 @@ def test_memory_and_file_agree_after_any_run_of_changes(store):
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("PRAGMA user_version = 4", "upgrade fewfit"), ("PRAGMA application_id = 0", "not one that")],
+    [("PRAGMA user_version = 5", "upgrade fewfit"), ("PRAGMA application_id = 0", "not one that")],
 )
 def test_a_foreign_or_newer_file_is_refused_and_left_alone(store, statement, message):
     with closing(sqlite3.connect(store.path)) as db:

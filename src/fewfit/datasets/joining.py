@@ -28,14 +28,12 @@ def joined(
     Batches overrule the table, and among batches the consensus counts. An audit has the last word.
     With no `task`, the labels decide it. A sample's rows have `numbers` in the data.
     """
-    are_classes = any(batch.are_classes and any(batch.labels) for batch in batches)
-    if isinstance(target, Classes):
-        labels = target.labels
-        for amend in filter(None, (batch.amend for batch in batches)):
-            labels = amend(labels)
-        target = Classes(target.name, *labels)
-        if task is None and not are_classes and any(any(batch.labels) for batch in batches):
-            target = _as_amounts(target, batches, inputs) or target
+    stated = {batch.task for batch in batches if any(batch.labels)}
+    are_classes = "classification" in stated
+    if isinstance(target, Classes) and task is None and stated and not are_classes:
+        target = _as_amounts(target, batches, inputs, "regression" in stated) or target
+    for amend in filter(None, (batch.amend for batch in batches)):
+        target = amend(target)
     votes, corrections = _votes(target, batches, inputs)
     labels_by_row: dict[int, Any] = {}
     disputes: Disputes = {}
@@ -55,13 +53,15 @@ def joined(
     return target, disputes
 
 
-def _as_amounts(target: Classes, batches: Sequence[Batch], inputs: Table) -> Amounts | None:
+def _as_amounts(
+    target: Classes, batches: Sequence[Batch], inputs: Table, is_certain: bool
+) -> Amounts | None:
     """The table's labels as amounts, if they and those of the batches are such."""
     own = pa.array(target.classes, pa.string()).take(target.y[target.rows])
     others = pa.array([label or None for batch in batches for label in batch.labels], pa.string())
     rows = np.concatenate([target.rows, *(batch.rows for batch in batches)]).astype(np.int64)
     labels = _column(target.name, pa.chunked_array([own, others]), inputs.name, inputs)
-    if not holds_amounts(labels, target.name, inputs, rows):
+    if not (is_certain or holds_amounts(labels, target.name, inputs, rows)):
         return None
     y = np.full(len(target.y), np.nan)
     y[target.rows] = Amounts.read(_column(target.name, own, inputs.name, inputs), target.name).y
@@ -75,7 +75,9 @@ def _votes(
     votes, corrections = defaultdict(list), {}
     for batch in batches:
         labels: list[Any] = [label or None for label in batch.labels]
-        if isinstance(target, Amounts):
+        if isinstance(target, Amounts) and batch.task == "regression":
+            labels = [label and float(label) for label in labels]
+        elif isinstance(target, Amounts):
             amounts = target.read(_column(target.name, labels, batch.name, table), target.name).y
             labels = np.where(np.isnan(amounts), np.array(None), amounts).tolist()
         if batch.corrects:

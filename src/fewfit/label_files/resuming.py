@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from fewfit.common.messages import InputError, notify
+from fewfit.datasets import Task
 from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.changes import Change, change_since
 from fewfit.label_files.opened import OpenedData
-from fewfit.label_files.store import Answer, LabelStore
+from fewfit.label_files.store import Answer, LabelStore, is_store
 from fewfit.tables import Batch
 
 _NAMED_ROWS = 10
@@ -22,6 +23,15 @@ def store_beside(data: Path) -> Path:
     return data.with_name(f"{data.name}.labels.sqlite")
 
 
+def stored_task(path: Path) -> Task | None:
+    """Whether the store at `path` holds classes or amounts, if there is one and that is settled."""
+    if not is_store(path):
+        return None
+    with closing(LabelStore(path, create=True, snapshot=True)) as store:
+        is_settled = store.task == "regression" or store.answers or store.renames
+        return store.task if is_settled else None
+
+
 def resume(path: Path, opened: OpenedData, accept_changes: bool) -> LabelStore:
     """The store at `path`, made if need be, and brought up to date with the data.
 
@@ -29,6 +39,8 @@ def resume(path: Path, opened: OpenedData, accept_changes: bool) -> LabelStore:
     """
     store = LabelStore(path, create=True)
     try:
+        if store.task != opened.dataset.target.task:
+            store.set_task(opened.dataset.target.task)
         before, now = store.data_digest(), opened.digest
         is_same = before.columns == now.columns and np.array_equal(before.rows, now.rows)
         if not is_same or before.contents is None:
@@ -37,7 +49,7 @@ def resume(path: Path, opened: OpenedData, accept_changes: bool) -> LabelStore:
                 store.copy_to(backup := _unused_backup(path))
                 notify(f"{message}. The store as it was is kept in {backup.name}.")
             with store.writing():
-                store.follow(now, change.rows)
+                _follow(store, change, opened)
                 for each in _namesakes(store, change, opened):
                     row, name = each.row, each.label
                     store.record(row, name, spot_check=False, tab="", replaces=None, corrects=name)
@@ -52,21 +64,32 @@ def read_store(path: Path, opened: OpenedData) -> Batch:
     with closing(LabelStore(path, snapshot=True)) as store:
         change = change_since(store.data_digest(), opened)
         _checked(store, change, accept_changes=False)
-        answers = [a._replace(row=int(change.rows[a.row])) for a in store.answers.values()]
-    return stored_batch(store, [*answers, *_namesakes(store, change, opened)])
+        _follow(store, change, opened)
+    batch = stored_batch(store, [*store.answers.values(), *_namesakes(store, change, opened)])
+    if store.has_fair_checks:
+        return batch
+    notify(
+        f"The spot checks in {path.name} do not stand for the rows that were added since, and so "
+        f"count as picked; run `fewfit label` and answer {len(store.owed_checks):,} more."
+    )
+    return batch._replace(picked=True)
 
 
 def stored_batch(store: LabelStore, answers: Collection[Answer]) -> Batch:
     """The store's answers, with its amendments to the labels of the data."""
     amend = Amendments.of(store.renames, answers).apply
-    return batch_of(store.path.name, answers)._replace(amend=amend)
+    return batch_of(store.path.name, answers, store.task)._replace(amend=amend)
 
 
-def batch_of(name: str, answers: Collection[Answer]) -> Batch:
+def batch_of(name: str, answers: Collection[Answer], task: Task) -> Batch:
     rows = np.array([answer.row for answer in answers], np.int64)
     # A row with a label in the data was not picked, even if it was corrected.
     picked = np.array([not (answer.spot_check or answer.corrects) for answer in answers], bool)
-    return Batch(name, rows, [answer.label or "" for answer in answers], picked, are_classes=True)
+    return Batch(name, rows, [answer.label or "" for answer in answers], picked, task=task)
+
+
+def _follow(store: LabelStore, change: Change, opened: OpenedData) -> None:
+    store.follow(opened.digest, change.rows, np.flatnonzero(~opened.dataset.target.is_labelled))
 
 
 def _namesakes(store: LabelStore, change: Change, opened: OpenedData) -> list[Answer]:

@@ -74,7 +74,19 @@ def _to_version_3(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE data ADD COLUMN content_digests BLOB")
 
 
-_MIGRATIONS = (_create, _to_version_2, _to_version_3)
+def _to_version_4(db: sqlite3.Connection) -> None:
+    db.execute("ALTER TABLE data ADD COLUMN task TEXT NOT NULL DEFAULT 'classification'")
+    db.execute(
+        """CREATE TABLE marks (
+            id INTEGER PRIMARY KEY,
+            mark TEXT NOT NULL, -- 'passed' in a review, or 'drawn' to be a spot check
+            row INTEGER NOT NULL,
+            UNIQUE (mark, row)
+        )"""
+    )
+
+
+_MIGRATIONS = (_create, _to_version_2, _to_version_3, _to_version_4)
 VERSION = len(_MIGRATIONS)
 
 

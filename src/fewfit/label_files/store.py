@@ -15,13 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewfit.common.arrays import Indices
-from fewfit.label_files import classes, schema
+from fewfit.common.messages import InputError
+from fewfit.datasets import Task
+from fewfit.label_files import classes, marks, schema
 from fewfit.label_files.classes import ConflictError, Rename, StoredClass
 from fewfit.label_files.digests import DataDigest
+from fewfit.tables.spelling import PLAIN_NUMBER
 
 _ANSWERS = "SELECT id, row, label, spot_check, tab, corrects FROM answers"
 _DIGESTS = "row_digests, columns, content_digests"
 _BUSY_SECONDS = 10  # to wait for another process's commit
+_MOST_OWED = 0.05  # of the spot checks; so few cannot move a share by over 5 points
 
 Queue = dict[int, bool]
 """The rows assigned to a tab in the order of showing, each with whether it is a spot check."""
@@ -70,6 +74,7 @@ class LabelStore:
     revision : rises whenever the answers or the classes change
     token : new whenever row numbers change their meaning
     find : the class that the page is looking for, if any
+    task : with "regression", each label is a number as `float` reads it, and there are no classes
     """
 
     answers: dict[int, Answer]
@@ -77,6 +82,7 @@ class LabelStore:
     free_keys: list[str]
     renames: list[Rename]
     find: str | None
+    task: Task
 
     def __init__(self, path: Path, *, create: bool = False, snapshot: bool = False) -> None:
         if not (create or path.exists()):
@@ -100,6 +106,16 @@ class LabelStore:
     @property
     def classes(self) -> list[str]:
         return [entry.name for entry in self.stored_classes]
+
+    @property
+    def owed_checks(self) -> list[int]:
+        """Rows that joined the data later and were drawn as spot checks, but have no answer yet."""
+        return [row for row in self._drawn if row not in self.answers]
+
+    @property
+    def has_fair_checks(self) -> bool:
+        """Whether the spot checks stand for all rows, also for those that joined later."""
+        return len(self.owed_checks) <= _MOST_OWED * len(self._checks())
 
     def refresh(self) -> None:
         """Take in what another process has written."""
@@ -145,11 +161,8 @@ class LabelStore:
                 if (latest.label, latest.tab) == (label, tab):  # sent twice
                     return latest
                 if latest.label not in (None, label):
-                    raise ConflictError(
-                        f"Row {row:,} was labelled “{latest.label}” in another tab."
-                    )
-            if label is not None:
-                classes.add(self._db, [label])
+                    raise ConflictError(f"That was labelled “{latest.label}” in another tab.")
+            self._list_class(label)
             self._db.execute(
                 "INSERT INTO answers (row, label, spot_check, tab, corrects) VALUES (?,?,?,?,?)",
                 (row, label, latest.spot_check if latest else spot_check, tab, corrects),
@@ -164,8 +177,8 @@ class LabelStore:
             if answer is None or answer != self.answers[answer.row]:
                 return None
             self._db.execute("DELETE FROM answers WHERE id = ?", (answer_id,))
-            if (earlier := self._latest(answer.row)) and earlier.label is not None:
-                classes.add(self._db, [earlier.label])
+            if earlier := self._latest(answer.row):
+                self._list_class(earlier.label)
             self._load_row(answer.row)
         return answer
 
@@ -178,7 +191,27 @@ class LabelStore:
         """The rows whose label has had a second look."""
         query = """SELECT row FROM answers WHERE row IS NOT NULL
             GROUP BY row HAVING count(label) + count(corrects) > 1"""
-        return {row for (row,) in self._rows(query)}
+        with explained(self.path):
+            return {*marks.rows(self._db, "passed"), *(row for (row,) in self._db.execute(query))}
+
+    def set_passed(self, row: int, is_passed: bool) -> None:
+        """Note that a review left the row's label as it is, or take that back."""
+        with self.writing():
+            (marks.add if is_passed else marks.remove)(self._db, "passed", [row])
+
+    def set_task(self, task: Task) -> None:
+        """Take the labels so far, and all that follow, as classes or as amounts."""
+        labels = [answer.label for answer in self.answers.values() if answer.label is not None]
+        words = [label for label in labels if not PLAIN_NUMBER.fullmatch(label)]
+        if task == "regression" and words:
+            raise InputError(
+                f"{self.path.name} holds classes such as {words[0]!r}, which are no amounts; "
+                "leave out --task, or give a new --store."
+            )
+        with self.writing():
+            self._db.execute("UPDATE data SET task = ?", (task,))
+            classes.add(self._db, labels if task == "classification" else [])
+            self._load_classes()
 
     def add_classes(self, names: Collection[str]) -> None:
         with self.writing():
@@ -235,8 +268,11 @@ class LabelStore:
         contents = None if rest is None else np.frombuffer(rest, "<u8")
         return DataDigest(np.frombuffer(rows, "<u8"), columns and json.loads(columns), contents)
 
-    def follow(self, digest: DataDigest, new_rows: Indices) -> None:
-        """Adopt the data with this digest, where old row i is `new_rows[i]`, or -1 if gone."""
+    def follow(self, digest: DataDigest, new_rows: Indices, unlabelled: Indices) -> None:
+        """Adopt the data with this digest, where old row i is `new_rows[i]`, or -1 if gone.
+
+        `unlabelled` are the rows that have no label in the data, for which spot checks stand.
+        """
         with self.writing():
             rows, rest = (np.asarray(d, "<u8").tobytes() for d in (digest.rows, digest.contents))
             values = rows, json.dumps(digest.columns), rest
@@ -248,10 +284,14 @@ class LabelStore:
                 ]
                 self._db.executemany("UPDATE answers SET row = ? WHERE id = ?", moves)
                 self._db.execute("DELETE FROM queues")
+                marks.move(self._db, new_rows)
                 packed = zlib.compress(shifts.astype("<i8").tobytes())
                 self._db.execute("UPDATE data SET generation = generation + 1, moves = ?", [packed])
             self.token = self._token()
             self._load()
+            if len(joined := unlabelled[~np.isin(unlabelled, new_rows)]):
+                marks.redraw_checks(self._db, self._checks(), joined, len(unlabelled))
+                self._load()
 
     def has_had(self, token: str) -> bool:
         """Whether a token is this store's, of now or of before rows moved."""
@@ -274,6 +314,13 @@ class LabelStore:
         [(token, generation)] = self._rows("SELECT token, max(generation - ?, 0) FROM data", back)
         return f"{token}-{generation}" if generation else token
 
+    def _checks(self) -> list[int]:
+        return [row for row, answer in self.answers.items() if answer.spot_check]
+
+    def _list_class(self, label: str | None) -> None:
+        if label is not None and self.task == "classification":
+            classes.add(self._db, [label])
+
     def _latest(self, row: int) -> Answer | None:
         found = self._rows(f"{_ANSWERS} WHERE row = ? ORDER BY id DESC LIMIT 1", row)
         return Answer._make(found[0]) if found else None
@@ -281,6 +328,7 @@ class LabelStore:
     def _load(self) -> None:
         log = self._rows(f"{_ANSWERS} WHERE row IS NOT NULL ORDER BY id")
         self.answers = {answer.row: answer for answer in map(Answer._make, log)}
+        self._drawn = marks.rows(self._db, "drawn")
         self._load_classes()
 
     def _load_row(self, row: int) -> None:
@@ -291,9 +339,9 @@ class LabelStore:
         self._load_classes()
 
     def _load_classes(self) -> None:
-        self.stored_classes, self.free_keys = classes.listed(self._db), classes.free_keys(self._db)
-        self.renames = classes.renames(self._db)
-        find = self._value("SELECT find FROM data")
+        [(find, self.task)] = self._rows("SELECT find, task FROM data")
+        self.stored_classes = classes.listed(self._db) if self.task == "classification" else []
+        self.free_keys, self.renames = classes.free_keys(self._db), classes.renames(self._db)
         self.find = find if find in self.classes else None
         self.revision += 1
 

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from fewfit.common.labels import UNLABELLED
+from fewfit.datasets import Classes
 from fewfit.label_files.amendments import Amendments
 from fewfit.label_files.store import Answer, LabelStore
 from fewfit.tables import Labels
@@ -25,7 +26,7 @@ class FileLabels:
     """The labels in the data's own target column, amended."""
 
     def __init__(self, written: Labels, amendments: Amendments) -> None:
-        self.amendments, self.labels = amendments, amendments.apply(written)
+        self.amendments, self.labels = amendments, amendments.apply(Classes("", *written)).labels
         self.rows = self.labels.rows
         counts = np.bincount(self.labels.codes[self.rows]).tolist()
         self.counts = +Counter(dict(zip(self.labels.classes, counts, strict=False)))

@@ -57,7 +57,7 @@ class EncodedPool:
             shuffled = np.random.default_rng(self.seed).permutation(in_file.rows)
             data = data.labelled_only_at(shuffled[:n_from_file])
         rows = np.array([row for row, _ in examples], np.int64)
-        batch = Batch("the page", rows, [label for _, label in examples], are_classes=True)
+        batch = Batch("the page", rows, [label for _, label in examples], task="classification")
         with collecting_notices():  # they would be repeated at every label
             data = data.with_batches([batch])
             return self.new_model().fit(data) if len(data.target.classes) > 1 else None
@@ -66,4 +66,4 @@ class EncodedPool:
         """The data with every label, the spot checks too."""
         target = Classes(self.data.target.name, *known.in_file.labels)
         data = replace(self.data if encoded else self.dataset, target=target)
-        return data.with_batches([batch_of("the page", known.answers)])
+        return data.with_batches([batch_of("the page", known.answers, target.task)])

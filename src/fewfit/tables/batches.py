@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fewfit.common.messages import InputError, listing, notify
-from fewfit.tables.labels import Labels, tidy_label
+from fewfit.tables.labels import tidy_label
 from fewfit.tables.options import ReadOptions
 from fewfit.tables.output import csv_output, inert, unescaped
 from fewfit.tables.reading import open_table
@@ -34,8 +34,10 @@ class Batch(NamedTuple):
     labels: Sequence[str]
     picked: Any = True  # for all rows or for each: chosen by a strategy, and so no fair sample
     corrects: bool = False  # whether its labels overrule those from elsewhere
-    are_classes: bool = False  # whether they were given as classes, whatever they look like
-    amend: Callable[[Labels], Labels] | None = None  # what it makes of the data's own labels
+    # Whether they were given as classes or as amounts, whatever they look like. Such amounts are
+    # spelled as `float` reads them.
+    task: Literal["classification", "regression"] | None = None
+    amend: Callable[[Any], Any] | None = None  # what it makes of the data's own `Target`
 
 
 def own_name(column: str, taken: Sequence[str] = (ROW,)) -> str:
