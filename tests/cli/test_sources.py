@@ -109,6 +109,17 @@ def test_tasks_for_images_point_into_local_storage(fewfit, colours):
     assert data["image"] == f"/data/local-files/?d=colours/{data['file']}"
 
 
+@pytest.mark.parametrize("n_tables", [1, 8])
+def test_a_folder_is_of_images_or_of_parquet_files_whichever_are_more(fewfit, colours, n_tables):
+    np.save("vectors.npy", np.eye(6))
+    for number in range(n_tables):
+        pd.DataFrame({"a": [1]}).to_parquet(f"colours/{number}.parquet")
+    result = fewfit("pick", "colours", "--vectors=vectors.npy", "-n", 1)
+    status, message = (0, "'0.parquet'") if n_tables == 1 else (2, "--scheduler local")
+    assert result.status == status
+    assert message in result.err
+
+
 def test_the_store_is_labels_for_the_other_commands(fewfit, unlabelled):
     fill_store("pool.csv", unlabelled[:12].to_dict() | {12: None})
     assert fewfit("train", "pool.csv", "store", "-o", "model", "--json").json["labelled"] == 12

@@ -1,7 +1,8 @@
 """Texts and images to vectors, by a pretrained model."""
 
 from fewfit.embedding.folder import FILE, ImageFolder
-from fewfit.embedding.images import inside, list_images, open_image
+from fewfit.embedding.images import open_image
+from fewfit.embedding.listing import inside, list_folder
 from fewfit.embedding.pretrained import Kind, Pretrained, find_again, find_model
 from fewfit.embedding.vectors import embed, embed_images, embed_texts
 
@@ -16,6 +17,6 @@ __all__ = [
     "find_again",
     "find_model",
     "inside",
-    "list_images",
+    "list_folder",
     "open_image",
 ]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fewfit.embedding.pretrained import Pretrained
 
 # Part of the folder's name: raise it whenever the same input would give another vector.
-_VERSIONS = {"text": 1, "image": 2}
+_VERSIONS = {"text": 1, "image": 3}
 
 Vectors = dict[bytes, NDArray[np.float32]]
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.common.extras import require_extra
-from fewfit.common.messages import InputError
+from fewfit.common.messages import InputError, listing, notify
 from fewfit.common.progress import report
 from fewfit.embedding.cache import content_key
-from fewfit.embedding.images import inside, list_images, open_image
+from fewfit.embedding.images import open_image
+from fewfit.embedding.listing import inside, list_folder
 
 FILE = "file"
 """The column that names each image."""
@@ -19,13 +20,19 @@ _NAMED_SKIPS = 20
 
 class ImageFolder:
     def __init__(self, path: Path) -> None:
-        if not (files := list_images(path)):
+        files, others, self._unopened = list_folder(path)
+        if not files:
+            _name_skipped(self._unopened)
             raise InputError(f"{path} holds no images: name a folder of JPEG, PNG or WebP files.")
         require_extra("embed", "A folder of images", "PIL")
+        if others:
+            notify(
+                f"Left out {len(others):,} {'file' if len(others) == 1 else 'files'} of {path} "
+                f"without the extension of an image that fewfit reads: {listing(others, 4)}."
+            )
         self.path = path
         self.keys: dict[str, bytes] = {}
         """A digest of each file's content, by its path in the folder."""
-        self._unopened: dict[str, OSError] = {}
         self._undecoded: dict[bytes, OSError] = {}
         for done, file in enumerate(files, 1):
             try:
@@ -41,7 +48,8 @@ class ImageFolder:
     def decode(self, key: bytes) -> Any:
         """The image with this digest, or None if it is unreadable."""
         try:
-            return open_image(self.path / self._files[key], _DECODED_SIZE)
+            with warnings.catch_warnings(action="ignore"):  # Pillow's, about tags, name no file
+                return open_image(self.path / self._files[key], _DECODED_SIZE)
         except OSError as error:
             self._undecoded[key] = error
             return None
@@ -55,11 +63,14 @@ class ImageFolder:
 
     def drop_unreadable(self) -> None:
         failed = {file: self._undecoded[k] for file, k in self.keys.items() if k in self._undecoded}
-        skipped = sorted((self._unopened | failed).items())
-        for file, error in skipped[:_NAMED_SKIPS]:
-            warnings.warn(f"Skipped {file}: {error.strerror or error}.", stacklevel=4)
-        if len(skipped) > _NAMED_SKIPS:
-            warnings.warn(f"Skipped {len(skipped) - _NAMED_SKIPS:,} more images.", stacklevel=4)
+        _name_skipped(self._unopened | failed)
         self.keys = {file: key for file, key in self.keys.items() if file not in failed}
         if not self.keys:
             raise InputError(f"No image in {self.path} is readable; convert them to JPEG or PNG.")
+
+
+def _name_skipped(errors: dict[str, OSError]) -> None:
+    for file, error in sorted(errors.items())[:_NAMED_SKIPS]:
+        warnings.warn(f"Skipped {file}: {error.strerror or error}.", stacklevel=5)
+    if len(errors) > _NAMED_SKIPS:
+        warnings.warn(f"Skipped {len(errors) - _NAMED_SKIPS:,} more images.", stacklevel=5)

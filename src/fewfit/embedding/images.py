@@ -1,53 +1,51 @@
-"""Finding the images in a folder, and opening one as a person would see it."""
+"""Opening an image as a person would see it."""
 
-import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import minimum_filter
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# Pillow reads no HEIC. It is listed so that such photos are reported, not passed over in silence.
-_SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-
-
-def list_images(folder: Path) -> list[str]:
-    """Paths relative to `folder`, with forward slashes, sorted. Hidden files are left out."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if _is_file(path))
-    return sorted(
-        path.as_posix()
-        for path in paths
-        if path.suffix.lower() in _SUFFIXES and not any(p.startswith(".") for p in path.parts)
-    )
-
-
-def _is_file(path: Path) -> bool:
-    """A broken link counts, so that it is reported."""
-    return path.is_file() or not path.exists()
-
-
-def inside(folder: Path, file: str) -> Path:
-    """The file's real path, which a link must not take out of the folder."""
-    path = Path(os.path.realpath(folder / file))  # resolve() would raise on a loop of links
-    if not path.is_relative_to(folder.resolve()):
-        raise OSError("it links to a file outside the folder")
-    return path
+_ORIENTATION = 0x0112  # the EXIF tag
+_WHITISH = 200  # of 255, in every channel
+_GLANCE = (256, 256)  # pixels enough to choose a background
 
 
 def open_image(path: Path, size: int) -> "Image":
-    """The image upright and in RGB, decoded no larger than is needed for `size` pixels."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    """The image upright and in RGB, decoded no larger than is needed for `size` pixels.
+
+    Whatever is wrong with the file, the error is an `OSError`.
+    """
+    from PIL import Image, UnidentifiedImageError
 
     try:
         with Image.open(path) as stored:
             stored.draft(None, (size, size))
-            return _as_rgb(ImageOps.exif_transpose(stored))
+            stored.load()
+            return _upright(_as_rgb(stored), stored)
     except UnidentifiedImageError:
-        raise OSError("it is not an image in a known format") from None
-    except (Image.DecompressionBombError, SyntaxError, ValueError, EOFError) as error:
-        raise OSError(str(error)) from error
+        raise OSError("it is damaged, or not in a known format; save it as JPEG or PNG") from None
+    except OSError:
+        raise
+    except Exception as error:  # each decoder has its own errors for damaged bytes
+        raise OSError(f"it cannot be decoded ({error})") from error
+
+
+def _upright(image: "Image", stored: "Image") -> "Image":
+    """Only the orientation is read, so that faults in other tags cost nothing."""
+    from PIL import Image, ImageOps
+
+    image.info = {}
+    with suppress(Exception):
+        exif = Image.Exif()
+        exif[_ORIENTATION] = int(stored.getexif()[_ORIENTATION])
+        image.info = {"exif": exif.tobytes()}
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _as_rgb(image: "Image") -> "Image":
@@ -57,5 +55,17 @@ def _as_rgb(image: "Image") -> "Image":
         levels = np.asarray(image, np.float64)
         image = Image.fromarray(np.uint8(255 * (levels - levels.min()) / (np.ptp(levels) or 1)))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _background(image)), image)
     return image.convert("RGB")
+
+
+def _background(image: "Image") -> str:
+    """White, unless that would hide most of what is drawn, and most of its outline too."""
+    from PIL import Image
+
+    pixels = np.asarray(image.resize(_GLANCE, Image.Resampling.NEAREST))
+    alpha, is_white = pixels[..., 3], pixels[..., :3].min(axis=2) >= _WHITISH
+    outline = alpha - minimum_filter(alpha, 3)
+    is_hidden = all(part[is_white].sum() > part[~is_white].sum() for part in (alpha, outline))
+    return "black" if is_hidden else "white"

@@ -17,7 +17,7 @@ from fewfit.embedding import (
     embed_images,
     find_again,
     find_model,
-    list_images,
+    list_folder,
 )
 from fewfit.features import ColumnChoices, EmbeddedImages, EmbeddingEncoder
 from fewfit.label_files import OpenedData
@@ -122,7 +122,8 @@ def _open_images(
         raise InputError(
             f"{folder} is a folder, which is read as images; give --text or --with-columns a table."
         )
-    if any(folder.glob("*.parquet")) or (parquet_files(folder) and not list_images(folder)):
+    found, others, _ = list_folder(folder)
+    if len(others) > len(found) and len(parquet_files(folder)) > len(found):
         raise InputError(
             f"{folder} holds Parquet files; pick, fit, train, cv and predict read such a folder "
             "with --scheduler local, or with the address of a Dask scheduler."
