@@ -76,6 +76,7 @@ def _to_version_3(db: sqlite3.Connection) -> None:
 
 def _to_version_4(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE data ADD COLUMN task TEXT NOT NULL DEFAULT 'classification'")
+    db.execute("ALTER TABLE data ADD COLUMN files TEXT")  # JSON: the names of a folder's images
     db.execute(
         """CREATE TABLE marks (
             id INTEGER PRIMARY KEY,
