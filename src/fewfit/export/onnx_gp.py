@@ -17,6 +17,8 @@ def latent(graph: Graph, x: str, posterior: Posterior) -> str:
     """Rows × outputs."""
     parts = zip(posterior.prior.terms, posterior.centres, posterior.coefficients, strict=True)
     terms = [_PRODUCTS[type(term)](graph, x, term, *arrays) for term, *arrays in parts]
+    if posterior.base is not None:
+        terms.append(latent(graph, x, posterior.base))
     return graph("Sum", *terms, posterior.intercepts)
 
 

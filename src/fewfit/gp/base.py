@@ -22,6 +22,7 @@ from fewfit.gp.coordinates import FeatureLayout
 from fewfit.gp.job import FitJob, random_splits
 from fewfit.gp.linalg import serial_blas
 from fewfit.gp.posterior import Posterior
+from fewfit.gp.prior_mean import PriorMean
 from fewfit.gp.rows import LocalRows, PartitionedRows, TrainingRows, draw_sample
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 50_000, 1 << 24, 16_384
@@ -29,6 +30,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 50_000, 1 << 24, 16_384
 
 class GaussianProcess(BaseEstimator, ABC):
     posterior_: Posterior
+    classes_: NDArray[Any]
 
     def __init__(
         self, time_limit: float | None = None, n_jobs: int | None = -1, random_state: Any = None
@@ -47,13 +49,14 @@ class GaussianProcess(BaseEstimator, ABC):
         columns: Any = None,
         blocks: Any = None,
         splits: Sequence[Split] | None = None,
+        prior_mean: PriorMean | None = None,
     ) -> Self:
         """Learn from a matrix, or from a `RowSource` with its own labels.
 
         `pool` has more rows, labelled or not, for the ramps' cuts. `columns[j]` is the column that
         feature j came from. `blocks[j]` is -1, or the number of a block whose features share a
         unit. `splits` has folds of rows that are not independent. Only the ratios of the weights
-        count.
+        count. With a `prior_mean`, classes are positions in its outputs, and need not all occur.
         """
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
@@ -70,6 +73,9 @@ class GaussianProcess(BaseEstimator, ABC):
                 rows = PartitionedRows(source, getattr(self, "classes_", None))
             else:
                 X, y = self._checked_labels(X, y)
+                if prior_mean is not None and hasattr(self, "classes_"):
+                    y = self.classes_[y]
+                    self.classes_ = np.arange(max(2, len(prior_mean.intercepts)))
                 weights = check_weights(sample_weight, y)
                 weights = weights / weights[weights > 0].mean()
                 rows, counts = LocalRows(X, y, weights, threads), self._class_counts(y, weights)
@@ -85,7 +91,8 @@ class GaussianProcess(BaseEstimator, ABC):
             rng = np.random.default_rng([seed, 1])
             are_independent = not splits
             splits = splits or random_splits(sample, counts is not None, rng.spawn(1)[0])
-            self._fit(FitJob(rows, sample, layout, splits, are_independent, deadline, rng, threads))
+            job = FitJob(rows, sample, layout, splits, are_independent, deadline, rng, threads)
+            self._fit(job._replace(prior_mean=prior_mean))
         return self
 
     def latent(self, X: Any) -> Floats:

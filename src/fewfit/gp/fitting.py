@@ -18,6 +18,7 @@ from fewfit.gp.learning import learn
 from fewfit.gp.likelihoods import Normal, for_classes
 from fewfit.gp.linalg import negative_squared_distances, times_transposed
 from fewfit.gp.posterior import Posterior
+from fewfit.gp.prior_mean import BesideMean, likeliest_factor
 
 _CENTRES = 1_000  # 2,000 lower the error by 0.3% on everyday tables, in 1.4 times the time
 _WORK, _FEWEST_CENTRES = 1.2e8, 200  # a step's cost: rows × centres × outputs
@@ -27,6 +28,7 @@ _MEASURED_ROWS = 2_048
 # But the mode understates a class's lead, the more so the more rivals it has.
 _SOFTMAX_SHARES, _SHARE_A_CLASS = (0.6, 3.0), 1 / 6
 _ROWS_A_SHARED_HESSIAN = 4  # with so many for each feature, a fold hardly changes the Hessian
+_LEAST_LEFT = 1e-3  # of the amounts' variance, by a prior mean
 _ABSENT_CLASS = 1e-6  # the rows that a class with no weight counts as
 # The Hessian couples only the leading features: the more rows, the more of them matter.
 _LEAST_LEADING, _ROWS_A_LEADING, _MOST_LEADING = 200, 12, 1_000
@@ -52,6 +54,7 @@ class Fit:
     model: newton.LatentModel
     beta: Floats  # the mode, given the sample
     hessian: newton.Hessian
+    base: Posterior | None = None  # whose values are the model's offsets
 
     def posterior(self) -> Posterior:
         """Given all rows."""
@@ -79,7 +82,7 @@ class Fit:
             if with_variances and len(places):
                 posterior = self._posterior(model, beta, rng)
                 variances = posterior.variances(job.sample.X[places], job.threads)
-            means = model.design.rows(places).times(beta) + model.mean
+            means = model.design.rows(places).times(beta) + model.means(places)
             return HeldOut(places, means, variances, places[:1].repeat(len(places)))
 
         with listening(None):
@@ -101,7 +104,7 @@ class Fit:
         # Without its label, a row's error and its latent variance both grow by 1 / (1 - leverage).
         precisions = self.model.likelihood.curvatures(y)[:, 0] * self.job.sample.weights[places]
         growth = 1 / np.maximum(1 - variances * precisions, 1e-3)
-        means = y + (design.times(self.beta) - y) * growth[:, None]
+        means = y + (design.times(self.beta) + self.model.means(places) - y) * growth[:, None]
         if len(self.points) <= _CENTRES:
             return HeldOut(places, means, variances * growth, places)
         # A row's own label then counts for little, and new rows will get these rougher variances.
@@ -125,14 +128,16 @@ class Fit:
         intercepts = model.mean + basis.covariance.bias**0.5 * alpha[0]
         coefficients = [alpha[span] for span in basis.spans]
         return Posterior(
-            basis.covariance, basis.centres.arrays, coefficients, intercepts, precisions
+            basis.covariance, basis.centres.arrays, coefficients, intercepts, precisions, self.base
         )
 
 
 def fit_classes(job: FitJob, n_classes: int) -> Fit:
     """The prior's mean gives each class its share of the weight."""
     _, codes, weights, multiples, _ = job.sample
-    task = tasks.Classes(codes, weights)
+    task: LearningTask = tasks.Classes(codes, weights)
+    if job.offsets is not None:
+        task = BesideMean(task, job.offsets)
     covariance, _ = _learn_covariance(job, task, defaults.for_class_labels(len(codes)))
     mean = np.log(np.maximum(np.bincount(codes, weights * multiples, n_classes), _ABSENT_CLASS))
     if n_classes == 2:
@@ -140,6 +145,7 @@ def fit_classes(job: FitJob, n_classes: int) -> Fit:
     else:
         share = np.clip(n_classes * _SHARE_A_CLASS, *_SOFTMAX_SHARES)
         covariance = covariance._replace(terms=[term.times(share) for term in covariance.terms])
+    mean = mean if job.prior_mean is None else job.prior_mean.intercepts
     points, chosen, basis = _basis(job, task, covariance, len(mean))
     design = basis.shared_design(points, job.threads)
     model = newton.LatentModel(design, codes, weights * multiples, for_classes(n_classes), mean)
@@ -150,8 +156,13 @@ def fit_classes(job: FitJob, n_classes: int) -> Fit:
 def fit_amounts(job: FitJob) -> tuple[Fit, float]:
     """For amounts of mean 0 and variance 1. Also returns the variance of their noise."""
     _, t, weights, multiples, _ = job.sample
-    task = tasks.Amounts(t, weights)
+    task, unit = tasks.Amounts(t, weights), 1.0
+    if job.offsets is not None:  # the covariance is for what the prior mean leaves
+        unit = max(float(np.var(left := t - job.offsets[:, 0])), _LEAST_LEFT)
+        task = tasks.Amounts((left - left.mean()) / unit**0.5, weights)
     covariance, noise = _learn_covariance(job, task, defaults.AMOUNTS)
+    covariance = covariance._replace(terms=[term.times(unit) for term in covariance.terms])
+    noise *= unit
     points, chosen, basis = _basis(job, task, covariance, 1)
     design = basis.shared_design(points, job.threads)
     some = slice(None, None, 1 + len(t) // _MEASURED_ROWS)
@@ -192,7 +203,17 @@ def _fit(
     leading: int,
 ) -> Fit:
     """The mode given the sample, and from there that given all rows."""
-    beta, hessian = newton.find_mode(model, leading, job.deadline, job.rng, job.threads)
+    model, settings = model._replace(offsets=job.offsets), (leading, job.deadline, job.rng)
+    beta, hessian = newton.find_mode(model, *settings, job.threads)
+    if job.prior_mean is not None:
+
+        def mode(model: newton.LatentModel, start: Floats) -> Floats:
+            return newton.find_mode(model, *settings, job.threads, start, hessian)[0]
+
+        factor, beta = likeliest_factor(model, beta, mode)
+        model = model._replace(offsets=factor * model.offsets)
+        base = job.prior_mean.function.mapped(factor * np.eye(len(model.mean)))
+        return Fit(job, points, chosen, basis, model, beta, hessian, base)
     if job.rows and job.sample.multiples.max() > 1 and time.monotonic() < job.deadline:
         beta = newton.refine_on_all(job.rows, basis, model, beta, hessian, job.deadline)
     return Fit(job, points, chosen, basis, model, beta, hessian)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.common.arrays import Split
+from fewfit.common.arrays import Floats, Split
 from fewfit.common.labels import stratified_folds
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.coordinates import FeatureLayout
+from fewfit.gp.prior_mean import PriorMean
 from fewfit.gp.rows import Sample, TrainingRows
 
 N_FOLDS = 5
@@ -23,6 +24,12 @@ class FitJob(NamedTuple):
     deadline: float
     rng: np.random.Generator
     threads: ThreadPool
+    prior_mean: PriorMean | None = None
+
+    @property
+    def offsets(self) -> Floats | None:
+        """The prior mean's function at the sample's rows."""
+        return None if self.prior_mean is None else self.prior_mean.values[self.sample.rows]
 
     def splits_testing(self, n_rows: float) -> Sequence[Split]:
         """As many splits as it takes to test so many rows of the sample, and at least two."""

@@ -88,9 +88,13 @@ class LatentModel(NamedTuple):
     weights: Floats
     likelihood: Likelihood
     mean: Floats  # the prior's, for each output
+    offsets: Any = None  # rows × outputs, where that mean varies with the row
+
+    def means(self, rows: Any = slice(None)) -> Floats:
+        return self.mean if self.offsets is None else self.mean + self.offsets[rows]
 
     def latent(self, beta: Floats) -> Floats:
-        return self.design.times(beta) + self.mean
+        return self.design.times(beta) + self.means()
 
     def curvatures(self, beta: Floats) -> Floats:
         return self.likelihood.curvatures(self.latent(beta)) * self.weights[:, None]
@@ -98,10 +102,13 @@ class LatentModel(NamedTuple):
     def objective(self, threads: ThreadPool) -> Objective:
         """The function of β that the mode minimises, with its gradient."""
         spans = [slice(start, start + _TASK_ROWS) for start in range(0, len(self.y), _TASK_ROWS)]
-        parts = [(self.design.rows(rows), self.y[rows], self.weights[rows]) for rows in spans]
+        parts = [
+            (self.means(rows), self.design.rows(rows), self.y[rows], self.weights[rows])
+            for rows in spans
+        ]
 
         def at(beta: Floats) -> tuple[float, Floats]:
-            sums = partial(_sums, self.likelihood, beta, self.mean)
+            sums = partial(_sums, self.likelihood, beta)
             total: Any = sum(threads.map(lambda part: sums(*part), parts))
             return total[0] + np.vdot(beta, beta) / 2, total[1:].reshape(beta.shape) + beta
 

@@ -1,7 +1,7 @@
 """What a fit leaves: the latent function's mean, and its covariance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,8 @@ _CHUNK_ROWS = 4_096
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The mean is `intercepts` plus each term's product with its centres and coefficients.
+    """The mean is `intercepts` plus each term's product with its centres and coefficients, plus
+    the mean of `base`.
 
     The covariance is that of a Gaussian process which observed the first `len(precisions)` centres
     with noise of these precisions. Where not every row is among them, each has the precision of all
@@ -29,6 +30,7 @@ class Posterior:
     coefficients: list[Floats]  # for each term, with a column for each output
     intercepts: Floats  # for each output
     precisions: Floats  # observed centres × outputs
+    base: "Posterior | None" = None  # a prior mean that varies with the row
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -40,7 +42,18 @@ class Posterior:
             parts = zip(self._products, self.prior.points(X[start:stop]), strict=True)
             return sum((product(Z, threads) for product, Z in parts), self.intercepts)
 
-        return np.concatenate(threads.spans(chunk, X.shape[0], _CHUNK_ROWS))
+        own = np.concatenate(threads.spans(chunk, X.shape[0], _CHUNK_ROWS))
+        return own if self.base is None else own + self.base.mean(X, threads)
+
+    def mapped(self, matrix: Floats, shifts: Floats | float = 0.0) -> "Posterior":
+        """The one whose mean is this one's times `matrix`, plus `shifts`. It observed nothing."""
+        return replace(
+            self,
+            coefficients=[own @ matrix for own in self.coefficients],
+            intercepts=self.intercepts @ matrix + shifts,
+            precisions=np.zeros((1, matrix.shape[1])),
+            base=self.base and self.base.mapped(matrix),
+        )
 
     def variances(self, X: Matrix, threads: ThreadPool) -> Floats:
         """The diagonal of `covariance(X)`."""

@@ -13,13 +13,14 @@ _PARAMETERS = (Field("time_limit", "time_limit"), N_JOBS, RANDOM_STATE)
 _FITTED = (*INPUT, Field("posterior", "posterior_", part("posterior")))
 
 
-def _leads_to(model: Any, n_outputs: int) -> bool:
+def _leads_to(posterior: Any, n_features: int, n_outputs: int) -> bool:
     """Whether the features lead through each term of the posterior to this many outputs."""
-    posterior = model.posterior_
+    if posterior.base is not None and not _leads_to(posterior.base, n_features, n_outputs):
+        return False
     parts = posterior.prior.terms, posterior.centres, posterior.coefficients
     try:
         for term, centres, coefficients in zip(*parts, strict=True):
-            Z = term.coordinates(np.zeros((1, model.n_features_in_)))
+            Z = term.coordinates(np.zeros((1, n_features)))
             if Z.shape[1:] != centres.shape[1:] or centres.dtype != Z.dtype:
                 return False
             if len(centres) < len(posterior.precisions):
@@ -49,7 +50,9 @@ CLASSIFIER = Schema(
     "fewfit.gp:GPClassifier",
     parameters=_PARAMETERS,
     fitted=(*_FITTED, CLASSES),
-    consistent=lambda model: _leads_to(model, k if (k := len(model.classes_)) > 2 else 1),
+    consistent=lambda model: _leads_to(
+        model.posterior_, model.n_features_in_, k if (k := len(model.classes_)) > 2 else 1
+    ),
 )
 REGRESSOR = Schema(
     "gp_regressor",
@@ -65,7 +68,7 @@ REGRESSOR = Schema(
         Field("bounds", "bounds_", list_of(NUMBER), default=_UNBOUNDED),
         Field("tame", "tame_", list_of(NUMBER), default=_UNBOUNDED),
     ),
-    consistent=lambda model: _leads_to(model, 1),
+    consistent=lambda model: _leads_to(model.posterior_, model.n_features_in_, 1),
 )
 
 SCHEMAS = (
@@ -139,6 +142,7 @@ SCHEMAS = (
             Field("coefficients", "coefficients", list_of(any_floats)),
             Field("intercepts", "intercepts", floats("outputs")),
             Field("precisions", "precisions", floats("observed centres", "outputs")),
+            Field("base", "base", optional(part("posterior")), default=None),
         ),
     ),
     Schema(
