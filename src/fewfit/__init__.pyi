@@ -17,6 +17,7 @@ from .tables import read_table as read_table
 from .workflow import audit as audit
 from .workflow import cross_validate as cross_validate
 from .workflow import evaluate as evaluate
+from .workflow.estimation import estimate as estimate
 from .workflow.simulation import simulate as simulate
 
 __version__: str

@@ -47,7 +47,10 @@ def margin(state: PoolState, count: int, random: Generator, threads: ThreadPool)
 
 
 def at_random(state: PoolState, count: int, random: Generator, threads: ThreadPool) -> Indices:
-    return random.choice(np.flatnonzero(state.is_open), count, replace=False)
+    """A row stands for its copies, and is as much likelier, so that the sample is fair to all."""
+    rows = np.flatnonzero(state.is_open)
+    sizes = np.bincount(state.copies)[state.copies[rows]]
+    return random.choice(rows, count, False, sizes / sizes.sum() if np.ptp(sizes) else None)
 
 
 def any_but(taken: Indices, n: int, count: int, random: Generator) -> Indices:

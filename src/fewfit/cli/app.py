@@ -13,6 +13,7 @@ from fewfit.cli.audit import audit
 from fewfit.cli.cv import cv
 from fewfit.cli.demo import demo
 from fewfit.cli.embed import embed
+from fewfit.cli.estimate import estimate
 from fewfit.cli.evaluate import evaluate
 from fewfit.cli.export import export
 from fewfit.cli.fit import fit
@@ -27,7 +28,10 @@ from fewfit.cli.train import train
 from fewfit.common.messages import InputError, with_flags
 
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 1
-_COMMANDS = demo, label, pick, fit, train, predict, evaluate, cv, audit, simulate, embed, export
+_COMMANDS = (
+    *(demo, label, pick, fit, train, predict, estimate),
+    *(evaluate, cv, audit, simulate, embed, export),
+)
 
 app = typer.Typer(
     add_completion=False,

@@ -86,7 +86,7 @@ def pick(
             learner.skip(pending)
             rows, remaining = learner.query(n), learner.remaining_
         if output and output.suffix.lower() == ".json":
-            write_tasks(output, dataset.table, rows, images)
+            write_tasks(output, dataset.table, rows, images, at_random=strategy == "random")
             step = "Label them in Label Studio and export the project as JSON"
         else:
             write_batch(

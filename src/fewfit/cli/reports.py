@@ -1,5 +1,6 @@
 """The tables that `fit`, `train`, `evaluate`, `cv` and `demo` print."""
 
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -60,6 +61,33 @@ def print_fit(report: dict[str, Any], scoring: str) -> None:
             )
         )
     print(printable(f"Wrote {report['model']}"))
+
+
+def print_estimate(report: dict[str, Any]) -> None:
+    from fewfit.scores.totals import most_unseen
+
+    n_rows, n_left, lines = report["rows"], report["rows"] - report["labelled"], []
+    for name, own in report["estimates"].items():
+        middle, *ends = own.values()
+        if report["task"] == "regression":
+            for kind, n in ("mean", 1), ("total", n_rows):
+                lines.append([kind, share(n * middle), _interval([n * end for end in ends])])
+        else:
+            counts = f"{middle:,.0f}", " to ".join(f"{end:,}" for end in ends)
+            shares = f"{middle / n_rows:.1%}", " to ".join(f"{end / n_rows:.1%}" for end in ends)
+            lines.append([name, *counts, *shares])
+    figures = ["estimate"] if report["task"] == "regression" else ["rows", "share"]
+    print_table([report["target"], *(h for name in figures for h in (name, "95% interval"))], lines)
+    if not n_left:
+        print(f"All {n_rows:,} rows have a label, so this is exact.")
+        return
+    print(
+        f"Of {n_rows:,} rows, {report['labelled']:,} have a label, and {report['random']:,} of "
+        "those are random. Four times as many random ones would halve the interval."
+    )
+    if report["task"] == "classification" and report["random"] > 1:
+        most = most_unseen(report["random"]) * n_left
+        print(f"A class that no label shows could still have up to {math.ceil(most):,} rows.")
 
 
 def print_scores(report: dict[str, Any], title: str) -> None:

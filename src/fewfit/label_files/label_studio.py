@@ -16,6 +16,7 @@ import pyarrow as pa
 from fewfit.common.messages import InputError, listing, notify
 from fewfit.embedding import FILE
 from fewfit.tables import ROW, Table, atomic, own_name
+from fewfit.tables.batches import random_marks
 
 Json = dict[str, Any]
 
@@ -36,10 +37,12 @@ class _Row(NamedTuple):
     votes: list[_Vote]
 
 
-def write_tasks(path: Path, table: Table, rows: Any, folder: Path | None = None) -> None:
+def write_tasks(
+    path: Path, table: Table, rows: Any, folder: Path | None = None, at_random: bool = False
+) -> None:
     """Each row's own columns, with the `$image` or else the `$record` that a template can show."""
     shown = table.shown(rows)
-    tasks = []
+    tasks, marks = [], {name: mark for name, [mark] in random_marks(at_random, 1).items()}
     for row, cells in zip(rows, zip(*shown.values(), strict=True), strict=True):
         record = dict(zip(shown, cells, strict=True))
         data: Json = {own_name(name, (ROW, _RECORD)): cell for name, cell in record.items()}
@@ -47,7 +50,7 @@ def write_tasks(path: Path, table: Table, rows: Any, folder: Path | None = None)
             data[_RECORD] = record
         else:
             data["image"] = _LOCAL_FILES + quote(f"{folder.resolve().name}/{record[FILE]}")
-        tasks.append({"data": {ROW: int(row), **data}})
+        tasks.append({"data": {ROW: int(row), **data, **marks}})
     with atomic(path, "utf-8") as file:
         json.dump(tasks, file, indent=1, ensure_ascii=False)
 

@@ -72,7 +72,7 @@ def read_store(path: Path, opened: OpenedData) -> Batch:
         f"The spot checks in {path.name} do not stand for the rows that were added since, and so "
         f"count as picked; run `fewfit label` and answer {len(store.owed_checks):,} more."
     )
-    return batch._replace(picked=True)
+    return batch._replace(picked=True, at_random=False)
 
 
 def stored_batch(store: LabelStore, answers: Collection[Answer]) -> Batch:
@@ -85,7 +85,9 @@ def batch_of(name: str, answers: Collection[Answer], task: Task) -> Batch:
     rows = np.array([answer.row for answer in answers], np.int64)
     # A row with a label in the data was not picked, even if it was corrected.
     picked = np.array([not (answer.spot_check or answer.corrects) for answer in answers], bool)
-    return Batch(name, rows, [answer.label or "" for answer in answers], picked, task=task)
+    checks = np.array([answer.spot_check for answer in answers], bool)
+    labels = [answer.label or "" for answer in answers]
+    return Batch(name, rows, labels, picked, task=task, at_random=checks)
 
 
 def _follow(store: LabelStore, change: Change, opened: OpenedData) -> None:

@@ -38,11 +38,18 @@ class Batch(NamedTuple):
     # spelled as `float` reads them.
     task: Literal["classification", "regression"] | None = None
     amend: Callable[[Any], Any] | None = None  # what it makes of the data's own `Target`
+    at_random: Any = False  # for all rows or for each: recorded as drawn at random
 
 
 def own_name(column: str, taken: Sequence[str] = (ROW,)) -> str:
     """What a column of the data is called in an output that has the columns `taken`."""
     return column + _OWN_SUFFIX if name_key(column) in taken else column
+
+
+def random_marks(at_random: Any, n_rows: int) -> dict[str, list[str]]:
+    """The column that says which rows were drawn at random, given for all or for each, if any."""
+    marks = np.where(np.broadcast_to(at_random, n_rows), _AT_RANDOM, "").tolist()
+    return {_HOW_PICKED: marks} if any(marks) else {}
 
 
 def write_batch(
@@ -51,10 +58,10 @@ def write_batch(
     rows: Any,
     target: str,
     labels: Sequence[str] | None = None,
-    at_random: bool = False,
+    at_random: Any = False,
 ) -> None:
     """Write `rows` of the table, and a target column that is blank unless `labels` fill it."""
-    shown = table.shown(rows) | ({_HOW_PICKED: [_AT_RANDOM] * len(rows)} if at_random else {})
+    shown = table.shown(rows) | random_marks(at_random, len(rows))
     labels = [""] * len(rows) if labels is None else labels
     header = inert([ROW, *map(own_name, shown), own_name(target)])
     body = [inert(cells) for cells in zip(*shown.values(), labels, strict=True)]
@@ -88,12 +95,10 @@ def match_batch(file: Table, table: Table, target: str, id_column: str | None) -
     if file.find(f"p({SUGGESTED})"):
         labels = _with_copies(file, rows.tolist(), _labels(file, column), len(table))
         return Batch(file.name, np.array(list(labels), np.int64), [*labels.values()], False, True)
-    picked: Any = file.find(ROW) is not None
-    if marks := file.find(_HOW_PICKED):
-        picked = np.array(
-            [name_key(mark) != name_key(_AT_RANDOM) for mark in _texts(file, marks)], bool
-        )
-    return Batch(file.name, rows, _labels(file, column), picked)
+    if not (marks := file.find(_HOW_PICKED)):
+        return Batch(file.name, rows, _labels(file, column), file.find(ROW) is not None)
+    drawn = np.array([name_key(mark) == name_key(_AT_RANDOM) for mark in _texts(file, marks)], bool)
+    return Batch(file.name, rows, _labels(file, column), ~drawn, at_random=drawn)
 
 
 def _with_copies(file: Table, rows: list[int], labels: list[str], n_rows: int) -> dict[int, str]:
