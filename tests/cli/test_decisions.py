@@ -56,6 +56,33 @@ def test_the_command_and_python_fit_the_same_model(fewfit, fitted):
     assert fewfit("evaluate", "model", "loans.csv", "--json").json == report
 
 
+def test_unsure_rows_are_left_to_a_person(fewfit, loans):
+    grades = pd.cut(loans["loss"], [0, 450, 550, 1_000], labels=["low", "usual", "high"])
+    loans.assign(label=grades).drop(columns="loss").to_csv("grades.csv", index=False)
+    fewfit("train", "grades.csv", "--method", "gp", "-o", "model")
+    predict = "predict", "model", "grades.csv"
+    lines = fewfit(*predict, "--threshold", 0.8, "--explain", "--probabilities").frame
+    best = lines.filter(like="p(").astype(float).max(axis=1)
+    is_sure = best >= 0.8
+    assert 0.2 < is_sure.mean() < 0.9
+    assert lines["probability"].astype(float).equals(best)
+    assert lines["prediction"].equals(fewfit(*predict).frame["prediction"].where(is_sure, ""))
+    assert (lines["column_1"][~is_sure] == "").all()
+    in_python = library.load("model").predict(loans, threshold=0.8)
+    assert in_python.tolist() == [name or None for name in lines["prediction"]]
+    assert "" not in set(
+        fewfit(*predict, "--threshold", 0.8, "--positive", "low").frame["prediction"]
+    )
+
+    table = fewfit("evaluate", "model", "grades.csv", "--json").json["thresholds"]
+    [line] = [line for line in table if line["threshold"] == 0.8]
+    assert (line["rows"], line["answered"]) == (is_sure.sum(), is_sure.mean())
+    assert line["accuracy"] == (lines["prediction"] == grades)[is_sure].mean()
+    assert line["accuracy_interval"][0] < line["accuracy"] <= line["accuracy_interval"][1]
+    printed = fewfit("cv", "grades.csv", "--folds", 2, "--repeats", 1).out
+    assert re.search(r"likeliest class at least +answered.*\n.*\n0 +1.0000", printed)
+
+
 def test_amounts_are_told_from_classes(fewfit, loans):
     options = "loans.csv", "--target", "loss", "--ignore", "label"
     report = fewfit("fit", *options, "-o", "model", "--json").json

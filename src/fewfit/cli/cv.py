@@ -16,7 +16,6 @@ from fewfit.cli.options import (
     TrainOptions,
     data_options,
 )
-from fewfit.cli.reports import print_scores
 from fewfit.cli.terminal import print_json, working
 
 
@@ -50,6 +49,7 @@ def cv(
     """
     from fewfit.cli.fitting import check_settings, model_for
     from fewfit.cli.opening import opened
+    from fewfit.cli.reports import print_scores
     from fewfit.workflow import cross_validate
 
     is_fixed_svm = {training.cost, training.gamma, training.kernel} != {None}

@@ -3,7 +3,6 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.cli.options import Seed
-from fewfit.cli.reports import print_importances, print_levels
 from fewfit.cli.terminal import print_table, working
 from fewfit.common.progress import report
 
@@ -41,6 +40,7 @@ def demo(seed: Seed = 0) -> None:
 def _show_few_labels(split: tuple[Any, ...], seed: int) -> None:
     from sklearn.metrics import average_precision_score
 
+    from fewfit.cli.reports import print_importances
     from fewfit.features import encode
 
     X, y, X_test, y_test = split
@@ -88,6 +88,7 @@ def _models(X: Any, y: Any, strategy: str, seed: int) -> list[Any]:
 
 
 def _show_tuning(split: tuple[Any, ...], seed: int) -> None:
+    from fewfit.cli.reports import print_levels
     from fewfit.multilevel import MultilevelSVC
 
     X, y, X_test, y_test = split

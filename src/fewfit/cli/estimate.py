@@ -15,7 +15,6 @@ from fewfit.cli.options import (
     Task,
     data_options,
 )
-from fewfit.cli.reports import print_estimate
 from fewfit.cli.terminal import print_json, working
 from fewfit.common.messages import InputError, parameter, with_flags
 
@@ -35,6 +34,7 @@ def estimate(
     Every label trains a model, and those of random rows correct it: batches from `pick --strategy
     random`, and the page's spot checks. So the 95% interval holds however poor the model is.
     """
+    from fewfit.cli.reports import print_estimate
     from fewfit.workflow import estimation, open_data
     from fewfit.workflow.files import read_label_file
 

@@ -13,7 +13,6 @@ from fewfit.cli.options import (
     Positive,
     data_options,
 )
-from fewfit.cli.reports import print_scores
 from fewfit.cli.terminal import print_json, working
 
 
@@ -36,6 +35,7 @@ def evaluate(
     and precision, the confusion matrix, and what each threshold would flag.
     """
     from fewfit import workflow
+    from fewfit.cli.reports import print_scores
 
     trained = workflow.open_model(model, data_options(file))
     options = data_options(file, ColumnOptions(target=target or trained.target_), trained.task)

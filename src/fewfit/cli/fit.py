@@ -17,7 +17,6 @@ from fewfit.cli.options import (
     TrainOptions,
     data_options,
 )
-from fewfit.cli.reports import print_fit
 from fewfit.cli.terminal import print_json, working
 
 
@@ -58,6 +57,7 @@ def fit(
     rows beside that of doing nothing. With a column of dates, it also tests on the latest rows.
     """
     from fewfit.cli.fitting import fit_and_save
+    from fewfit.cli.reports import print_fit
 
     training = TrainOptions(
         "auto",

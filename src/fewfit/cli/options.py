@@ -47,6 +47,9 @@ Plot = Annotated[
     Path | None,
     Option(metavar="FILE", help="Draw precision, recall and calibration, as .png, .svg or .pdf."),
 ]
+ReportFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write one .html page to hand on.")
+]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Seed of all random choices.")]
 Scheduler = Annotated[
     str | None,

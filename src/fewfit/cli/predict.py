@@ -29,7 +29,11 @@ def predict(
     ] = False,
     threshold: Annotated[
         float | None,
-        Option(metavar="P", help="Predict the positive class wherever its probability reaches P."),
+        Option(
+            metavar="P",
+            help="Predict the positive class wherever its probability reaches P. With three "
+            "classes or more, leave a row blank unless its likeliest class does.",
+        ),
     ] = None,
     top: Annotated[
         int | None,

@@ -1,25 +1,19 @@
 """The tables that `fit`, `train`, `evaluate`, `cv` and `demo` print."""
 
 import math
-import shlex
-from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from fewfit.cli.terminal import print_table, printable
-from fewfit.common.messages import listing
+from fewfit.scores import SCORES
+from fewfit.scores.totals import most_unseen
+from fewfit.workflow import wording
+from fewfit.workflow.wording import PICKED_ROWS, figure, percent, span
 
 _LONGEST_RUN = 12
 _WIDEST_MATRIX = 26
-_COMMONEST_MISTAKES = 15
 _MOST_IMPORTANT = 12
 _BAR = 20  # characters, for the most important column
-_METHODS = {
-    "svm": "an SVM",
-    "knn": "a k-NN classifier",
-    "gp": "a Gaussian process",
-    "ensemble": "an ensemble",
-}
 _HELD_OUT = {
     "shuffled": "held-out rows",
     "groups": "rows of held-out groups",
@@ -30,9 +24,6 @@ _HEADLINE_SCORES = ("accuracy", "balanced_accuracy", "auc", "log_loss", "r2", "r
 
 def print_fit(report: dict[str, Any], scoring: str) -> None:
     """What `fit` and `train` made of the columns, how good the model is, and what it is."""
-    from fewfit.scores import SCORES
-    from fewfit.workflow.evaluation import PICKED_ROWS
-
     if report["columns"]:
         _print_columns(report["columns"])
     if "score" in report:
@@ -46,7 +37,7 @@ def print_fit(report: dict[str, Any], scoring: str) -> None:
         print(PICKED_ROWS, "For a fair score, also label a batch from `pick --strategy random`.\n")
     target = f"{len(report['classes']):,} classes" if "classes" in report else "an amount"
     print(
-        f"Trained {_METHODS[report['method']]} on {report['labelled']:,} labelled rows of "
+        f"Trained {wording.METHODS[report['method']]} on {report['labelled']:,} labelled rows of "
         f"{report['rows']:,}, with {report['features']:,} features and {target}, "
         f"in {report['seconds']:.1f} s."
     )
@@ -64,17 +55,15 @@ def print_fit(report: dict[str, Any], scoring: str) -> None:
 
 
 def print_estimate(report: dict[str, Any]) -> None:
-    from fewfit.scores.totals import most_unseen
-
     n_rows, n_left, lines = report["rows"], report["rows"] - report["labelled"], []
     for name, own in report["estimates"].items():
         middle, *ends = own.values()
         if report["task"] == "regression":
             for kind, n in ("mean", 1), ("total", n_rows):
-                lines.append([kind, share(n * middle), _interval([n * end for end in ends])])
+                lines.append([kind, figure(n * middle), span([n * end for end in ends])])
         else:
-            counts = f"{middle:,.0f}", " to ".join(f"{end:,}" for end in ends)
-            shares = f"{middle / n_rows:.1%}", " to ".join(f"{end / n_rows:.1%}" for end in ends)
+            counts = f"{middle:,.0f}", span(ends, "{:,}".format)
+            shares = percent(middle / n_rows), span([end / n_rows for end in ends], percent)
             lines.append([name, *counts, *shares])
     figures = ["estimate"] if report["task"] == "regression" else ["rows", "share"]
     print_table([report["target"], *(h for name in figures for h in (name, "95% interval"))], lines)
@@ -97,9 +86,14 @@ def print_scores(report: dict[str, Any], title: str) -> None:
     if "classes" in report:
         if report.get("repeats", 1) > 1:
             print(f"Each row is counted once in each of the {report['repeats']} repeats.\n")
-        _print_classes(report)
-    if "thresholds" in report:
-        _print_thresholds(report["thresholds"], report["positive"])
+        print_table(*wording.each_class(report))
+        if len(report["classes"]) <= _WIDEST_MATRIX:
+            print_table(*wording.confusion(report))
+        else:
+            print_table(*wording.commonest_mistakes(report))
+            print("These are the commonest mistakes; --json has the whole confusion matrix.\n")
+    for table in filter(None, (wording.flagged_rows(report), wording.answered_rows(report))):
+        print_table(*table)
 
 
 def _print_score_table(report: dict[str, Any], names: list[str], title: str) -> None:
@@ -107,9 +101,9 @@ def _print_score_table(report: dict[str, Any], names: list[str], title: str) -> 
     lines = [
         [
             name,
-            *(share(own.get(name)) for own in (report, *spreads)),
-            _interval(report["intervals"].get(name)),
-            share(report["baseline"].get(name)),
+            *(figure(own.get(name)) for own in (report, *spreads)),
+            span(report["intervals"].get(name)),
+            figure(report["baseline"].get(name)),
         ]
         for name in names
     ]
@@ -123,39 +117,8 @@ def _print_held_out(score: dict[str, Any] | None, scoring: str) -> None:
         return
     names = [name for name in dict.fromkeys([*_HEADLINE_SCORES, scoring]) if name in score]
     _print_score_table(score, names, f"on {score['rows']:,} {_HELD_OUT[score['held_out']]}")
-    for remark in _remarks(score):
+    for remark in (*wording.remarks(score), *wording.suspicions(score)):
         print(printable(remark), end="\n\n")
-
-
-def _remarks(score: dict[str, Any]) -> Iterator[str]:
-    """What a reader must know before quoting the score."""
-    if score["held_out"] != "groups" and (copies := score["rows"] - score["units"]):
-        yield f"{copies:,} of these rows are copies of others; each was held out with its original."
-    if shuffled := score.get("shuffled"):
-        yield (
-            f"These are later rows by {score['order']!r}, each predicted from the rows before it. "
-            f"Shuffled rows give {_quoted(shuffled, score['lower'])}, which flatters the model: "
-            "expect the scores above on rows to come."
-        )
-    if latest := score.get("latest"):
-        yield (
-            f"The newest {latest['rows']:,} rows by {latest['order']!r}, predicted from older "
-            f"ones, give {_quoted(latest)}, which is not clearly worse."
-        )
-    if suspects := score.get("suspects"):
-        it, alone = ("it", "alone") if len(suspects) == 1 else ("them", "each")
-        without = score["without_suspects"]
-        yield (
-            f"Suspect: {listing(suspects)} {alone} all but "
-            "gives the answer. That may be true skill, or a leak of what is known only afterwards. "
-            + (f"Without {it} the score is {_quoted(without)}. " if without else "")
-            + f"If new rows will lack {it}, pass "
-            + " ".join(f"--ignore {shlex.quote(name)}" for name in suspects)
-        )
-
-
-def _quoted(score: dict[str, Any], names: Sequence[str] = ("r2", "auc", "accuracy", "rmse")) -> str:
-    return next(f"{name} {share(score[name])}" for name in names if name in score)
 
 
 def print_importances(importances: dict[str, float], most: int = _MOST_IMPORTANT) -> None:
@@ -166,27 +129,6 @@ def print_importances(importances: dict[str, float], most: int = _MOST_IMPORTANT
         unit = ranked[0][1] / _BAR
         lines = [[name[:40], "█" * round(value / unit), f"{value:.0%}"] for name, value in ranked]
         print_table(["columns that mattered", "", "share"], lines, left=2)
-
-
-def _print_thresholds(thresholds: list[dict[str, Any]], positive: str) -> None:
-    lines = [
-        [
-            f"{line['threshold']:g}",
-            f"{line['flagged']:,}",
-            share(line["precision"]),
-            _interval(line["precision_interval"]),
-            share(line["recall"]),
-        ]
-        for line in thresholds
-        if line["flagged"]
-    ]
-    print_table(
-        [f"p({positive}) at least", "rows flagged", "precision", "95% interval", "recall"], lines
-    )
-
-
-def _interval(ends: list[float] | None) -> str:
-    return "-" if ends is None else " to ".join(map(share, ends))
 
 
 def _print_columns(columns: list[dict[str, Any]]) -> None:
@@ -208,40 +150,9 @@ def print_levels(levels: list[dict[str, Any]], scoring: str) -> None:
             f"{number} (chosen)" if level["chosen"] else number,
             *(f"{level[key]:,}" for key in ("size", "trained", "support_vectors")),
             *(f"{level[key]:.3g}" for key in ("C", "gamma")),
-            share(level["score"]),
+            figure(level["score"]),
             f"{level['seconds']:.2f}",
         ]
         for number, level in enumerate(levels, 1)
     ]
     print_table(header, lines)
-
-
-def _print_classes(report: dict[str, Any]) -> None:
-    classes, counts = report["classes"], report["confusion_matrix"]
-    lines = [
-        [name, f"{scores['rows']:,}", share(scores["recall"]), share(scores["precision"])]
-        for name, scores in report["per_class"].items()
-    ]
-    print_table(["class", "rows", "recall", "precision"], lines)
-    if len(classes) <= _WIDEST_MATRIX:
-        matrix = [[name, *row] for name, row in zip(classes, counts, strict=True)]
-        print_table(["true \\ predicted", *classes], matrix)
-        return
-    mistakes = [
-        (classes[i], classes[j], count)
-        for i, row in enumerate(counts)
-        for j, count in enumerate(row)
-        if count and i != j
-    ]
-    mistakes.sort(key=lambda mistake: -mistake[2])
-    print_table(["true", "mistaken for", "rows"], mistakes[:_COMMONEST_MISTAKES], left=2)
-    print("These are the commonest mistakes; --json has the whole confusion matrix.")
-
-
-def share(value: float | None) -> str:
-    """A score to four places, or an error in the target's own unit to about as many digits."""
-    if value is None or value != value:
-        return "-"
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:.4f}" if abs(value) < 10 else f"{value:.2f}"

@@ -9,7 +9,6 @@ from fewfit.cli.options import (
     TrainOptions,
     data_options,
 )
-from fewfit.cli.reports import print_fit
 from fewfit.cli.terminal import print_json, working
 
 
@@ -30,6 +29,7 @@ def train(
     column, and how the SVM was tuned at each level.
     """
     from fewfit.cli.fitting import fit_and_save
+    from fewfit.cli.reports import print_fit
 
     options = data_options(file, columns, training.labels_are())
     with working():

@@ -9,7 +9,7 @@ _MODULES = {
     "embed": ("sentence_transformers", "platformdirs"),
     "onnx": ("onnx",),
     "page": ("starlette", "uvicorn"),
-    "plot": ("matplotlib",),
+    "plot": ("matplotlib", "jinja2"),
 }
 
 

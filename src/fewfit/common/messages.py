@@ -64,11 +64,14 @@ class Notice(UserWarning):
 
 
 _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+_records: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
 
 
 def notify(message: str) -> None:
     """Warn with a `Notice`, unless this thread is `collecting_notices`."""
     if (collected := _collected.get()) is None:
+        for record in _records.get():
+            record.append(message)
         warnings.warn(message, Notice, stacklevel=3)
     else:
         collected.append(message)
@@ -82,3 +85,13 @@ def collecting_notices() -> Iterator[list[str]]:
         yield notices
     finally:
         _collected.reset(token)
+
+
+@contextmanager
+def recording_notices() -> Iterator[list[str]]:
+    """Lists the notices that this thread warns with, for a report to repeat."""
+    token = _records.set((*_records.get(), notices := list[str]()))
+    try:
+        yield notices
+    finally:
+        _records.reset(token)

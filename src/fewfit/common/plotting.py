@@ -21,7 +21,7 @@ def check_drawable(path: str | PathLike[str] | None) -> None:
         raise InputError(
             f"Cannot draw {path.name!r}: create the folder {str(path.parent)!r} first."
         )
-    require_extra("plot", "Drawing")
+    require_extra("plot", "Drawing", "matplotlib")
 
 
 def new_figure(width: float, height: float) -> Any:

@@ -116,13 +116,16 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         """Each row's class.
 
         With `threshold`, the class `positive` goes to exactly those rows whose probability of it
-        is at least that. Of two classes, it is by default `positive_`.
+        is at least that. Of two classes, it is by default `positive_`. Of more, and with no
+        `positive`, a row gets its likeliest class if that reaches the threshold, and else None.
         """
         scaled = self._scaled(X)
         if threshold is None:
             return self.classes_[self._decide(scaled)]
-        code = self.positive_code(positive, "threshold")
-        return self.classes_[decision.at_threshold(self._probabilities(scaled), code, threshold)]
+        codes = self._at_threshold(scaled, threshold, positive)
+        if self.may_abstain(positive):
+            return np.array([*self.classes_.tolist(), None], object)[codes]
+        return self.classes_[codes]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`."""
@@ -146,8 +149,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         """
         scaled, codes = self._scaled(X), None
         if threshold is not None:
-            code = self.positive_code(positive, "threshold")
-            codes = decision.at_threshold(self._probabilities(scaled), code, threshold)
+            codes = self._at_threshold(scaled, threshold, positive)
         elif positive is not None:
             codes = np.full(scaled.shape[0], self.positive_code(positive, "positive"))
         return inspection.explanations(self._inspected(), scaled, n_columns, codes)
@@ -183,6 +185,10 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         matches = (match_class(label, classes) for label in labels)
         return np.array([other if name is None else classes.index(name) for name in matches], int)
 
+    def may_abstain(self, positive: Any) -> bool:
+        """Whether a threshold is about each row's likeliest class, and no one class."""
+        return positive is None and self.positive_ is None
+
     def positive_code(self, positive: Any, purpose: str) -> int:
         """The position of the class that the parameter `purpose` is about."""
         classes = self.classes
@@ -205,6 +211,10 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         self.positive_ = None if target.positive is None else target.classes[target.positive]
         self.singled_out_ = None if self.positive is None else self.positive_
         super()._adopt(data, training, fitted)
+
+    def _at_threshold(self, scaled: Matrix, threshold: float, positive: Any) -> Indices:
+        code = None if self.may_abstain(positive) else self.positive_code(positive, "threshold")
+        return decision.at_threshold(self._probabilities(scaled), code, threshold)
 
     def _decide(self, scaled: Matrix) -> Indices:
         if self.decision_weights_ is not None:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.labels import UNLABELLED
 from fewfit.common.messages import InputError, parameter
 from fewfit.datasets import Target
 from fewfit.scores import FROM_RECALLS, Scoring, moves_decision, scorer_of
@@ -135,8 +136,14 @@ def check_threshold(threshold: Any) -> None:
         )
 
 
-def at_threshold(probabilities: Floats, code: int, threshold: float) -> NDArray[Any]:
-    """`code` where its probability reaches the threshold, and elsewhere the likeliest other."""
+def at_threshold(probabilities: Floats, code: int | None, threshold: float) -> Indices:
+    """`code` where its probability reaches the threshold, and elsewhere the likeliest other.
+
+    With no code, the likeliest class where it reaches the threshold, and elsewhere `UNLABELLED`.
+    """
     check_threshold(threshold)
+    if code is None:
+        is_sure = probabilities.max(axis=1) >= threshold
+        return np.where(is_sure, probabilities.argmax(axis=1), UNLABELLED)
     others = np.where(np.arange(probabilities.shape[1]) == code, -1, probabilities).argmax(axis=1)
     return np.where(probabilities[:, code] >= threshold, code, others)

@@ -14,7 +14,7 @@ from scipy import sparse, special
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_count
-from fewfit.common.labels import class_members
+from fewfit.common.labels import UNLABELLED, class_members
 from fewfit.common.messages import InputError
 from fewfit.datasets.protocol import reference_rows
 from fewfit.features import Transform
@@ -98,7 +98,7 @@ def explanations(
 
     A class, the predicted one or that in `codes`, is explained by the columns that raise its
     log-odds. An amount is explained by those that move it most, either way. Where fewer do, the
-    name is "" and the effect NaN.
+    name is "" and the effect NaN, as for a row whose code is `UNLABELLED`.
     """
     check_count("n_columns", n_columns)
     shares, by_column = importances(model), model.features_by_column()
@@ -112,6 +112,8 @@ def explanations(
             for donor in _typical_donors(model.reference, by_column[column])
         ]
         effects[:, place] = own - np.mean(typical, axis=0)
+    if codes is not None:
+        effects[codes == UNLABELLED] = 0
     strengths = effects if model.decide else np.abs(effects)
     names = np.array([*(model.transform.columns_[c].name for c in candidates), *[""] * n_columns])
     table, rows = {}, np.arange(scaled.shape[0])

@@ -1,6 +1,6 @@
 """The scores of a model's answers: what tuning aims at, and what reports show with intervals."""
 
-from fewfit.scores.intervals import intervals_of, threshold_table, wilson_interval
+from fewfit.scores.intervals import answer_table, intervals_of, threshold_table, wilson_interval
 from fewfit.scores.measures import FROM_RECALLS, SCORES, Scores, baseline_of, scores_of
 from fewfit.scores.outcomes import Outcomes
 from fewfit.scores.scoring import (
@@ -18,6 +18,7 @@ __all__ = [
     "Outcomes",
     "Scores",
     "Scoring",
+    "answer_table",
     "baseline_of",
     "check_scoring",
     "intervals_of",

@@ -16,6 +16,7 @@ _JACKKNIFE_PARTS, _FEWEST_ROWS = 20, 10
 _JACKKNIFE_VALUES = 100_000  # a larger sample would pin the standard error no better
 _MOST_RANKED_CLASSES = 100  # in a jackknife, which sorts the rows once for each class and part
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+_ANSWER_THRESHOLDS = (0.0, *_THRESHOLDS[4:], 0.99)
 
 
 def intervals_of(
@@ -69,11 +70,7 @@ def threshold_table(outcomes: Outcomes, sought: int) -> list[dict[str, Any]]:
     table = []
     for threshold in _THRESHOLDS:
         flagged = probabilities >= threshold
-        hits, precision, interval = is_sought[flagged], None, None
-        if len(hits):
-            precision = float(hits.mean())
-            units = None if outcomes.units is None else outcomes.units[flagged]
-            interval = wilson_interval(precision, _effective_trials(hits, units))
+        hits, (precision, interval) = is_sought[flagged], _share(is_sought, outcomes, flagged)
         table.append(
             {
                 "threshold": threshold,
@@ -84,6 +81,30 @@ def threshold_table(outcomes: Outcomes, sought: int) -> list[dict[str, Any]]:
             }
         )
     return table
+
+
+def answer_table(outcomes: Outcomes) -> list[dict[str, Any]]:
+    """For each threshold: the rows whose likeliest class reaches it, and how often it is right."""
+    probabilities = np.asarray(outcomes.detail)
+    is_right, best = probabilities.argmax(axis=1) == outcomes.truth, probabilities.max(axis=1)
+    table = []
+    for threshold in _ANSWER_THRESHOLDS:
+        if 0 < threshold <= 1 / probabilities.shape[1]:  # which every row reaches
+            continue
+        is_answered = best >= threshold
+        line: dict[str, Any] = {"threshold": threshold, "rows": int(is_answered.sum())}
+        line["answered"], line["answered_interval"] = _share(is_answered, outcomes, slice(None))
+        line["accuracy"], line["accuracy_interval"] = _share(is_right, outcomes, is_answered)
+        table.append(line)
+    return table
+
+
+def _share(hits: Any, outcomes: Outcomes, among: Any) -> tuple[float | None, list[float] | None]:
+    """The share of hits among some rows, and its interval."""
+    if not len(hits := hits[among]):
+        return None, None
+    units = None if outcomes.units is None else outcomes.units[among]
+    return float(hits.mean()), wilson_interval(float(hits.mean()), _effective_trials(hits, units))
 
 
 def _half_width_in_time(values: list[float], of_rows: float, ahead: bool) -> float:

@@ -54,10 +54,13 @@ def estimate_totals(
     """
     are_counts = truth.dtype.kind in "iu"
     y = (truth[:, None] == np.arange(outputs.shape[1])) * 1.0 if are_counts else truth[:, None]
-    sizes, is_left, weights = _design(len(outputs), rows, is_random, copies)
+    sizes, is_left, n_copies = _settled(len(outputs), rows, is_random, copies)
     known, n_left = sizes @ y, (n_rows or len(outputs)) - np.count_nonzero(~is_left)
     if not n_left:
         return Totals(known, known, known)
+    # A row with m copies is drawn with chance 1 − exp(−tm), and stands for those that were not.
+    weights = n_copies / np.expm1(np.minimum(n_copies * np.log1p(len(n_copies) / n_left), 50))
+    weights /= weights.sum()
     sample = _Sample(weights, 1 / (weights @ weights + 1 / n_left))
     # Other labels may have been picked after the draw, which then stood for those rows as well.
     in_doubt = sizes * ~(is_random | is_earlier) / n_left
@@ -108,19 +111,16 @@ class _Sample(NamedTuple):
         return float(pole * pull / (1 + pull))
 
 
-def _design(
+def _settled(
     n_rows: int, rows: Indices, is_random: NDArray[np.bool_], copies: Indices | None
-) -> tuple[Floats, NDArray[np.bool_], Floats]:
-    """How many rows each label settles, the rows that none does, and the random rows' weights."""
+) -> tuple[Floats, NDArray[np.bool_], Indices]:
+    """How many rows each label settles, the rows that none does, and the random rows' copies."""
     drawn, n_drawn = rows[is_random], np.count_nonzero(is_random)
     if copies is None or len(np.unique(copies[drawn])) < n_drawn:  # that draw took any row
         copies = np.arange(n_rows)
     n_copies, n_labels = (np.bincount(own, minlength=n_rows) for own in (copies, copies[rows]))
     sizes, is_left = n_copies[copies[rows]] / n_labels[copies[rows]], n_labels[copies] == 0
-    # A row with m copies is drawn with chance 1 − exp(−tm), and stands for those that were not.
-    rate = np.log1p(n_drawn / max(np.count_nonzero(is_left), 1))
-    weights = (m := n_copies[copies[drawn]]) / np.expm1(np.minimum(rate * m, 50))
-    return sizes, is_left, weights / weights.sum()
+    return sizes, is_left, n_copies[copies[drawn]]
 
 
 def _mean_left(

@@ -19,16 +19,23 @@ from fewfit.datasets import Dataset, Folds, LabelledData
 from fewfit.datasets.ranks import with_units
 from fewfit.datasets.target import Classes
 from fewfit.models import AutoModel
-from fewfit.scores import Outcomes, Scores, baseline_of, intervals_of, scores_of, threshold_table
+from fewfit.scores import (
+    Outcomes,
+    Scores,
+    answer_table,
+    baseline_of,
+    intervals_of,
+    scores_of,
+    threshold_table,
+)
 from fewfit.scores.measures import by_name, mean_scores
 from fewfit.tables import match_class
 from fewfit.workflow import plots
 from fewfit.workflow.outcomes import Predictor, out_of_fold, outcomes_of
 from fewfit.workflow.predictors import OwnModel, comparable, predictor_and_data
+from fewfit.workflow.wording import PICKED_ROWS
 
 Report = dict[str, Any]
-
-PICKED_ROWS = "Picked rows are no fair sample: scores on them do not estimate accuracy on the rest."
 
 
 def evaluate(
@@ -203,6 +210,8 @@ def _details(
         if sought is not None and outcomes.detail is not None:
             details["positive"] = classes[sought]
             details["thresholds"] = threshold_table(outcomes, sought)
+        if outcomes.detail is not None:
+            details["thresholds" if sought is None else "answers"] = answer_table(outcomes)
     if plot is not None:
         plots.draw(outcomes, classes, sought, plot)
     return details

@@ -19,7 +19,7 @@ from fewfit.models.decision import check_threshold
 from fewfit.tables import PREDICTION, ROW, Table, csv_output, inert, own_name
 from fewfit.tables.table import name_key
 
-GIVEN = "given"
+GIVEN, PROBABILITY = "given", "probability"
 _REASONS = 3
 
 Columns = dict[str, Any]
@@ -38,10 +38,14 @@ class Wanted(NamedTuple):
     given: Mapping[int, str] | None = None  # labels by row, to show; else the target column's
 
     def sought(self, model: AutoClassifier) -> str | None:
-        """The class of the shortlist or the threshold, if there is either."""
-        if self.threshold is None and not self.top:
+        """The class of the shortlist or the threshold, if either is about one."""
+        if not self.top and (self.threshold is None or model.may_abstain(self.positive)):
             return None
         return model.classes[model.positive_code(self.positive, "top" if self.top else "threshold")]
+
+    def abstains(self, model: AutoClassifier) -> bool:
+        """Whether unsure rows get no prediction."""
+        return self.threshold is not None and self.sought(model) is None
 
     def check(self, model: AutoModel) -> None:
         """Refuse what this model cannot give."""
@@ -70,6 +74,7 @@ class _Header(NamedTuple):
     def of(cls, model: AutoModel, table: Table, wanted: Wanted) -> "_Header":
         own = [PREDICTION, *[GIVEN] * (wanted.given is not None)]
         if isinstance(model, AutoClassifier):
+            own += [PROBABILITY] * wanted.abstains(model)
             own += _shown_probabilities(model, wanted).values()
         elif model.has_intervals:
             own += ["low", "high"]
@@ -165,9 +170,11 @@ def _reasons(model: AutoModel, X: Features, wanted: Wanted) -> Any:
 def _classes(model: AutoClassifier, X: Features, wanted: Wanted) -> Columns:
     spelled = dict(zip(model.classes_.tolist(), inert(model.classes), strict=True))
     predicted = model.predict(X, wanted.threshold, wanted.positive)
-    columns = {PREDICTION: [spelled[label] for label in predicted.tolist()]}
-    if shown := _shown_probabilities(model, wanted):
+    columns = {PREDICTION: [spelled.get(label, "") for label in predicted.tolist()]}
+    if (shown := _shown_probabilities(model, wanted)) or wanted.abstains(model):
         probabilities = model.predict_proba(X)
+        if wanted.abstains(model):
+            columns[PROBABILITY] = _numbers(probabilities.max(axis=1), 6)
         columns |= {name: _numbers(probabilities[:, code], 6) for code, name in shown.items()}
     return columns
 
