@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numba
 import pytest
 from numba import config
 
@@ -54,15 +55,33 @@ def test_a_build_with_bounds_checks_has_its_own_cache(modules, monkeypatch):
     assert modules().__qualname__ != plain
 
 
-def test_functions_run_where_no_folder_is_writable(modules, monkeypatch):
+def make_all_read_only(monkeypatch):
     def refuse(*args, **options):
         raise PermissionError
 
     # Permissions do not bind the superuser, so refuse the write by which Numba tries a folder.
     monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
+
+
+def test_functions_run_where_no_folder_is_writable(modules, monkeypatch):
+    make_all_read_only(monkeypatch)
     uncached = modules()
     assert uncached(10) == 11
     assert uncached.stats.cache_path is None
+
+
+@pytest.mark.parametrize("other", [None, "Numba", "CPU"])
+def test_installed_code_serves_only_the_cpu_and_numba_that_made_it(modules, monkeypatch, other):
+    (built := modules())(10)
+    monkeypatch.setattr(jit, "INSTALLED", Path(built.stats.cache_path))
+    make_all_read_only(monkeypatch)
+    if other == "Numba":
+        monkeypatch.setattr(numba, "__version__", "0.1")
+    if other == "CPU":
+        monkeypatch.setattr(built.targetctx.codegen(), "magic_tuple", lambda: "another")
+    installed = modules()
+    assert installed(10) == 11
+    assert bool(installed.stats.cache_hits) == (other is None)
 
 
 def damage(path, others, chance):
@@ -87,7 +106,7 @@ def test_a_damaged_cache_is_compiled_again_and_mended(modules, seed):
         return outer.stats
 
     chance, files = random.Random(seed), sorted(Path(run().cache_path).glob("*.nb?"))
-    outer_files = [path for path in files if path.name.startswith("caller")]
+    outer_files = [path for path in files if path.name.startswith("outer")]
     for _ in range(3):
         contents = {path: path.read_bytes() for path in outer_files}
         for path in files:

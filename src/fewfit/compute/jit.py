@@ -3,6 +3,8 @@
 Numba checks a cached function against its own file only, though callees and constants from other
 files are compiled into it. So each function's cache is named by a digest of all that goes into its
 machine code. A cache that is damaged, full or read-only costs a compilation, and nothing else.
+
+A wheel comes with the files that its build compiled (see `building/`), which are looked at first.
 """
 
 import gc
@@ -10,7 +12,9 @@ import hashlib
 import inspect
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from importlib.machinery import EXTENSION_SUFFIXES
 from numbers import Number
 from pathlib import Path
 from types import ModuleType
@@ -19,9 +23,12 @@ from typing import Any
 import numba
 from numba import config
 from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 
 Function = Callable[..., Any]
 Namespace = dict[str, Any]
+
+INSTALLED = Path(__file__).with_name("machine_code")
 
 _digests: dict[str, str] = {}  # by the module's name
 
@@ -68,39 +75,51 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-class _CheckedFiles:
-    """A file for each signature, which starts with a digest of the rest.
+class _Cache(caching.NullCache):
+    """A file for each signature, CPU and Numba, which starts with a digest of the rest.
 
     Numba's own files have no checksum, so it would run damaged machine code.
     """
 
-    def __init__(self, stem: Path) -> None:
-        self._stem = stem
+    def __init__(self, function: Function) -> None:
+        self._function = function
 
-    def save(self, key: Any, data: Any) -> None:
-        content = serialize.dumps((key, data))
-        self._path(key).write_bytes(hashlib.sha256(content).digest() + content)
+    @cached_property
+    def cache_path(self) -> str | None:
+        try:
+            return caching.CompileResultCacheImpl(self._function).locator.get_cache_path()
+        except RuntimeError:  # Numba found no writable folder
+            return None
 
-    def load(self, key: Any) -> Any:
-        whole = self._path(key).read_bytes()
-        if whole[:32] == hashlib.sha256(content := whole[32:]).digest():
-            with suppress(ImportError, AttributeError):  # a class that it names has moved
-                held_key, data = pickle.loads(content)
-                return data if held_key == key else None
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        key, name = self._key_and_name(signature, context)
+        if held := _read(INSTALLED, name, key) or _read(self.cache_path, name, key):
+            context.refresh()
+            return CompileResult._rebuild(context, *held)
         return None
 
-    def _path(self, key: Any) -> Path:
-        name = hashlib.sha256(f"{numba.__version__}{key}".encode()).hexdigest()[:16]
-        return Path(f"{self._stem}.{name}.nbc")
+    def save_overload(self, signature: Any, result: CompileResult) -> None:
+        if self.cache_path and not result.library.has_dynamic_globals:  # addresses of this process
+            key, name = self._key_and_name(signature, result.target_context)
+            content = serialize.dumps((key, result._reduce()))
+            with suppress(OSError):
+                Path(self.cache_path, name).write_bytes(hashlib.sha256(content).digest() + content)
+
+    def _key_and_name(self, signature: Any, context: Any) -> tuple[Any, str]:
+        versions = EXTENSION_SUFFIXES[0], numba.__version__  # the former names Python's ABI
+        key = self._function.__qualname__, signature, context.codegen().magic_tuple(), versions
+        digest = hashlib.sha256(str(key).encode()).hexdigest()[:16]
+        return key, f"{self._function.__name__}.{digest}.nbc"
 
 
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Function) -> None:
-        super().__init__(function)
-        self._cache_file = _CheckedFiles(Path(self.cache_path, self._impl.filename_base))
-
-    def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
-        return suppress(OSError)
+def _read(folder: Path | str | None, name: str, key: Any) -> Any:
+    """What the file holds for `key`, if it is there and whole."""
+    with suppress(OSError, ImportError, AttributeError):  # the latter if a class has moved
+        whole = Path(folder, name).read_bytes() if folder else b""
+        if whole[:32] == hashlib.sha256(content := whole[32:]).digest():
+            held_key, held = pickle.loads(content)
+            return held if held_key == key else None
+    return None
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -108,8 +127,7 @@ def _compile(function: Function, **options: Any) -> Function:
     key = f"{_digest(function.__globals__)}{_digest(globals())}{settings}"
     function.__qualname__ += "_" + hashlib.sha256(key.encode()).hexdigest()[:16]
     jitted = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    with suppress(RuntimeError):  # Numba found no writable folder
-        jitted._cache = _Cache(function)
+    jitted._cache = _Cache(function)
     jitted.compile = _without_collecting()(jitted.compile)
     return jitted
 
