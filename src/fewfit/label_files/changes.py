@@ -35,10 +35,19 @@ def change_since(before: DataDigest, opened: OpenedData) -> Change:
     table = opened.contents
     can_tell_edits = opened.is_ordered and table.matrix is None and len(table) >= len(rows)
     if len(changed) and before.columns and can_tell_edits:
+        if _differs_only_in_labels(before.columns, len(rows), opened):
+            return Change(numbers, numbers[:0])
         rows = np.where(_edited_in_place(rows, before.columns, table), numbers, rows)
     if before.contents is not None and (rows < 0).any():
         rows = _renamed(rows, before.contents, opened)
     return Change(rows, changed if opened.is_ordered else np.flatnonzero(rows < 0))
+
+
+def _differs_only_in_labels(old_columns: dict[str, str], n_rows: int, opened: OpenedData) -> bool:
+    """Such edits put no answer at risk, so there is nothing to accept."""
+    target, head = opened.dataset.target.name, next(opened.contents.parts(n_rows))
+    others = {name: digest for name, digest in old_columns.items() if name != target}
+    return bool(others) and others == digest_of(head.without([target])).columns
 
 
 def _renamed(rows: Indices, old: Digests, opened: OpenedData) -> Indices:

@@ -27,6 +27,8 @@ class DataDigest(NamedTuple):
     """By name, in the table's order. None in a store of version 1, which did not keep them."""
     contents: Digests | None = None
     """Of each row without the columns that only name it. None in a store before version 3."""
+    files: list[str] | None = None
+    """A folder's images, for messages to name. None in a store before version 4."""
 
 
 def digest_of(table: Table) -> DataDigest:

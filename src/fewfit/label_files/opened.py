@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fewfit.datasets import Dataset
+from fewfit.embedding import FILE
 from fewfit.features import ColumnChoices
 from fewfit.label_files.digests import DataDigest, digest_of
 from fewfit.tables import Table, stored_text
@@ -29,7 +30,9 @@ class OpenedData:
     def digest(self) -> DataDigest:
         table, whole = self.contents, digest_of(self.contents)
         names = [n for n in table.columns if n == self.dataset.id_column or _is_serial(table, n)]
-        return whole._replace(contents=(digest_of(table.without(names)) if names else whole).rows)
+        contents = digest_of(table.without(names)) if names else whole
+        files = table.cells[FILE].to_pylist() if self.folder else None
+        return whole._replace(contents=contents.rows, files=files)
 
     @property
     def is_ordered(self) -> bool:

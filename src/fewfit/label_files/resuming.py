@@ -43,7 +43,7 @@ def resume(path: Path, opened: OpenedData, accept_changes: bool) -> LabelStore:
             store.set_task(opened.dataset.target.task)
         before, now = store.data_digest(), opened.digest
         is_same = before.columns == now.columns and np.array_equal(before.rows, now.rows)
-        if not is_same or before.contents is None:
+        if not is_same or before.contents is None or before.files != now.files:
             change = change_since(before, opened)
             if message := _checked(store, change, accept_changes):
                 store.copy_to(backup := _unused_backup(path))
@@ -111,9 +111,11 @@ def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | N
     rows, changed = change
     if not len(changed) or not store.answers:
         return None
+    files = store.data_digest().files
+    things, first = ("images", files[changed[0]]) if files else ("rows", f"row {changed[0]}")
     what = (
         f"The data has changed since {store.path.name} was written "
-        f"({len(changed):,} of {len(rows):,} rows, first row {changed[0]})"
+        f"({len(changed):,} of {len(rows):,} {things}, first {first})"
     )
     if (rows < 0).all():
         raise InputError(
@@ -123,10 +125,11 @@ def _checked(store: LabelStore, change: Change, accept_changes: bool) -> str | N
     lost = sorted(row for row, a in store.answers.items() if a.label is not None and rows[row] < 0)
     outcome = "all labels follow their rows"
     if lost:
-        named = ", ".join(map(str, lost[:_NAMED_ROWS])) + ", ..." * (len(lost) > _NAMED_ROWS)
+        names = [files[row] if files else str(row) for row in lost[:_NAMED_ROWS]]
+        named = ", ".join(names) + ", ..." * (len(lost) > _NAMED_ROWS)
         outcome = (
-            f"labels follow their rows, and {len(lost):,} on edited or removed rows are dropped "
-            f"(old row {named})"
+            f"labels follow their rows, and {len(lost):,} on edited or removed {things} are "
+            f"dropped ({named if files else f'old row {named}'})"
         )
     if not accept_changes:
         raise InputError(

@@ -23,7 +23,7 @@ from fewfit.label_files.digests import DataDigest
 from fewfit.tables.spelling import PLAIN_NUMBER
 
 _ANSWERS = "SELECT id, row, label, spot_check, tab, corrects FROM answers"
-_DIGESTS = "row_digests, columns, content_digests"
+_DIGESTS = "row_digests, columns, content_digests, files"
 _BUSY_SECONDS = 10  # to wait for another process's commit
 _MOST_OWED = 0.05  # of the spot checks; so few cannot move a share by over 5 points
 
@@ -264,9 +264,10 @@ class LabelStore:
 
     def data_digest(self) -> DataDigest:
         """Of the data as it was last seen."""
-        [(rows, columns, rest)] = self._rows(f"SELECT {_DIGESTS} FROM data")
+        [(rows, columns, rest, files)] = self._rows(f"SELECT {_DIGESTS} FROM data")
         contents = None if rest is None else np.frombuffer(rest, "<u8")
-        return DataDigest(np.frombuffer(rows, "<u8"), columns and json.loads(columns), contents)
+        columns, files = (text and json.loads(text) for text in (columns, files))
+        return DataDigest(np.frombuffer(rows, "<u8"), columns, contents, files)
 
     def follow(self, digest: DataDigest, new_rows: Indices, unlabelled: Indices) -> None:
         """Adopt the data with this digest, where old row i is `new_rows[i]`, or -1 if gone.
@@ -275,8 +276,13 @@ class LabelStore:
         """
         with self.writing():
             rows, rest = (np.asarray(d, "<u8").tobytes() for d in (digest.rows, digest.contents))
-            values = rows, json.dumps(digest.columns), rest
-            self._db.execute(f"UPDATE data SET ({_DIGESTS}) = (?, ?, ?)", values)
+            values = (
+                rows,
+                json.dumps(digest.columns),
+                rest,
+                digest.files and json.dumps(digest.files),
+            )
+            self._db.execute(f"UPDATE data SET ({_DIGESTS}) = (?, ?, ?, ?)", values)
             if (shifts := new_rows - np.arange(len(new_rows))).any():
                 moves = [
                     (int(new_rows[row]) if new_rows[row] >= 0 else None, answer_id)
