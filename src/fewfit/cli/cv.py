@@ -12,11 +12,13 @@ from fewfit.cli.options import (
     LabelFiles,
     Order,
     Plot,
+    ReportFile,
     Scheduler,
     TrainOptions,
     data_options,
 )
-from fewfit.cli.terminal import print_json, working
+from fewfit.cli.terminal import print_json, say, working
+from fewfit.common.messages import recording_notices
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ def cv(
     group: Group = None,
     order: Order = None,
     plot: Plot = None,
+    report: ReportFile = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     training: _Options,
@@ -50,14 +53,19 @@ def cv(
     from fewfit.cli.fitting import check_settings, model_for
     from fewfit.cli.opening import opened
     from fewfit.cli.reports import print_scores
-    from fewfit.workflow import cross_validate
+    from fewfit.workflow import check_report, cross_validate
 
     is_fixed_svm = {training.cost, training.gamma, training.kernel} != {None}
     training = replace(training, method=training.method or ("svm" if is_fixed_svm else "auto"))
     options = data_options(file, columns, training.labels_are())
     check_settings(training, scheduler)
-    with working(), opened(data, labels, options, scheduler) as given:
-        report = cross_validate(
+    check_report(report, [data, *(labels or ())])
+    with (
+        working(),
+        recording_notices() as notices,
+        opened(data, labels, options, scheduler) as given,
+    ):
+        scores = cross_validate(
             model_for(given, training),
             given.data,
             groups=group,
@@ -67,7 +75,11 @@ def cv(
             plot=plot,
             random_state=training.seed,
         )
+        if report:
+            scores.write(report, notices)
     if as_json:
-        print_json(report)
+        print_json(scores)
     else:
-        print_scores(report, f"{report['repeats']} × {folds} folds of {report['rows']:,} rows")
+        print_scores(scores, f"{scores['repeats']} × {folds} folds of {scores['rows']:,} rows")
+    if report:
+        say(f"Wrote the report to {report}")

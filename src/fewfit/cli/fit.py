@@ -11,13 +11,14 @@ from fewfit.cli.options import (
     LabelFiles,
     ModelOutput,
     Order,
+    ReportFile,
     Scheduler,
     Seed,
     Task,
     TrainOptions,
     data_options,
 )
-from fewfit.cli.terminal import print_json, working
+from fewfit.cli.terminal import print_json, say, working
 
 
 def fit(
@@ -45,6 +46,7 @@ def fit(
     ] = None,
     group: Group = None,
     order: Order = None,
+    report: ReportFile = None,
     as_json: Json = False,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -70,10 +72,12 @@ def fit(
     )
     options = data_options(file, columns, training.labels_are())
     with working():
-        report = fit_and_save(
-            data, labels, output, options, scheduler, training, True, group, order
+        summary = fit_and_save(
+            data, labels, output, options, scheduler, training, True, group, order, report
         )
     if as_json:
-        print_json(report)
+        print_json(summary)
     else:
-        print_fit(report, scoring)
+        print_fit(summary, scoring)
+    if report:
+        say(f"Wrote the report to {report}")

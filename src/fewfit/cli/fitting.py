@@ -9,7 +9,7 @@ from typing import Any
 from fewfit import workflow
 from fewfit.cli.opening import Opened, opened
 from fewfit.cli.options import TrainOptions
-from fewfit.common.messages import InputError, parameter, with_flags
+from fewfit.common.messages import InputError, parameter, recording_notices, with_flags
 from fewfit.datasets import LabelledData
 from fewfit.datasets.ranks import with_units
 from fewfit.models import MODELS, AutoClassifier, AutoModel
@@ -50,11 +50,13 @@ def fit_and_save(
     assess: bool,
     group: str | None = None,
     order: str | None = None,
+    page: Path | None = None,
 ) -> dict[str, Any]:
     """Write the model, and return its report. With `assess`, that has importances and a score."""
     check_output(output, [data, *(label_files or ()), options.vectors], options.target)
     check_settings(training, scheduler)
-    with opened(data, label_files, options, scheduler) as given:
+    workflow.check_report(page, [data, *(label_files or ()), output])
+    with recording_notices() as notices, opened(data, label_files, options, scheduler) as given:
         model, limit = model_for(given, training), training.time_limit
         dataset = unencoded = with_units(given.data, group, order)
         start = time.monotonic()
@@ -64,8 +66,14 @@ def fit_and_save(
         model.fit(dataset).set_params(time_limit=limit)
         report = {"model": str(output), **_report(model, dataset, time.monotonic() - start)}
         if assess:
-            report |= _assessment(model, dataset, unencoded, report["columns"], start)
+            report["columns"] = _with_importances(model, report["columns"], start)
+            importances = {column["name"]: column["importance"] for column in report["columns"]}
+            deadline = start + (limit or math.inf)
+            assessed = workflow.assess(model, dataset, unencoded, importances, deadline)
+            report["score"] = assessed[0]
         save(model, output)
+        if page:
+            workflow.fit_report(model, dataset, *assessed).write(page, notices)
     return report
 
 
@@ -116,18 +124,11 @@ def _is_only_text(model: AutoModel) -> bool:
     return all(use.kind == "text" for use in model.columns_)
 
 
-def _assessment(
-    model: AutoModel,
-    data: LabelledData,
-    unencoded: LabelledData,
-    columns: list[dict[str, Any]],
-    start: float,
-) -> dict[str, Any]:
+def _with_importances(
+    model: AutoModel, columns: list[dict[str, Any]], start: float
+) -> list[dict[str, Any]]:
     limit, importances = model.time_limit or math.inf, {}
     if columns:
         shares = model.importances_by(start + _IMPORTANCES_SHARE * limit).tolist()
         importances = {use.name: share for use, share in zip(model.columns_, shares, strict=True)}
-    return {
-        "columns": [c | {"importance": importances.get(c["name"], 0.0)} for c in columns],
-        "score": workflow.assess(model, data, unencoded, importances, start + limit),
-    }
+    return [c | {"importance": importances.get(c["name"], 0.0)} for c in columns]

@@ -84,7 +84,7 @@ def _changes(
     for start in range(0, len(before), step):
         own = np.arange(start, min(start + step, len(before)))
         at = np.repeat(own, len(features))
-        after = model.outputs(_swapped(rows[at], donors[at], features * len(own)))
+        after = model.outputs(swapped(rows[at], donors[at], features * len(own)))
         changes.append(np.abs(after - before[at]).sum(axis=1).reshape(len(own), -1))
         if time.monotonic() > deadline:
             break
@@ -108,7 +108,7 @@ def explanations(
     for place, column in enumerate(candidates):
         features = [by_column[column]] * scaled.shape[0]
         typical = [
-            value(_swapped(scaled, model.reference[np.full(scaled.shape[0], donor)], features))
+            value(swapped(scaled, model.reference[np.full(scaled.shape[0], donor)], features))
             for donor in _typical_donors(model.reference, by_column[column])
         ]
         effects[:, place] = own - np.mean(typical, axis=0)
@@ -142,12 +142,12 @@ def _typical_donors(reference: Matrix, features: Indices) -> Indices:
     return order[((np.arange(_TYPICAL_CELLS) + 0.5) / _TYPICAL_CELLS * len(order)).astype(int)]
 
 
-def _swapped(rows: Matrix, donors: Matrix, features: list[Indices]) -> Matrix:
+def swapped(rows: Matrix, donors: Matrix, features: list[Indices]) -> Matrix:
     """Row i with its `features[i]` taken from donor i."""
     cells = np.repeat(np.arange(len(features)), list(map(len, features))), np.concatenate(features)
     if sparse.issparse(rows):
         mask = sparse.csr_array((np.ones(len(cells[0])), cells), shape=rows.shape)
         return sparse.csr_array(rows - mask.multiply(rows) + mask.multiply(donors))
-    swapped = np.array(rows)
-    swapped[cells] = (donors.toarray() if sparse.issparse(donors) else donors)[cells]
-    return swapped
+    mixed = np.array(rows)
+    mixed[cells] = (donors.toarray() if sparse.issparse(donors) else donors)[cells]
+    return mixed

@@ -5,22 +5,23 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
 
-from fewfit.common.messages import InputError, collecting_notices
+from fewfit.common.messages import InputError, collecting_notices, recording_notices
 from fewfit.datasets import Dataset, Folds, LabelledData
 from fewfit.datasets.ranks import record_dates
 from fewfit.models import AutoModel
 from fewfit.scores import SCORES, Outcomes, intervals_of
 from fewfit.scores.measures import mean_scores
+from fewfit.workflow.evaluation import Json, class_details
 from fewfit.workflow.leaks import telling_columns
 from fewfit.workflow.outcomes import Fold, out_of_fold
 from fewfit.workflow.predictors import OwnModel
-
-Report = dict[str, Any]
+from fewfit.workflow.report import Report, Setting, check_report
+from fewfit.workflow.wording import PICKED_ROWS
 
 _FOLDS = 5
 _STRETCHES = 4  # the latest ones: an earlier one has too few rows before it to train on
@@ -35,12 +36,45 @@ def assess(
     unencoded: LabelledData,
     importances: dict[str, float],
     deadline: float,
-) -> Report | None:
-    """Scores on rows that copies of the model did not see, or None if those are too few.
+) -> tuple[Json | None, Outcomes | None]:
+    """Scores on rows that copies of the model did not see, and those copies' answers, or None if
+    the rows are too few.
 
     `data` is what the model was fitted to. Past the deadline, a score takes a single fold.
     """
-    tester = _Tester(model, deadline)
+    if (score := _checked_score(_Tester(model, deadline), data, unencoded, importances)) is None:
+        return None, None
+    for other in filter(None, map(score.get, ("shuffled", "latest", "without_suspects"))):
+        del other["outcomes"]
+    return score, score.pop("outcomes")
+
+
+def fit_report(
+    model: AutoModel, data: LabelledData, score: Json | None, outcomes: Outcomes | None
+) -> Report:
+    """The page of a fit, from the result of `assess`."""
+    score, target = dict(score or {}), data.target
+    if outcomes is not None and target.classes:
+        score |= class_details(outcomes, target.classes, target.positive)
+    setting = Setting.of("fit", model, data, outcomes, target.classes)
+    return Report(score, setting, [PICKED_ROWS] * bool(score.get("picked")))
+
+
+def report_fit(model: AutoModel, data: Dataset, path: Path) -> None:
+    """Fit a copy of the model, and write the page that `fit --report` would."""
+    check_report(path)
+    with recording_notices() as notices:
+        encoded = data.for_training(getattr(model, "positive", None)).encoded(model.choices)
+        model = clone(model).fit(encoded)
+        importances = dict(zip(model.columns_, model.feature_importances_, strict=True))
+        assessed = assess(model, encoded, data, importances, math.inf)
+    fit_report(model, encoded, *assessed).write(path, notices)
+
+
+def _checked_score(
+    tester: "_Tester", data: LabelledData, unencoded: LabelledData, importances: dict[str, float]
+) -> Json | None:
+    model = tester.model
     with collecting_notices():
         if (report := tester.report(data, _ENOUGH_ROWS)) is None or not isinstance(data, Dataset):
             return report
@@ -61,7 +95,7 @@ def assess(
     return report
 
 
-def _with_later_rows(tester: "_Tester", data: Dataset, column: str, shuffled: Report) -> Report:
+def _with_later_rows(tester: "_Tester", data: Dataset, column: str, shuffled: Json) -> Json:
     """The report on later rows if that is clearly worse, or else the shuffled one."""
     folds = tester.folds(data, _ENOUGH_TO_COMPARE)
     if not (tested := _enough(folds, _ENOUGH_TO_COMPARE)):
@@ -73,7 +107,7 @@ def _with_later_rows(tester: "_Tester", data: Dataset, column: str, shuffled: Re
     return later | {"order": column, "lower": lower, "shuffled": shuffled}
 
 
-def _is_clearly_worse(name: str, report: Report, than: Report) -> bool:
+def _is_clearly_worse(name: str, report: Json, than: Json) -> bool:
     if name not in report["intervals"] or name not in than["intervals"]:
         return False
     better = int(not SCORES[name].is_error)  # the end of an interval
@@ -103,7 +137,7 @@ class _Tester:
     def has_time(self) -> bool:
         return time.monotonic() < self.deadline
 
-    def report(self, data: LabelledData, n_rows: int) -> Report | None:
+    def report(self, data: LabelledData, n_rows: int) -> Json | None:
         """On enough rows, or on every stretch of time, since those differ by more than chance."""
         folds = self.folds(data, n_rows)
         tested = list(folds) if data.units.is_ordered else _enough(folds, n_rows)
@@ -129,7 +163,7 @@ class _Tester:
         except InputError:  # a fold has too few rows to train on
             return
 
-    def summary(self, data: LabelledData, folds: list[Fold], ahead: bool = True) -> Report:
+    def summary(self, data: LabelledData, folds: list[Fold], ahead: bool = True) -> Json:
         """Of all rows together, or of stretches the mean, with an interval for the one `ahead`."""
         outcomes, units = Outcomes.joined(fold.outcomes for fold in folds), data.units
         target, aim = data.target, getattr(self.model, "scoring", None)
@@ -137,6 +171,7 @@ class _Tester:
         scores = mean_scores(each := [target.scores(part, aim) for part in parts])
         kind = "later" if units.is_ordered else "groups" if units.is_grouped else "shuffled"
         return {
+            "outcomes": outcomes,
             "rows": len(outcomes.truth),
             "units": outcomes.n_units,
             "held_out": kind,

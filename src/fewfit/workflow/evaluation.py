@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_count, draw_seed
-from fewfit.common.messages import InputError, listing, notify, parameter
+from fewfit.common.messages import InputError, listing, notify, parameter, recording_notices
 from fewfit.common.plotting import check_drawable
 from fewfit.datasets import Dataset, Folds, LabelledData
 from fewfit.datasets.ranks import with_units
@@ -33,9 +33,10 @@ from fewfit.tables import match_class
 from fewfit.workflow import plots
 from fewfit.workflow.outcomes import Predictor, out_of_fold, outcomes_of
 from fewfit.workflow.predictors import OwnModel, comparable, predictor_and_data
+from fewfit.workflow.report import Report, Setting, check_report
 from fewfit.workflow.wording import PICKED_ROWS
 
-Report = dict[str, Any]
+Json = dict[str, Any]
 
 
 def evaluate(
@@ -45,6 +46,7 @@ def evaluate(
     *,
     positive: Any = None,
     plot: str | PathLike[str] | None = None,
+    report: str | PathLike[str] | None = None,
 ) -> Report:
     """Score a fitted model on the rows of X that have a label in y.
 
@@ -56,6 +58,8 @@ def evaluate(
         it is by default 1, true or yes where they are such a pair, and else the rarer.
     plot : path
         Draw the precision-recall and calibration curves there, or for amounts the predictions.
+    report : path
+        Write one .html page to hand on. A notebook displays the result as that page.
 
     Returns
     -------
@@ -64,6 +68,15 @@ def evaluate(
         of one answer for all rows, and for classes `per_class`, `confusion_matrix`, `thresholds`.
     """
     check_drawable(plot)
+    check_report(report)
+    with recording_notices() as notices:
+        result = Report(*_evaluated(model, X, y, positive, plot), notices)
+    if report is not None:
+        result.write(report)
+    return result
+
+
+def _evaluated(model: Any, X: Any, y: Any, positive: Any, plot: Any) -> tuple[Json, Setting]:
     predictor, data = predictor_and_data(model, X, y)
     check_is_fitted(model)
     if isinstance(data, Dataset):
@@ -84,7 +97,8 @@ def evaluate(
         notify(PICKED_ROWS)
     scores = scores_of(outcomes, sought)
     details = _details(outcomes, scores, classes, sought, plot)
-    return {"rows": data.n_labelled, **scores, **details}
+    setting = Setting.of("evaluate", model, data, outcomes, classes)
+    return {"rows": data.n_labelled, **scores, **details}, setting
 
 
 def cross_validate(
@@ -97,6 +111,7 @@ def cross_validate(
     folds: int = 5,
     repeats: int = 5,
     plot: str | PathLike[str] | None = None,
+    report: str | PathLike[str] | None = None,
     random_state: Any = 0,
 ) -> Report:
     """Estimate a model's scores from copies that are fitted without the rows they are tested on.
@@ -111,6 +126,7 @@ def cross_validate(
         Each fold tests on rows later than all that it trains on. There is then one repeat.
     folds, repeats : int
         Without `groups` or `order`, folds are shuffled and keep the classes' shares.
+    plot, report : as for `evaluate`
 
     Returns
     -------
@@ -121,12 +137,24 @@ def cross_validate(
     check_count("folds", folds, least=2)
     check_count("repeats", repeats)
     check_drawable(plot)
-    predictor, data = predictor_and_data(model, X, y)
-    data = with_units(data, groups, order, None if X is data else X)
-    predictor, data = _prepared(predictor, data, X)
-    repeats = 1 if data.units.is_ordered else repeats
+    check_report(report)
     seed = random_state if isinstance(random_state, int) else draw_seed(random_state)
-    results = list(out_of_fold(predictor, data, Folds(folds, repeats, seed)))
+    with recording_notices() as notices:
+        predictor, data = predictor_and_data(model, X, y)
+        data = with_units(data, groups, order, None if X is data else X)
+        wanted = Folds(folds, 1 if data.units.is_ordered else repeats, seed)
+        result = Report(*_cross_validated(*_prepared(predictor, data, X), wanted, plot), notices)
+    if report is not None:
+        result.write(report)
+    return result
+
+
+def _cross_validated(
+    predictor: Predictor, data: LabelledData, wanted: Folds, plot: Any
+) -> tuple[Json, Setting]:
+    results, folds = [], wanted.n_folds
+    for last in out_of_fold(predictor, data, wanted):
+        results.append(last._replace(model=None))  # the models together could fill the memory
     if data.picked:
         notify(PICKED_ROWS)
     classes, sought = data.target.classes or None, data.target.positive
@@ -143,12 +171,12 @@ def cross_validate(
     return {
         "rows": data.n_labelled,
         "folds": folds,
-        "repeats": repeats,
+        "repeats": wanted.repeats,
         **means,
         "std": {name: statistics.stdev(values) for name, values in by_name(each).items()},
         **details,
         "each_fold": each,
-    }
+    }, Setting.of("cv", last.model, data, once, classes)
 
 
 def _with_copies(model: Any, data: Dataset, X: Any) -> Dataset:
@@ -199,25 +227,31 @@ def _details(
     sought: int | None,
     plot: Any,
     stretches: Sequence[Scores] = (),
-) -> Report:
+) -> Json:
     """All of a report but its scores."""
-    details: Report = {
+    details: Json = {
         "intervals": intervals_of(outcomes, scores, sought, stretches),
         "baseline": baseline_of(outcomes, sought),
     }
     if classes is not None:
-        details |= _by_class(classes, outcomes.counts)
-        if sought is not None and outcomes.detail is not None:
-            details["positive"] = classes[sought]
-            details["thresholds"] = threshold_table(outcomes, sought)
-        if outcomes.detail is not None:
-            details["thresholds" if sought is None else "answers"] = answer_table(outcomes)
+        details |= class_details(outcomes, classes, sought)
     if plot is not None:
         plots.draw(outcomes, classes, sought, plot)
     return details
 
 
-def _by_class(classes: list[str], counts: Any) -> Report:
+def class_details(outcomes: Outcomes, classes: list[str], sought: int | None) -> Json:
+    """How each class fares, and each threshold."""
+    details = _by_class(classes, outcomes.counts)
+    if outcomes.detail is None:
+        return details
+    if sought is None:
+        return details | {"thresholds": answer_table(outcomes)}
+    flagged, answers = threshold_table(outcomes, sought), answer_table(outcomes)
+    return details | {"positive": classes[sought], "thresholds": flagged, "answers": answers}
+
+
+def _by_class(classes: list[str], counts: Any) -> Json:
     """Each class's rows, recall and precision, and the confusion matrix."""
     by_value = np.argsort(pd.to_numeric(np.array(classes), errors="coerce"), kind="stable")
     classes, counts = [classes[at] for at in by_value], counts[np.ix_(by_value, by_value)]

@@ -24,6 +24,9 @@ class Predictor(Protocol):
     """A model as scoring sees it."""
 
     @property
+    def model(self) -> Any: ...
+
+    @property
     def classes(self) -> list[str] | None:
         """None for a model of amounts."""
 
@@ -39,6 +42,7 @@ class Fold(NamedTuple):
     outcomes: Outcomes  # of its labelled rows, in their order
     train_seconds: float
     predict_seconds: float
+    model: Any
 
 
 def out_of_fold(
@@ -52,7 +56,7 @@ def out_of_fold(
             fitted = predictor.fitted(training)
             trained = time.perf_counter()
             outcomes = outcomes_of(fitted, test, data.target.classes or None, None, kept_values)
-        yield Fold(test, outcomes, trained - start, time.perf_counter() - trained)
+        yield Fold(test, outcomes, trained - start, time.perf_counter() - trained, fitted.model)
 
 
 def outcomes_of(

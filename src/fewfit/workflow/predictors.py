@@ -74,22 +74,22 @@ class OtherModel:
     Its data set holds only the rows' positions, so no cell is converted on the way.
     """
 
-    estimator: Any
+    model: Any
     X: Any
 
     @property
     def classes(self) -> list[str] | None:
-        return class_names(self.estimator.classes_) if is_classifier(self.estimator) else None
+        return class_names(self.model.classes_) if is_classifier(self.model) else None
 
     def fitted(self, data: LabelledData) -> "OtherModel":
         assert isinstance(data, Dataset)
         rows = data.target.rows
         y = data.target.values(rows)
-        estimator = clone(self.estimator).fit(self._rows(data.inputs.take(rows)), y)
-        return replace(self, estimator=estimator)
+        estimator = clone(self.model).fit(self._rows(data.inputs.take(rows)), y)
+        return replace(self, model=estimator)
 
     def answer(self, table: Table) -> Outcomes:
-        estimator, X = self.estimator, self._rows(table)
+        estimator, X = self.model, self._rows(table)
         predicted = np.ravel(estimator.predict(X))
         if is_classifier(estimator):
             predicted = _positions(predicted, estimator.classes_)

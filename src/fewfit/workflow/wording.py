@@ -46,7 +46,8 @@ def span(ends: Sequence[float] | None, spelled: Any = figure) -> str:
 def remarks(score: dict[str, Any]) -> Iterator[str]:
     """What a reader must know before quoting the score of a fit."""
     if score["held_out"] != "groups" and (copies := score["rows"] - score["units"]):
-        yield f"{copies:,} of these rows are copies of others; each was held out with its original."
+        are = "is a copy of another, and" if copies == 1 else "are copies of others; each"
+        yield f"{copies:,} of these rows {are} was held out with its original."
     if shuffled := score.get("shuffled"):
         yield (
             f"These are later rows by {score['order']!r}, each predicted from the rows before it. "
