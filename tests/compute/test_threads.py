@@ -1,3 +1,7 @@
+import threading
+from contextlib import closing
+from itertools import product
+
 import joblib
 import pytest
 
@@ -23,6 +27,27 @@ def test_nested_maps_keep_their_order():
     with workers(-1) as pool:
         nested = pool.map(lambda n: pool.spans(lambda *span: span, n, 2), range(4))
     assert nested == [[], [(0, 1)], [(0, 2)], [(0, 2), (2, 3)]]
+
+
+@pytest.mark.parametrize("busy", [0, 1])
+def test_an_idle_thread_helps_with_a_nested_map(busy):
+    both = threading.Barrier(2, timeout=60)
+
+    def task(item):
+        both.wait()  # each thread has one task
+        return sorted(pool.map(lambda _: both.wait(), range(2))) if item == busy else None
+
+    with closing(ThreadPool(2)) as pool:
+        assert pool.map(task, range(2))[busy] == [0, 1]
+
+
+def test_deeply_nested_maps_run_each_task_once():
+    def leaves(path):
+        below = pool.map(leaves, [(*path, k) for k in range(3)]) if len(path) < 6 else [[path]]
+        return [leaf for part in below for leaf in part]
+
+    with closing(ThreadPool(5)) as pool:
+        assert leaves(()) == list(product(range(3), repeat=6))
 
 
 def test_a_failure_stops_the_other_threads():

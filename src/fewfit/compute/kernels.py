@@ -31,6 +31,8 @@ PADDING = 2 * REGISTER_BYTES  # elements: a multiple of every panel's width
 LINE_GROUP = REGISTER_BYTES // 2  # elements: a multiple of two registers' worth
 _TWO_OVER_LN_2 = 2 / math.log(2)  # exp(-γ d²) = 2^(γ · this · -½ d²)
 _VALUE_COST = 10  # one kernel value, beyond its dot product, in multiply-adds
+# A long product is cut finely, so that a thread that comes late still gets its share.
+_BRIEF_TASK, _MOST_TASKS_A_THREAD = 1e8, 16
 
 
 class Kernel(NamedTuple):
@@ -147,7 +149,9 @@ def value_cost(rows: Rows) -> float:
 
 
 def _step(n: int, centres: Rows, threads: ThreadPool) -> int:
-    return threads.step(n, max(centres.n, 16) * value_cost(centres), PADDING)
+    cost = max(centres.n, 16) * value_cost(centres)
+    tasks_a_thread = min(1 + int(n * cost / _BRIEF_TASK / threads.size), _MOST_TASKS_A_THREAD)
+    return threads.step(n, cost, PADDING, tasks_a_thread)
 
 
 @helper

@@ -63,40 +63,46 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, min(int(n_jobs), allowed) if n_jobs > 0 else allowed + 1 + int(n_jobs))
 
 
+class _Job:
+    """The tasks of one call of `map`. Jobs are numbered in the order in which they begin."""
+
+    def __init__(self, function: Callable[[Any], Any], items: list[Any], number: int) -> None:
+        self.function, self.items, self.number = function, items, number
+        self.results: list[Any] = [None] * len(items)
+        self.n_started = self.n_finished = 0
+
+
 class ThreadPool:
-    """Runs tasks on `size` threads, the caller's among them. A nested `map` runs serially."""
+    """Runs tasks on `size` threads, the caller's among them.
+
+    A task may call `map` in its turn, and threads that have nothing else to do then help it.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._executor = ThreadPoolExecutor(size - 1, "fewfit") if size > 1 else None
-        self._mapping = False
+        self._changed = threading.Condition()  # guards what follows
+        self._open: list[_Job] = []  # those with tasks that have not started, oldest first
+        self._n_jobs = self._n_helpers = 0
         self._failure: BaseException | None = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`function` of each item, in order."""
         items = list(items)
-        if self._executor is None or self._mapping or len(items) < 2:
+        if self._executor is None or len(items) < 2:
             return [self._run(function, item) for item in items]
-        results: list[Any] = [None] * len(items)
-        positions = iter(range(len(items)))
-
-        def drain() -> None:
-            try:
-                for position in positions:
-                    results[position] = self._run(function, items[position])
-            except BaseException as failure:
-                self._failure = self._failure or failure
-
-        self._mapping = True
-        helpers = [self._executor.submit(drain) for _ in range(min(self.size, len(items)) - 1)]
-        drain()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-        self._mapping = False
+        with self._changed:
+            self.check()
+            self._n_jobs += 1
+            self._open.append(job := _Job(function, items, self._n_jobs))
+            for _ in range(min(self.size - 1 - self._n_helpers, len(items) - 1)):
+                self._n_helpers += 1
+                self._executor.submit(self._work, None)
+            self._changed.notify_all()
+        self._work(job)
         if self._failure:
             raise self._failure
-        return results
+        return job.results
 
     def step(self, n: int, cost: float, multiple: int, tasks_a_thread: int = 1) -> int:
         """How many of `n` rows, each worth `cost` multiply-adds, should make one task.
@@ -135,9 +141,43 @@ class ThreadPool:
         self.check()
         return function(item)
 
+    def _work(self, own: _Job | None) -> None:
+        """Run tasks until the caller's `own` job is finished or, with none, while there are any."""
+        try:
+            while task := self._next_task(own):
+                job, position = task
+                job.results[position] = job.function(job.items[position])
+                with self._changed:
+                    job.n_finished += 1
+                    if job.n_finished == len(job.items):
+                        self._changed.notify_all()
+        except BaseException as failure:
+            self._fail(failure)
+
+    def _next_task(self, own: _Job | None) -> tuple[_Job, int] | None:
+        """A caller that waits takes no task of an older job, which might keep it for long."""
+        with self._changed:
+            while not (self._failure or (own and own.n_finished == len(own.items))):
+                for job in self._open:
+                    if own is None or job.number >= own.number:
+                        job.n_started += 1
+                        if job.n_started == len(job.items):
+                            self._open.remove(job)
+                        return job, job.n_started - 1
+                if own is None:
+                    self._n_helpers -= 1
+                    break
+                self._changed.wait()
+        return None
+
+    def _fail(self, failure: BaseException) -> None:
+        with self._changed:
+            self._failure = self._failure or failure
+            self._changed.notify_all()
+
     def close(self) -> None:
         """Stop the tasks still running, at their next `map`, and wait for the threads."""
-        self._failure = self._failure or _Abandoned()
+        self._fail(_Abandoned())
         if self._executor:
             self._executor.shutdown(cancel_futures=True)
 
