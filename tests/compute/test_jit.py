@@ -1,8 +1,10 @@
 """The compile cache follows the sources, and is not needed."""
 
 import importlib
+import os
 import random
 import resource
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -53,6 +55,15 @@ def test_a_build_with_bounds_checks_has_its_own_cache(modules, monkeypatch):
     plain = modules().__qualname__
     monkeypatch.setattr(config, "BOUNDSCHECK", 1)
     assert modules().__qualname__ != plain
+
+
+def test_a_new_process_finds_the_cache_and_runs_it_without_the_compiler(modules, tmp_path):
+    source = MODULE.format("import numpy as np", "outer", "np.sqrt(np.ones(x)).sum()")
+    assert modules(caller=source.replace("compiled", "summing"))(3) == 3
+    code = "from caller import outer; exit(outer(3) != 3 or not outer.stats.cache_hits)"
+    for seed in "12":  # which give a set of texts different orders
+        variables = os.environ | {"PYTHONHASHSEED": seed}
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=variables, check=True)
 
 
 def make_all_read_only(monkeypatch):

@@ -1,10 +1,13 @@
 """Registers the commands, and turns mistakes into one line and an exit status."""
 
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from functools import cache
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 
@@ -33,13 +36,31 @@ _COMMANDS = (
     *(evaluate, cv, audit, simulate, embed, export),
 )
 
+
+class _Command(SectionedCommand):
+    def invoke(self, ctx: Any) -> Any:
+        _import_libraries()
+        return super().invoke(ctx)
+
+
+@cache
+def _import_libraries() -> None:
+    """Their objects last for good, so searching them for garbage only slows the start and exit."""
+    gc.disable()
+    try:
+        import_module("fewfit.workflow")
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in _COMMANDS:
-    app.command(cls=SectionedCommand)(grouped(command))
+    app.command(cls=_Command)(grouped(command))
 
 
 def _print_version(asked: bool) -> None:

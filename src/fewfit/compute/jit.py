@@ -24,6 +24,7 @@ import numba
 from numba import config
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 Function = Callable[..., Any]
 Namespace = dict[str, Any]
@@ -94,7 +95,7 @@ class _Cache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         key, name = self._key_and_name(signature, context)
         if held := _read(INSTALLED, name, key) or _read(self.cache_path, name, key):
-            context.refresh()
+            rtsys.initialize(context)  # all the rest of Numba's slow start is only for compiling
             return CompileResult._rebuild(context, *held)
         return None
 
@@ -154,4 +155,4 @@ def inner(function: Function) -> Function:
 
 def summing(function: Function) -> Function:
     """Compile a function whose sums may be taken in any order, which lets them vectorise."""
-    return _compile(function, fastmath={"reassoc", "contract"})
+    return _compile(function, fastmath={"reassoc": True, "contract": True})  # a set has no order

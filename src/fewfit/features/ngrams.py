@@ -12,8 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.common.messages import notify, parameter
@@ -51,6 +49,9 @@ class NgramEncoder:
     @classmethod
     def fitted(cls, table: Table, name: str) -> tuple[Self, Matrix]:
         """The encoder of a column that `holds_words`, and its features."""
+        from sklearn.decomposition import TruncatedSVD
+        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+
         occurrences, words = _words(_sample(table, name))
         cutter = CountVectorizer(**_CUTTING)
         counts = occurrences @ cutter.fit_transform(words)
@@ -64,6 +65,8 @@ class NgramEncoder:
         return encoder, encoder.transform(table)
 
     def transform(self, table: Table) -> Matrix:
+        from sklearn.feature_extraction.text import CountVectorizer
+
         if table.find(self.name) is None and table.are_records:
             notify(f"Rows of {table.name} have no {self.name!r}, which counts as missing.")
             return np.zeros((len(table), len(self.features)), np.float32)
