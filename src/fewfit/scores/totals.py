@@ -100,7 +100,7 @@ class _Sample(NamedTuple):
         """
         pull = special.stdtrit(len(self.weights) - 1, level) ** 2 / self.size
         mean = self.weights @ errors
-        if (nearest := (max(largest, errors.max()) - mean) * (1 + 1e-9)) <= 0:
+        if (nearest := float(np.maximum(largest, errors.max()) - mean) * (1 + 1e-9)) <= 0:
             return 0.0
         deviations = (errors - mean) / nearest
 

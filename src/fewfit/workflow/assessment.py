@@ -55,7 +55,7 @@ def fit_report(
     """The page of a fit, from the result of `assess`."""
     score, target = dict(score or {}), data.target
     if outcomes is not None and target.classes:
-        score |= class_details(outcomes, target.classes, target.positive)
+        score |= class_details(outcomes, target.classes, target.positive, _FOLDS)
     setting = Setting.of("fit", model, data, outcomes, target.classes)
     return Report(score, setting, [PICKED_ROWS] * bool(score.get("picked")))
 

@@ -165,7 +165,8 @@ def _cross_validated(
     ]
     means = mean_scores(each)
     once = Outcomes.joined(fold.outcomes for fold in results[:folds])  # repeats add no new rows
-    details = _details(once, means, classes, sought, plot, each if data.units.is_ordered else ())
+    stretches = each if data.units.is_ordered else ()
+    details = _details(once, means, classes, sought, plot, stretches, folds)
     if classes is not None:
         details |= _by_class(classes, sum(fold.outcomes.counts for fold in results))
     return {
@@ -227,6 +228,7 @@ def _details(
     sought: int | None,
     plot: Any,
     stretches: Sequence[Scores] = (),
+    n_folds: float = np.inf,
 ) -> Json:
     """All of a report but its scores."""
     details: Json = {
@@ -234,20 +236,23 @@ def _details(
         "baseline": baseline_of(outcomes, sought),
     }
     if classes is not None:
-        details |= class_details(outcomes, classes, sought)
+        details |= class_details(outcomes, classes, sought, n_folds)
     if plot is not None:
         plots.draw(outcomes, classes, sought, plot)
     return details
 
 
-def class_details(outcomes: Outcomes, classes: list[str], sought: int | None) -> Json:
+def class_details(
+    outcomes: Outcomes, classes: list[str], sought: int | None, n_folds: float = np.inf
+) -> Json:
     """How each class fares, and each threshold."""
     details = _by_class(classes, outcomes.counts)
     if outcomes.detail is None:
         return details
+    answers = answer_table(outcomes, 1 - 1 / n_folds)
     if sought is None:
-        return details | {"thresholds": answer_table(outcomes)}
-    flagged, answers = threshold_table(outcomes, sought), answer_table(outcomes)
+        return details | {"thresholds": answers}
+    flagged = threshold_table(outcomes, sought)
     return details | {"positive": classes[sought], "thresholds": flagged, "answers": answers}
 
 

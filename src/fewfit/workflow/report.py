@@ -236,7 +236,7 @@ def _columns(model: AutoModel, rows: Table | None, sought: str | None) -> dict[s
 
 def _directions(curves: list[Dependence]) -> Iterator[dict[str, Any]]:
     """All curves share one scale, so that a steeper one matters more."""
-    means = np.concatenate([own.means for own in curves] or [[0.0]])
+    means = np.concatenate([own.means for own in curves] or [np.zeros(1)])
     margin = 0.08 * np.ptp(means) or 0.01
     for curve in curves:
         are_shares = curve.of_class is not None
