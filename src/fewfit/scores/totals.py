@@ -16,7 +16,7 @@ from fewfit.common.arrays import Floats, Indices
 FEWEST_RANDOM = 20
 
 # The narrower of two intervals is given, so the one that a model helps is held to a higher level.
-_PLAIN_LEVEL, _HELPED_LEVEL = 0.975, 0.985
+_PLAIN_LEVEL, _HELPED_LEVEL, _HELPED_AMOUNT_LEVEL = 0.975, 0.98, 0.985
 _STEEPEST = 1.5  # factor on the outputs, which few labels leave too timid
 _FARTHEST = 20  # times the labels' range: an output beyond is that of a wild cell
 _FEW_SEEN = 3  # rows of a class, up to which a score interval's low end is too high
@@ -144,9 +144,10 @@ def _mean_left(
     def at(factor: float, level: float) -> Floats:
         errors = y - factor * said
         own = errors[is_random]
-        ends = _unseen_error(-errors), _unseen_error(errors)
         if is_share:
             ends = factor * tame.max(), 1 - factor * tame.min()
+        else:
+            ends = _unseen_error(-errors, is_random), _unseen_error(errors, is_random)
         reaches = np.array([sample.reach(-own, ends[0], level), sample.reach(own, ends[1], level)])
         # Had the draw come first, the mean would be lower by twice this: take the middle.
         doubt = in_doubt @ (errors - weights @ own) / 2
@@ -156,7 +157,8 @@ def _mean_left(
         return factor * tame.mean() + weights @ own - doubt + np.array([0, -reaches[0], reaches[1]])
 
     bounds = 0 if y.min() >= 0 else -np.inf, 1 if is_share else np.inf
-    helped = at(np.clip(slope, 0, _STEEPEST), _HELPED_LEVEL).clip(*bounds)
+    level = _HELPED_LEVEL if is_share else _HELPED_AMOUNT_LEVEL
+    helped = at(np.clip(slope, 0, _STEEPEST), level).clip(*bounds)
     plain = at(0, _PLAIN_LEVEL).clip(*bounds)
     if is_share:  # Brown, Cai and DasGupta's repair, at either end
         n, hits = len(weights), y[is_random].sum()
@@ -168,7 +170,11 @@ def _mean_left(
     return helped[0].clip(low, high), low, high
 
 
-def _unseen_error(errors: Floats) -> float:
-    """An amount has no bound, so allow for an error as far past the largest as the tail is long."""
-    tail = np.sort(errors)[-2 - int(_TAIL_SHARE * len(errors)) :]
-    return float(tail[-1] + _TAIL_REACH * (tail[1:].mean() - tail[0]))
+def _unseen_error(errors: Floats, is_random: NDArray[np.bool_]) -> float:
+    """An amount has no bound, so allow for an error past the largest, by how long the tail is.
+
+    Picked rows are the odd ones, and count only where the random ones show no such tail at all.
+    """
+    size = 2 + int(_TAIL_SHARE * np.count_nonzero(is_random))
+    tail, of_all = np.sort(errors[is_random])[-size:], np.sort(errors)[-size:]
+    return float(max(tail[-1] + _TAIL_REACH * (tail[1:].mean() - tail[0]), of_all.mean()))
