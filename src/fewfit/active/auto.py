@@ -11,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fewfit.active import coverage
+from fewfit.active.guided import guided
 from fewfit.active.ridge import OneHotRidge
 from fewfit.active.state import PoolState
 from fewfit.active.surrogate import FEW_CLASSES, FEWEST_LABELS, Surrogate, surrogate
@@ -35,16 +36,19 @@ def auto(state: PoolState, count: int, random: Generator, threads: ThreadPool) -
     """Rows that lower the surrogate's posterior variance, for amounts or a few classes.
 
     For many classes, pixels or embeddings it is `coverage` weighted by the surrogate's margins,
-    which taught more there. With few labels, or sparse rows, it is plain `coverage`.
+    which taught more there. With few labels, or sparse rows, it is plain `coverage`. With guesses,
+    the surrogate starts from a model of them, and so has margins before there is any label.
     """
-    model = surrogate(state)
+    own = guided(state)
+    model = surrogate(state) if own is None else own.model
     if model is None and len(state.labelled()) >= FEWEST_LABELS and not state.has_two_classes():
         return _seeking_a_second_class(state, count, random, threads)
     if model is None:
         return coverage.coverage(state, count, random, threads)
-    if isinstance(model, OneHotRidge) or len(state.target.classes) > FEW_CLASSES:
-        uncertainty = partial(_by_margin, state, model)
-        return coverage.weighted_by(uncertainty, state, count, random, threads)
+    is_ridge = own is not None and not own.has_covariance
+    if is_ridge or isinstance(model, OneHotRidge) or len(state.target.classes) > FEW_CLASSES:
+        uncertainty, trust = partial(_by_margin, state, model), own.trust if own else 0.0
+        return coverage.weighted_by(uncertainty, state, count, random, threads, trust)
     n_far = min(count, int(count * _exploring_share(state) + random.random()))
     picks = _informative(state, model, min(count - n_far, _MOST_MODEL_PICKS), random, threads)
     return coverage.exploring(state, picks, n_far, count, random, threads)
@@ -114,7 +118,7 @@ def _curvatures(state: PoolState, model: GPClassifier | GPRegressor, rows: Indic
     if isinstance(model, GPRegressor):
         return np.full(len(rows), 1 / model.noise_)
 
-    likelihood = for_classes(len(state.target.classes))
+    likelihood = for_classes(len(model.classes_))
 
     def curvatures(X: Floats) -> Floats:
         # The softmax counts a border between two classes once for each.

@@ -57,15 +57,18 @@ def weighted_by(
     count: int,
     random: Generator,
     threads: ThreadPool,
+    trust: float = 0.0,
 ) -> Indices:
-    """`coverage`, with a function that gives some rows' uncertainty, from 0 to 1."""
+    """`coverage`, with a function that gives some rows' uncertainty, from 0 to 1.
+
+    That counts as far as the labels are consistent, or as far as guesses have earned `trust`.
+    """
     rows = state.subsample(SUBSAMPLE_ROWS)
     nearest = state.nearest_covered.update(rows, state.covered, threads)
     even = weights = np.ones(len(rows))
-    consistency = 0.0
-    if state.has_two_classes():
-        # Where labels look like noise, so does uncertainty: the weights fade to plain coverage.
-        consistency = label_consistency(state, threads)
+    # Where labels look like noise, so does uncertainty: the weights fade to plain coverage.
+    consistency = max(trust, label_consistency(state, threads) if state.has_two_classes() else 0.0)
+    if trust or state.has_two_classes():
         weights = uncertainty(rows) ** (_HIGHEST_POWER * consistency) + _LEAST_WEIGHT
     n_exploring = int(count * _exploring_share(weights) + random.random())
     own_share = max(consistency, _LEAST_OWN_SHARE)

@@ -4,14 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.messages import InputError
 from fewfit.compute.copies import copies_of
 from fewfit.compute.duplicates import distinct_rows
+from fewfit.compute.partitions import is_distributed
 from fewfit.compute.scaling import Scale, sampled_rows
-from fewfit.datasets import LabelledData
-from fewfit.features import ColumnChoices, Features, encode
+from fewfit.datasets import Guesses, LabelledData, with_guesses
+from fewfit.datasets.guesses import ONE_MACHINE
+from fewfit.features import ColumnChoices, Features, encode, table_of
+from fewfit.tables import Table
 
 _FIRST_FEATURES = 4  # where these tell all rows apart, the others need no reading
 _SUMS, _SUMMED_VALUES = 32, 1 << 22
@@ -24,6 +29,23 @@ def pool_features(X: Any, choices: ColumnChoices, scale: Scale) -> Features:
     if isinstance(X, np.ndarray) and X.dtype.kind in "biu" and not choices.name_columns:
         return replace(encode(X[sampled_rows(len(X))], choices, scale=scale), matrix=X)
     return encode(X, choices, scale=scale)
+
+
+def pool_guesses(
+    X: Any, given: Any, choices: ColumnChoices
+) -> tuple[Guesses | None, ColumnChoices]:
+    """The guesses that were given or that the data has, and choices that leave their column out."""
+    if isinstance(X, LabelledData):
+        return getattr(with_guesses(X, given), "guesses", None), choices
+    if given is None:
+        return None, choices
+    if is_distributed(X):
+        raise InputError(ONE_MACHINE)
+    # An array is not to be copied, and has no column to name.
+    is_matrix = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+    table = Table(pa.table({}), "X", X) if is_matrix else table_of(X)
+    guesses = Guesses.of(given, table)
+    return guesses, guesses.hidden_by(choices, table)
 
 
 def first_copies(X: Matrix, columns: Indices) -> Indices:

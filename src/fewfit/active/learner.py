@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from fewfit.active import finding, validation
 from fewfit.active.distributed import DistributedPool
 from fewfit.active.farthest import STAGE, farthest_rows
-from fewfit.active.inputs import pool_features
-from fewfit.active.prediction import predictor
+from fewfit.active.guided import labels_of_all
+from fewfit.active.inputs import pool_features, pool_guesses
+from fewfit.active.prediction import NO_LABELS, predictor
 from fewfit.active.remaining import Remaining
 from fewfit.active.state import PoolSettings, PoolState
 from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, any_but, check_pool
@@ -67,6 +69,8 @@ class ActiveLearner:
         Whether the labels are classes or amounts. By default that is told from them.
     text, ignore, keep, types, embedding
         How to read a table's columns, as for `AutoClassifier`.
+    guesses : a column's name, or a value for each row
+        Cheap, unreliable labels, as for `AutoClassifier`. "auto" picks where they are in doubt.
     n_voters : int
         The nearest labelled rows whose vote "margin" and "uncertain_farthest_first" consult.
     n_jobs : int or None
@@ -90,6 +94,7 @@ class ActiveLearner:
         keep: str | Sequence[str] = (),
         types: Mapping[str, str] | None = None,
         embedding: str | Path | None = None,
+        guesses: Any = None,
         n_voters: int = 5,
         n_jobs: int | None = -1,
     ) -> None:
@@ -107,6 +112,9 @@ class ActiveLearner:
         self.find, self._strategy = find, strategy
 
         choices = ColumnChoices(text, ignore, keep, types, embedding)
+        guesses, choices = pool_guesses(X, guesses, choices)
+        if task is None and guesses and not self._needs_classes and guesses.hold_amounts:
+            task = "regression"
         features = pool_features(X, choices, scale_for(metric, scale))
         self._transform, rows = features.transform, features.matrix
         check_pool(strategy, len(features), isinstance(rows, RowSource))
@@ -122,6 +130,10 @@ class ActiveLearner:
         else:
             self._state = PoolState(self._settings, rows)
             self._state.close_copies()
+            if guesses and guesses.copies is None:
+                guesses = replace(guesses, copies=self._state.copies)
+            self._state.guesses = guesses
+        self._remarks: set[str] = set()
 
     def query(self, n: int = 1) -> Indices:
         """`n` distinct rows that are neither labelled nor skipped, or as many as are left.
@@ -135,6 +147,8 @@ class ActiveLearner:
                 f"No row is labelled {self.find!r} yet, so {parameter('find')} has no example to "
                 "go by; these are the rows that teach the most."
             )
+        if isinstance(state, PoolState) and state.guesses:
+            self._remark_on(state.guesses.remarks(labels_of_all(state)))
         left = state.n - len(state.covered)
         if left < n:
             warnings.warn(f"Asked for {n:,} rows, but {left:,} are left to label.", stacklevel=2)
@@ -149,6 +163,13 @@ class ActiveLearner:
             rows = np.append(rows, copies)
         report(STAGE, count, count)
         return rows
+
+    def _remark_on(self, remarks: list[str]) -> None:
+        """Each kind of remark is made once, though its counts change with the labels."""
+        for remark in remarks:
+            if (kind := remark.split()[-1]) not in self._remarks:
+                self._remarks.add(kind)
+                notify(remark)
 
     def _pick(
         self, count: int, is_finding: bool, random: Generator, threads: ThreadPool
@@ -209,8 +230,8 @@ class ActiveLearner:
         """Labels for new rows: by the estimator, by the model that "auto" fits from 20 labels on,
         or else those of the nearest labelled rows."""
         state, is_distributed = self._state, isinstance(self._state, DistributedPool)
-        if not len(state.labelled()):
-            raise InputError("There are no labels to predict from; call teach first.")
+        if is_distributed and not len(state.labelled()):
+            raise InputError(NO_LABELS)
         local = state.covered_state() if isinstance(state, DistributedPool) else state
         predict = predictor(local, with_surrogate=self._strategy == "auto")
         if partitions.is_lazy(X) and is_distributed:

@@ -17,7 +17,7 @@ from fewfit.common.labels import UNLABELLED
 from fewfit.compute.nearest import Found
 from fewfit.compute.scaling import Scaler
 from fewfit.compute.threads import ThreadPool
-from fewfit.datasets import Amounts, Classes, Target, Task
+from fewfit.datasets import Amounts, Classes, Guesses, Target, Task
 from fewfit.datasets.kinds import are_amounts
 from fewfit.features import table_of
 from fewfit.neighbors.space import to_space
@@ -53,6 +53,7 @@ class PoolState:
 
     def __init__(self, settings: PoolSettings, X: Matrix) -> None:
         self.settings, self.X = settings, X
+        self.guesses: Guesses | None = None
         self.n: int = X.shape[0]
         self.classes: dict[Any, int] = {}
         self.codes = np.full(self.n, UNLABELLED, np.int64)

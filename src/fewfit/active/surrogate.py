@@ -11,8 +11,10 @@ from fewfit.active.state import PoolState
 from fewfit.common.arrays import Matrix
 from fewfit.common.progress import listening
 from fewfit.compute.blocks import WIDE_BLOCK
-from fewfit.datasets import Amounts
+from fewfit.datasets import Amounts, Target
 from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.gp.coordinates import FeatureLayout
+from fewfit.gp.prior_mean import PriorMean
 
 Surrogate = GPClassifier | GPRegressor | OneHotRidge
 Process = TypeVar("Process", GPClassifier, GPRegressor)
@@ -34,24 +36,42 @@ def surrogate(state: PoolState) -> Surrogate | None:
     return state.until_labels_change("surrogate", lambda: _fit(state))
 
 
-def fit_process(kind: type[Process], state: PoolState, X: Matrix, y: NDArray[Any]) -> Process:
+def fit_process(
+    kind: type[Process],
+    state: PoolState,
+    X: Matrix,
+    y: NDArray[Any],
+    prior_mean: PriorMean | None = None,
+) -> Process:
     """A Gaussian process for some of `state.features`, with ramps that suit the whole pool."""
     settings, ramp_rows = state.settings, state.features(state.fixed_sample(_RAMP_ROWS))
-    if settings.metric == "cosine":  # the angle is the user's choice, so no column is weighed
-        columns, blocks = None, np.zeros(X.shape[1], np.int64)
-    else:
-        columns, blocks = settings.columns, settings.blocks
+    _, columns, blocks = layout_of(state)
     process = kind(n_jobs=settings.n_jobs, random_state=settings.seed)
     with listening(None):
-        return process.fit(X, y, pool=ramp_rows, columns=columns, blocks=blocks)
+        return process.fit(
+            X, y, pool=ramp_rows, columns=columns, blocks=blocks, prior_mean=prior_mean
+        )
+
+
+def layout_of(state: PoolState) -> FeatureLayout:
+    settings, width = state.settings, state.X.shape[1]
+    if settings.metric == "cosine":  # the angle is the user's choice, so no column is weighed
+        return FeatureLayout(None, np.arange(width), np.zeros(width, np.int64))
+    return FeatureLayout(None, settings.columns, settings.blocks)
+
+
+def needs_ridge(state: PoolState, target: Target) -> bool:
+    """Whether these classes, on these features, suit least squares better than the process."""
+    # A narrow block with few classes may as well be a survey's answers, of which only some matter.
+    narrowest = 1 if len(target.classes) > FEW_CLASSES else WIDE_BLOCK
+    is_round = state.settings.metric == "cosine" or state.settings.leading_block >= narrowest
+    return is_round or sparse.issparse(state.X)
 
 
 def _fit(state: PoolState) -> Surrogate:
     X, target = state.features(state.labelled()), state.target
     if isinstance(target, Amounts):
         return fit_process(GPRegressor, state, X, target.y)
-    # A narrow block with few classes may as well be a survey's answers, of which only some matter.
-    narrowest = 1 if len(target.classes) > FEW_CLASSES else WIDE_BLOCK
-    if state.settings.metric == "cosine" or state.settings.leading_block >= narrowest:
+    if needs_ridge(state, target):
         return OneHotRidge(X, target.y)
     return fit_process(GPClassifier, state, X, target.y)

@@ -16,6 +16,7 @@ from fewfit.models import MODELS, AutoClassifier, AutoModel
 from fewfit.models.methods import Settings
 from fewfit.storage import save
 from fewfit.workflow import DataOptions, check_output
+from fewfit.workflow.assessment import guesses_report
 
 # By these shares of a time limit the model is to be done, and then the columns' importances.
 _MODEL_SHARE, _IMPORTANCES_SHARE = 0.6, 0.7
@@ -31,6 +32,8 @@ def model_for(dataset: Opened, training: TrainOptions) -> AutoModel:
     """The unfitted model for this data's task."""
     target, settings = dataset.data.target, training.settings()
     model = MODELS[target.task](**dataset.columns.parameters())
+    if guesses := getattr(dataset.data, "guesses", None):
+        settings["guesses"] = guesses.column
     for name in settings.keys() - model.get_params():
         if settings.pop(name) != "accuracy":
             raise InputError(
@@ -90,6 +93,7 @@ def _report(model: AutoModel, data: LabelledData, seconds: float) -> dict[str, A
         "features": model.transform_.scaler_.n_features_in_,
         "seconds": seconds,
         "columns": _columns(model, data),
+        **guesses_report(model, data),
         "levels": getattr(model.estimator_, "levels_", []),
     }
 
@@ -116,6 +120,8 @@ def _columns(model: AutoModel, data: LabelledData) -> list[dict[str, Any]]:
         columns[data.id_column] = id_use
     if (group := columns.get(data.units.group_column or "")) and not group["features"]:
         group["note"] = "--group"
+    if (guesses := getattr(data, "guesses", None)) and guesses.column in columns:
+        columns[guesses.column]["note"] = "--guesses"
     in_order = [columns.pop(name) for name in data.table.columns if name in columns]
     return [*in_order, *columns.values()]
 

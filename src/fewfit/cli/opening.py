@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fewfit.common.messages import InputError
 from fewfit.datasets import LabelledData
+from fewfit.datasets.guesses import ONE_MACHINE
 from fewfit.features import ColumnChoices
 from fewfit.models import AutoModel
 from fewfit.tables import check_folder
@@ -29,6 +30,8 @@ def opened(
         dataset = with_labels(given, label_files or (), options.task)
         yield Opened(dataset, given.columns, given.folder)
         return
+    if options.guesses is not None:
+        raise InputError(ONE_MACHINE)
     from fewfit import cluster
 
     folder = _open_folder(data, options)

@@ -142,6 +142,10 @@ class ColumnOptions:
             help="Read a column as a number, category, date or boolean. Can be repeated.",
         ),
     ] = None
+    guesses: Annotated[
+        str | None,
+        _column(metavar="COL", help="Cheap, unreliable labels to learn from too. Not a feature."),
+    ] = None
     with_columns: Annotated[
         bool, _column("--with-columns", help="Use the other columns beside --text or --vectors.")
     ] = False
@@ -236,6 +240,7 @@ def data_options(
         target=columns.target,
         task=task,
         id=file.id,
+        guesses=columns.guesses,
         choices=ColumnChoices(
             text=file.text or (),
             ignore=columns.ignore or (),

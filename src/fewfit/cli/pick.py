@@ -95,6 +95,8 @@ def pick(
             step = f"Fill in column {dataset.target.name!r}"
     if find is not None and len(labelled):
         say(_progress(find, list(given).count(find), remaining))
+    if guesses := getattr(dataset, "guesses", None):
+        say(guesses.agreement(dataset.target).sentence)
     if output and len(rows):
         say(
             f"Wrote {len(rows):,} rows to {output}. {step}, "

@@ -43,6 +43,8 @@ def print_fit(report: dict[str, Any], scoring: str) -> None:
     )
     if report["reason"]:
         print(f"That method was chosen because {report['reason']}.")
+    if "guesses" in report:
+        print(report["guesses"]["sentence"])
     if "score" in report:
         took = "classes" if "classes" in report else "an amount"
         other = "regression" if "classes" in report else "classification"

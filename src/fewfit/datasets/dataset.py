@@ -15,9 +15,10 @@ from fewfit.compute.copies import copies_of
 from fewfit.compute.scaling import Scale
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
+from fewfit.datasets.guesses import Guesses
 from fewfit.datasets.joining import Disputes, joined
 from fewfit.datasets.kinds import holds_amounts
-from fewfit.datasets.protocol import Result, TrainingSet, reference_rows
+from fewfit.datasets.protocol import GuessedRows, Result, TrainingSet, reference_rows
 from fewfit.datasets.target import KINDS, Target, Task
 from fewfit.datasets.units import Units
 from fewfit.features import ColumnChoices, Features, Transform, encode
@@ -41,6 +42,7 @@ class Dataset:
     id_column: str | None = None
     weights: Floats | None = None
     disputed: Disputes = field(default_factory=dict)
+    guesses: Guesses | None = None
 
     @classmethod
     def of(
@@ -49,6 +51,7 @@ class Dataset:
         target: str = "label",
         id_column: str | None = None,
         task: Task | None = "classification",
+        guesses: str | None = None,
     ) -> Self:
         """A file's rows, and the labels in its target column. With no `task`, they decide it."""
         if not len(table):
@@ -56,6 +59,12 @@ class Dataset:
         is_position = target.lstrip("-").isdecimal()
         column = table.require(target, "--target") if is_position else table.find(target)
         id_column = id_column and table.require(id_column, "--id")
+        guessed = None if guesses is None else Guesses.of(guesses, table)
+        if guessed and guessed.column == column:
+            raise InputError(
+                f"Column {column!r} cannot hold both the labels and the guesses; give --target the "
+                "column of true labels, which need not exist yet."
+            )
         inputs = table.without([column, id_column])
         if task is None and column and holds_amounts(table, column, inputs, np.arange(len(table))):
             task = "regression"
@@ -69,6 +78,7 @@ class Dataset:
             units=Units(np.arange(len(table))),
             has_target=column is not None,
             id_column=id_column,
+            guesses=guessed,
         )
 
     def with_batches(
@@ -83,10 +93,13 @@ class Dataset:
             listed[batch.rows] = True
             is_picked[batch.rows] |= np.array(list(map(bool, batch.labels)), bool) & batch.picked
         target, disputed = joined(self.target, batches, self.inputs, task, numbers)
+        if task is None and self.guesses:
+            target = self.guesses.kind_for(target)
         return replace(self, target=target, listed=listed, is_picked=is_picked, disputed=disputed)
 
     def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
-        """The column of groups is none of them, unless the choices name it."""
+        """The guesses are none of them. Nor is the column of groups, unless the choices name it."""
+        choices = self.guesses.hidden_by(choices, self.inputs) if self.guesses else choices
         if (name := self.units.group_column) in self.inputs.columns:
             options = ("keep", "types", "text")
             if not any(name in choices.columns(option, self.inputs) for option in options):
@@ -99,10 +112,13 @@ class Dataset:
 
     def with_copies(self, rows: Features | Matrix) -> Self:
         """With the copies among the labelled rows made units, unless that has been done."""
-        if self.units.copies is not None or not len(labelled := self.target.rows):
-            return self
         X: Matrix = rows.matrix if isinstance(rows, Features) else rows
         columns = rows.transform.feature_columns if isinstance(rows, Features) else None
+        if self.guesses and self.guesses.copies is None:
+            guesses = replace(self.guesses, copies=copies_of(X, None, columns))
+            return replace(self, guesses=guesses).with_copies(rows)
+        if self.units.copies is not None or not len(labelled := self.target.rows):
+            return self
         X = X if len(labelled) == X.shape[0] else X[labelled]
         originals = labelled[copies_of(X, self.target.y[labelled], columns)]
         return replace(self, units=self.units.with_copies(labelled, originals))
@@ -123,6 +139,7 @@ class Dataset:
             units=self.units.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             disputed={},
+            guesses=self.guesses and self.guesses.take(rows),
         )
 
     @property
@@ -156,24 +173,30 @@ class Dataset:
         )
 
     def for_training(self, positive: Any = None) -> Self:
+        if self.guesses:
+            guesses, target = self.guesses.for_training(self.target, positive)
+            return replace(self, target=target, guesses=guesses)
         self.require_labels()
         return replace(self, target=self.target.for_training(positive))
 
     def training_set(self, choices: ColumnChoices) -> TrainingSet:
         report("Encoding", 0)
         features, rows = self.features(choices), self.target.rows
-        units = self.with_copies(features).units.take(rows)
+        data = self.with_copies(features)
+        units, guessed = data.units.take(rows), None
         transform = weighed_by(target := self.target.for_estimator(), features)
         pool = transform.scale_in_place(features.sample())
         X = features.matrix if len(rows) == len(features) else features.matrix[rows]
         fingerprints = Fingerprints.of(X)
-        is_shared = X is features.matrix and self.inputs.matrix is not None
-        X = transform.scaler_.apply(X) if is_shared else transform.scale_in_place(X)
-        reference = X[reference_rows(len(rows), X.size / len(rows))].astype(np.float32, copy=False)
+        is_shared = X is features.matrix and (self.inputs.matrix is not None or data.guesses)
+        X = seen = transform.scaler_.apply(X) if is_shared else transform.scale_in_place(X)
+        if data.guesses:  # the model learns from all rows
+            guessed, seen = GuessedRows(data.guesses, features.matrix, rows), pool
+        kept = reference_rows(seen.shape[0], seen.size / seen.shape[0])
+        reference = seen[kept].astype(np.float32, copy=False)
         y, weights = target.y[rows], None if self.weights is None else self.weights[rows]
-        return TrainingSet(
-            transform, X, y, weights, pool, reference, fingerprints, target, self.picked, units
-        )
+        parts = transform, X, y, weights, pool, reference, fingerprints, target
+        return TrainingSet(*parts, self.picked, units, guessed)
 
     def split(self, folds: Folds) -> Iterator[tuple[Self, Self]]:
         rows, strata, classes = self.target.rows, self.target.strata, self.target.classes
@@ -189,10 +212,19 @@ class Dataset:
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."
                 )
+            rest = self.unguessed_at(test)
             if isinstance(self.inputs, Features) and not self.units.is_ordered:
-                yield self.labelled_only_at(training), self.labelled_only_at(test)
+                yield rest.labelled_only_at(training), self.labelled_only_at(test)
             else:
-                yield self.take(np.union1d(training, unlabelled)), self.take(test)
+                yield rest.take(np.union1d(training, unlabelled)), self.take(test)
+
+    def unguessed_at(self, rows: Indices) -> Self:
+        """With no guess to learn from in the units of these rows, nor in any later row."""
+        if not self.guesses:
+            return self
+        ids, times = self.units.ids, self.units.times
+        is_later = False if times is None else times >= times[rows].min()
+        return replace(self, guesses=self.guesses.without(np.isin(ids, ids[rows]) | is_later))
 
     def map_labelled(self, function: Callable[[Table, NDArray[Any]], Result]) -> Iterator[Result]:
         rows = self.target.rows
@@ -204,6 +236,10 @@ class Dataset:
 
 def weighed_by(target: Target, features: Features) -> Transform:
     """The features' transform, with the shares that the labels give to blocks beside others."""
-    if sparse.issparse(features.matrix) or not np.ptp(features.transform.scaler_.blocks_):
+    if (
+        sparse.issparse(features.matrix)
+        or not len(target.rows)
+        or not np.ptp(features.transform.scaler_.blocks_)
+    ):
         return features.transform
     return weighed(features, *target.sample(WEIGHING_ROWS))

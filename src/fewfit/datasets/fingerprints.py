@@ -38,7 +38,9 @@ class Fingerprints:
     @classmethod
     def _of_counts(cls, hashes: Any, counts: Any) -> "Fingerprints":
         ceiling = int(hashes[_KEPT - 1]) if len(hashes) > _KEPT else 2**64 - 1
-        return cls(hashes[:_KEPT].copy(), ceiling, float(counts[counts > 1].sum() / counts.sum()))
+        return cls(
+            hashes[:_KEPT].copy(), ceiling, float(counts[counts > 1].sum() / max(counts.sum(), 1))
+        )
 
     def overlap(self, hashes: Any) -> float:
         """The share of rows that are training rows, or 0 if duplicates in the data explain it.
@@ -46,7 +48,7 @@ class Fingerprints:
         A fresh row equals some training row about as often as a training row equals another.
         """
         sample = hashes[hashes <= np.uint64(self.ceiling)]
-        if not len(sample):
+        if not (len(sample) and len(self.hashes)):
             return 0.0
         share = float(np.isin(sample, self.hashes).mean())
         noise = math.sqrt(
@@ -69,7 +71,9 @@ def row_hashes(X: Any) -> Any:
         np.cumsum(_bits(X.data) * weights[X.indices], out=sums[1:])
         return _mixed(np.diff(sums[X.indptr]))
     step = max(1, _BLOCK_CELLS // X.shape[1])
-    blocks = [np.einsum("ij,j", _bits(X[at : at + step]), weights) for at in range(0, len(X), step)]
+    blocks = [
+        np.einsum("ij,j", _bits(X[at : at + step]), weights) for at in range(0, len(X) or 1, step)
+    ]
     return _mixed(np.concatenate(blocks))
 
 

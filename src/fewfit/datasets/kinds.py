@@ -21,7 +21,7 @@ from fewfit.tables.spelling import MISSING, has_codes
 
 # Scales such as ratings and grades have at most this many steps, whole or not.
 _MOST_WHOLE_STEPS, _MOST_FRACTIONAL_STEPS = 20, 12
-_FEWEST_AMOUNTS = 5
+FEWEST_AMOUNTS = 5
 _MOSTLY = 0.7
 # Up to this many class codes, a few labels may miss most of them.
 _FEW_CODES = 150
@@ -59,7 +59,7 @@ def are_amounts(numbers: Any, inputs: Table | None = None, rows: Indices | None 
     values, counts = np.unique(numbers, return_counts=True)
     is_whole = not np.any(values % 1)
     many = len(values) > (_MOST_WHOLE_STEPS if is_whole else _MOST_FRACTIONAL_STEPS)
-    if not (many or len(values) >= max(_FEWEST_AMOUNTS, _MOSTLY * len(numbers))):
+    if not (many or len(values) >= max(FEWEST_AMOUNTS, _MOSTLY * len(numbers))):
         return False
     if not (is_whole and _could_be_codes(values, counts)):
         return True

@@ -11,15 +11,25 @@ from fewfit.compute.partitions import RowSource
 from fewfit.compute.scaling import Scale
 from fewfit.datasets.fingerprints import Fingerprints
 from fewfit.datasets.folds import Folds
+from fewfit.datasets.guesses import Guesses
 from fewfit.datasets.target import Target
 from fewfit.datasets.units import Units
 from fewfit.features import ColumnChoices, Features, Transform
+from fewfit.gp.prior_mean import PriorMean
 from fewfit.tables import Table
 
 Result = TypeVar("Result")
 
 # A model keeps so many of its training rows, to compare new rows with: 16 MB in float32 at most.
 _KEPT_ROWS, _KEPT_VALUES = 10_000, 1 << 22
+
+
+class GuessedRows(NamedTuple):
+    """All rows of a table that has guesses."""
+
+    guesses: Guesses
+    X: Matrix  # unscaled
+    training: Indices  # those of the `TrainingSet`
 
 
 class TrainingSet(NamedTuple):
@@ -35,6 +45,8 @@ class TrainingSet(NamedTuple):
     target: Target  # `for_estimator`, whose classes are not sorted; its rows are the table's
     picked: bool
     units: Units | None = None  # of the rows of X; a `RowSource` has none
+    guessed: GuessedRows | None = None
+    prior_mean: PriorMean | None = None  # that a model has made of those
 
     def without_copies(self) -> "TrainingSet":
         """With only the first of each row's copies, which takes the largest of their weights."""
@@ -47,7 +59,9 @@ class TrainingSet(NamedTuple):
         if weights is not None and self.weights is not None:
             np.maximum.at(weights, sets, self.weights)
         units = self.units.take(firsts)
-        return self._replace(X=self.X[firsts], y=self.y[firsts], weights=weights, units=units)
+        guessed = self.guessed and self.guessed._replace(training=self.guessed.training[firsts])
+        X, y = self.X[firsts], self.y[firsts]
+        return self._replace(X=X, y=y, weights=weights, units=units, guessed=guessed)
 
 
 @runtime_checkable

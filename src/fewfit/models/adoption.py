@@ -54,6 +54,7 @@ def adopted(estimator: Any) -> AutoModel | None:
     model.transform_ = Transform([encoder], Scaler(False).fit(np.zeros((1, width))), names)
     model.method_, model.reason_, model.target_ = "", "", "label"
     model.id_column_ = model.reference_ = model.trained_on_ = model.repeats_ = None
+    model.trust_ = None
     if isinstance(encoder, _LibsvmEncoder):
         model.reference_ = with_rest_as_norm(steps[0].support_vectors_, width - 1)
     return model

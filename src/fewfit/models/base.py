@@ -38,6 +38,7 @@ class AutoModel(BaseEstimator, ABC):
     keep: str | Sequence[str]
     types: Mapping[str, str] | None
     embedding: str | Path | None
+    guesses: Any
     effort: str
     time_limit: float | None
     n_jobs: int | None
@@ -47,6 +48,7 @@ class AutoModel(BaseEstimator, ABC):
     estimator_: Any
     method_: str
     reason_: str  # why `method="auto"` chose as it did
+    trust_: float | None  # in the guesses
     target_: str
     id_column_: str | None
     reference_: Matrix | None  # the scaled features of some training rows
@@ -67,7 +69,7 @@ class AutoModel(BaseEstimator, ABC):
         `groups` and `order` are as in `cross_validate`, for the folds that the fit itself draws.
         """
         (settings := Settings.of(self)).check(self.task)
-        data = dataset_of(X, y, self.task, sample_weight)
+        data = dataset_of(X, y, self.task, sample_weight, self.guesses)
         data = with_units(data.for_training(getattr(self, "positive", None)), groups, order)
         training = data.training_set(self.choices)
         self._adopt(data, training, fit_method(settings, training))
@@ -134,7 +136,7 @@ class AutoModel(BaseEstimator, ABC):
         """Set the fitted attributes, all at the end, so that an interrupted fit leaves none."""
         self.transform_ = training.transform
         self.reference_ = None if hasattr(fitted.estimator, "rows_") else training.reference
-        self.estimator_, self.method_, self.reason_, _, self.repeats_ = fitted
+        self.estimator_, self.method_, self.reason_, _, self.repeats_, self.trust_ = fitted
         self.target_, self.id_column_ = data.target.name, data.id_column
         self.trained_on_ = training.fingerprints
 

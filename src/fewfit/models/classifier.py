@@ -44,6 +44,9 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         The kind of some columns, as in `{"postcode": "category"}`.
     embedding : str or path
         The pretrained model for `text`: a name on Hugging Face, or a folder.
+    guesses : a column's name, or a value for each row
+        Cheap, unreliable labels, from a rule or a language model. The model learns from those of
+        all rows, as far as y bears them out. They are no feature, and new rows need none.
     positive : class
         The class that is sought. Of three classes or more, the others become one: "not NAME".
     effort : {"auto", "fast", "full"}
@@ -65,6 +68,8 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         Of two classes, the one that thresholds, `top` and F1 are about: `positive`; or 1, true or
         yes where the labels are such a pair; or else the rarer in training.
     method_ : {"ensemble", "gp", "svm", "knn"}
+    trust_ : float or None
+        In the guesses: from 0, where the model does not use them, to 1.
     columns_ : list of str
         The columns' names. Each also has the `kind` that it was read as, and a `note`.
     feature_importances_ : ndarray
@@ -87,6 +92,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         keep: str | Sequence[str] = (),
         types: Mapping[str, str] | None = None,
         embedding: str | Path | None = None,
+        guesses: Any = None,
         positive: Any = None,
         effort: str = "auto",
         C: float | None = None,
@@ -103,6 +109,7 @@ class AutoClassifier(ClassifierMixin, TransformerMixin, AutoModel):
         self.keep = keep
         self.types = types
         self.embedding = embedding
+        self.guesses = guesses
         self.positive = positive
         self.effort = effort
         self.C = C

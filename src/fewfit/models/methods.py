@@ -16,6 +16,7 @@ from fewfit.gp import GPClassifier, GPRegressor
 from fewfit.gp.base import GaussianProcess
 from fewfit.gp.job import N_FOLDS
 from fewfit.gp.wild import UNBOUNDED
+from fewfit.guiding import FEWEST_LABELS, corrected, guidance_for
 from fewfit.models.decision import for_codes
 from fewfit.models.repeats import Repeats
 from fewfit.models.trial import needs_no_weights
@@ -90,6 +91,7 @@ class Method(NamedTuple):
     settings: tuple[str, ...] = ()
     is_distributable: bool = True
     merges_copies: bool = False  # of a row. The others answer as their plain estimators would
+    takes_guesses: bool = False
     aims_itself: bool = False  # at `scoring`. Otherwise the model weighs the probabilities
 
 
@@ -99,6 +101,7 @@ class Fitted(NamedTuple):
     reason: str = ""  # completes "That method was chosen because"
     is_aimed: bool = False  # at `scoring`, already
     repeats: Repeats | None = None
+    trust: float | None = None  # in the guesses, if there are any
 
 
 def _method_of(settings: Settings) -> Method:
@@ -110,20 +113,51 @@ def fit_method(settings: Settings, training: TrainingSet) -> Fitted:
     task = training.target.task
     settings.check(task, isinstance(training.X, RowSource))
     method = _method_of(settings)
-    fitted = method.fits[task](
-        settings, training.without_copies() if method.merges_copies else training
-    )
-    if not isinstance(fitted, Fitted):
-        fitted = Fitted(fitted, settings.method, is_aimed=method.aims_itself)
+    own = training.without_copies() if method.merges_copies else training
+    fitted = _guided(method, settings, own) if own.guessed else _fitted(method, settings, own)
     if not isinstance(fitted.estimator, GaussianProcess):
         return fitted
     bounds = getattr(fitted.estimator, "tame_", UNBOUNDED)
     return fitted._replace(repeats=Repeats.of(training, bounds))
 
 
+def _fitted(method: Method, settings: Settings, training: TrainingSet) -> Fitted:
+    fitted = method.fits[training.target.task](settings, training)
+    if isinstance(fitted, Fitted):
+        return fitted
+    return Fitted(fitted, settings.method, is_aimed=method.aims_itself)
+
+
+def _guided(method: Method, settings: Settings, training: TrainingSet) -> Fitted:
+    """Where the guesses earn no trust, this is the model of the labels alone."""
+    if not method.takes_guesses:
+        raise InputError(
+            f"{parameter('guesses')} has no effect on {parameter('method', settings.method)}; "
+            f"leave it out, or pass {parameter('method', 'auto')}."
+        )
+    y: Any = training.y
+    has_classes = bool(training.target.classes)
+    has_one_class = has_classes and len(np.unique(y)) < 2
+    if guidance := guidance_for(training, settings.n_jobs):
+        is_few = has_one_class or (has_classes and len(y) < FEWEST_LABELS)
+        may_be_svm = has_classes and settings.method == "auto"
+        if not (is_few or (may_be_svm and _why_the_svm(settings, training))):
+            training = training._replace(prior_mean=guidance.prior_mean)
+            return _fitted(method, settings, training)._replace(trust=guidance.trust)
+        if estimator := corrected(guidance, training.X, y, training.pool, is_few):
+            reason = "it lets the labels correct a model of the guesses"
+            return Fitted(estimator, "gp", reason, trust=guidance.trust)
+    if has_one_class:
+        raise InputError(
+            "No column tells the guesses apart, and the labels alone have fewer than two classes; "
+            "label more rows."
+        )
+    return _fitted(method, settings, training)._replace(trust=0.0)
+
+
 def _auto(settings: Settings, training: TrainingSet) -> Fitted:
     has_classes = bool(training.target.classes)
-    if has_classes and (reason := _why_the_svm(settings, training)):
+    if has_classes and not training.prior_mean and (reason := _why_the_svm(settings, training)):
         svm = _tuned_svm(settings._replace(scoring="accuracy"), training)  # the aim moves no odds
         return Fitted(svm, "svm", reason)
     if settings.effort == "fast":
@@ -161,6 +195,7 @@ def _fit_process(process: Any, settings: Settings, training: TrainingSet) -> Any
         columns=training.transform.feature_columns,
         blocks=training.transform.scaler_.blocks_,
         splits=splits,
+        prior_mean=training.prior_mean,
     )
 
 
@@ -203,11 +238,13 @@ METHODS = {
         {"classification": _auto, "regression": _auto},
         ("scoring", "effort", "time_limit"),
         merges_copies=True,
+        takes_guesses=True,
     ),
     "gp": Method(
         {"classification": _gaussian_process, "regression": _gaussian_process},
         ("scoring", "time_limit"),
         merges_copies=True,
+        takes_guesses=True,
     ),
     "svm": Method(
         {"classification": _tuned_svm}, ("scoring", "effort", "time_limit"), aims_itself=True

@@ -38,6 +38,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
         keep: str | Sequence[str] = (),
         types: Mapping[str, str] | None = None,
         embedding: str | Path | None = None,
+        guesses: Any = None,
         effort: str = "auto",
         time_limit: float | None = None,
         n_jobs: int | None = -1,
@@ -49,6 +50,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
         self.keep = keep
         self.types = types
         self.embedding = embedding
+        self.guesses = guesses
         self.effort = effort
         self.time_limit = time_limit
         self.n_jobs = n_jobs

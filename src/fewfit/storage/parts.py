@@ -78,6 +78,8 @@ def _held(field: Field, held: dict[str, Any], schema: Schema) -> Any:
 
 def _parameter(field: Field, value: Any) -> Any:
     parameter = _plain(getattr(value, field.attribute))
+    if field.fit_only and hasattr(parameter, "__len__") and not isinstance(parameter, str):
+        return None  # a value for each row is data, which a model file does not keep
     if field.fit_only:
         try:
             JsonWriter(store).describe(parameter)

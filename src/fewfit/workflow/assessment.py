@@ -42,6 +42,8 @@ def assess(
 
     `data` is what the model was fitted to. Past the deadline, a score takes a single fold.
     """
+    if not data.n_labelled:
+        return None, None
     if (score := _checked_score(_Tester(model, deadline), data, unencoded, importances)) is None:
         return None, None
     for other in filter(None, map(score.get, ("shuffled", "latest", "without_suspects"))):
@@ -49,11 +51,27 @@ def assess(
     return score, score.pop("outcomes")
 
 
+def guesses_report(model: AutoModel, data: LabelledData) -> Json:
+    """Under the key `guesses`, if the data has any: how good they proved, and the model's trust."""
+    if not (isinstance(data, Dataset) and data.guesses and model.trust_ is not None):
+        return {}
+    agreement, trust = data.guesses.agreement(data.target), model.trust_
+    use = f"The model gives them a trust of {trust:.2f}, on a scale from 0 to 1"
+    if not trust:
+        use = "They add nothing to the labels, so the model does not use them"
+    elif agreement.score is None:
+        use += ", which is only presumed"
+    elif data.picked:
+        use += "; picks go where they are in doubt, so other rows will agree more"
+    figures = {"column": data.guesses.column, **agreement._asdict(), "trust": trust}
+    return {"guesses": figures | {"sentence": f"{agreement.sentence} {use}."}}
+
+
 def fit_report(
     model: AutoModel, data: LabelledData, score: Json | None, outcomes: Outcomes | None
 ) -> Report:
     """The page of a fit, from the result of `assess`."""
-    score, target = dict(score or {}), data.target
+    score, target = dict(score or {}) | guesses_report(model, data), data.target
     if outcomes is not None and target.classes:
         score |= class_details(outcomes, target.classes, target.positive, _FOLDS)
     setting = Setting.of("fit", model, data, outcomes, target.classes)

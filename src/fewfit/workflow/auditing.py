@@ -39,7 +39,7 @@ def audit(X: Any, y: Any = None, model: AutoClassifier | None = None) -> pd.Data
         stands for its copies, whose positions are then in a further column, `copies`.
     """
     model = AutoClassifier(random_state=0) if model is None else model
-    data = dataset_of(X, y, "classification").for_training(model.positive)
+    data = dataset_of(X, y, "classification", guesses=model.guesses).for_training(model.positive)
     if not isinstance(data, Dataset) or data.target.task != "classification":
         raise InputError("An audit is of classes, in a table on one machine.")
     data, disputed = data.encoded(model.choices), np.array(list(data.disputed), int)

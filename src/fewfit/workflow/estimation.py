@@ -63,7 +63,7 @@ def estimate(X: Any, y: Any, random: Any = None, *, model: AutoModel | None = No
         model = model_for_estimate("regression" if is_amount else "classification")
     elif not isinstance(model, AutoModel):
         raise InputError(f"The model must be an AutoClassifier or an AutoRegressor, got {model!r}.")
-    data = dataset_of(table, y, model.task)
+    data = dataset_of(table, y, model.task, guesses=model.guesses)
     assert isinstance(data, Dataset)
     data = data.encoded(model.choices)
     is_random = data.target.is_labelled if random is None else _as_mask(random, len(table))

@@ -15,7 +15,7 @@ from fewfit.common.arrays import Indices
 from fewfit.common.checks import check_count, draw_seed
 from fewfit.common.messages import InputError, listing, notify, parameter, recording_notices
 from fewfit.common.plotting import check_drawable
-from fewfit.datasets import Dataset, Folds, LabelledData
+from fewfit.datasets import Dataset, Folds, LabelledData, with_guesses
 from fewfit.datasets.ranks import with_units
 from fewfit.datasets.target import Classes
 from fewfit.models import AutoModel
@@ -141,6 +141,8 @@ def cross_validate(
     seed = random_state if isinstance(random_state, int) else draw_seed(random_state)
     with recording_notices() as notices:
         predictor, data = predictor_and_data(model, X, y)
+        if isinstance(model, AutoModel):
+            data = with_guesses(data, model.guesses)
         data = with_units(data, groups, order, None if X is data else X)
         wanted = Folds(folds, 1 if data.units.is_ordered else repeats, seed)
         result = Report(*_cross_validated(*_prepared(predictor, data, X), wanted, plot), notices)

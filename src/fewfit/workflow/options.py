@@ -16,6 +16,7 @@ class DataOptions:
     target: str = "label"
     task: Task | None = "classification"  # with None, the labels decide
     id: str | None = None
+    guesses: str | None = None
     choices: ColumnChoices = field(default_factory=ColumnChoices)
     vectors: Path | None = None
     with_columns: bool = False  # use the other columns beside the texts or the vectors
@@ -24,11 +25,12 @@ class DataOptions:
     def expecting(self, *columns: str) -> ReadOptions:
         """How to read the file, whose header these columns and all those named here identify."""
         own = self.choices
-        named = [self.target, *own.ignore, *own.keep, *(own.types or ()), *own.text, self.id or ""]
+        named = [self.target, *own.ignore, *own.keep, *(own.types or ()), *own.text]
+        named += [self.id or "", self.guesses or ""]
         return replace(self.reading, expected=(*filter(None, named), *columns))
 
     def dataset(self, table: Table) -> Dataset:
-        return Dataset.of(table, self.target, self.id, self.task)
+        return Dataset.of(table, self.target, self.id, self.task, self.guesses)
 
     def chosen_columns(self, table: Table, dataset: Dataset) -> ColumnChoices:
         """`ignore`, `keep` and `types` by name. Positions are counted in `table`, the file."""

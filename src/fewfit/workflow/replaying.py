@@ -34,14 +34,20 @@ class Replay:
     def score(self, picks: Indices, at_random: bool) -> float:
         """On the test rows, of the model that has the labels of these rows of the pool."""
         pool, rows = self.pool, np.sort(picks)
-        if np.ptp(pool.target.y[rows]) == 0:
+        if np.ptp(pool.target.y[rows]) == 0 and not (pool.guesses and pool.target.classes):
             return self._constant_score(rows)
         if not isinstance(self.model, AutoModel):
             fitted = clone(self.model).fit(pool.inputs.matrix[rows], pool.target.values(rows))
             return self._score(fitted, self.test.inputs.matrix)
         is_picked = np.full(pool.n_labelled, not at_random)
         with collecting_notices():  # they would be repeated at every step
-            model = clone(self.model).fit(replace(pool.labelled_only_at(rows), is_picked=is_picked))
+            labelled = replace(pool.labelled_only_at(rows), is_picked=is_picked)
+            try:
+                model = clone(self.model).fit(labelled)
+            except InputError:  # one class, and guesses of no use
+                if np.ptp(pool.target.y[rows]):
+                    raise
+                return self._constant_score(rows)
             return self._score(model, self.test.inputs)
 
     def _constant_score(self, rows: Indices) -> float:

@@ -20,7 +20,7 @@ from fewfit.common.messages import InputError, notify, parameter
 from fewfit.common.progress import listening, report
 from fewfit.compute.partitions import refuse_lazy
 from fewfit.compute.scaling import Scale
-from fewfit.datasets import Dataset, Task, dataset_of
+from fewfit.datasets import Dataset, Task, dataset_of, with_guesses
 from fewfit.datasets.kinds import holds_amounts
 from fewfit.features import ColumnChoices, Features, encode, table_of
 from fewfit.models import MODELS
@@ -54,6 +54,7 @@ def simulate(
     keep: str | Sequence[str] = (),
     types: Mapping[str, str] | None = None,
     embedding: str | Path | None = None,
+    guesses: Any = None,
     estimator: Any = None,
     metric: str = "euclidean",
     scale: Scale = "auto",
@@ -79,7 +80,7 @@ def simulate(
         By default the `estimator` is scored, and without one "auto": the model that `fit` makes.
     scoring : str, callable or None
         As for `AutoClassifier`; an error is negated. By default accuracy, or R² for amounts.
-    X, task, text, ignore, keep, types, embedding, estimator, metric, scale, n_jobs
+    X, task, text, ignore, keep, types, embedding, guesses, estimator, metric, scale, n_jobs
         As for `ActiveLearner`.
 
     Returns
@@ -96,12 +97,18 @@ def simulate(
     check_choice("method", method or "auto", [*METHODS, "nearest"])
     needs_classes = estimator is not None or not NEED_CLASSES.isdisjoint(named or ())
     check_task(task, needs_classes)
-    data = _labelled(X, y, task or ("classification" if needs_classes else None))
+    data = _labelled(X, y, task or ("classification" if needs_classes else None), guesses)
+    if data.guesses and not (method in METHODS and METHODS[method].takes_guesses):
+        raise InputError(
+            f"That model cannot learn from {parameter('guesses')}; pass "
+            f"{parameter('method', 'auto')}."
+        )
     target, scale = data.target, scale_for(metric, scale)
     scoring = scoring or _DEFAULT_SCORING[target.task]
     check_scoring(scoring, of_amounts=not target.classes)
 
     choices = ColumnChoices(text, ignore, keep, types, embedding)
+    choices = data.guesses.hidden_by(choices, data.inputs) if data.guesses else choices
     n_labels = min(n_labels, data.n_labelled)
     features = encode(data.inputs, choices, n_labels, scale)
     rows = _distinct(features, target.rows)
@@ -115,6 +122,8 @@ def simulate(
     # The scale is a choice about picking. The model scales as `fit` does.
     is_rescaled = method in METHODS and scale != "auto"
     data = replace(data, inputs=encode(data.inputs, choices, n_labels) if is_rescaled else features)
+    if data.guesses:  # the copies are left out
+        data = replace(data, guesses=replace(data.guesses, copies=np.arange(len(features))))
 
     settings = {"estimator": estimator, "metric": metric, "task": target.task, "n_jobs": n_jobs}
     scores: dict[str, Floats] = {name: np.empty((n_seeds, len(labels))) for name in names}
@@ -126,8 +135,9 @@ def simulate(
             seeded.set_params(random_state=first_seed + seed)
         replay = Replay(data.take(pool), data.take(test), seeded, scoring)
         baselines.append(replay.baseline)
-        # An estimator's settings may name classes. To the strategies, names make no difference.
-        truth = target.y[pool] if estimator is None else target.values(pool)
+        settings["guesses"] = replay.pool.guesses
+        # Guesses and an estimator's settings name classes. Otherwise names make no difference.
+        truth = target.y[pool] if estimator is None and not data.guesses else target.values(pool)
         for done, name in enumerate(names, seed * len(names)):
             learner = ActiveLearner(
                 features.take(pool), name, random_state=first_seed + seed, **settings
@@ -185,14 +195,17 @@ def _checked_names(strategies: Sequence[str] | None) -> list[str] | None:
     return names
 
 
-def _labelled(X: Any, y: Any, task: Task | None) -> Dataset:
+def _labelled(X: Any, y: Any, task: Task | None, guesses: Any) -> Dataset:
     """The rows with their labels. The command passes its own `Dataset` as X."""
     if not isinstance(X, Dataset):
         table = table_of(X)
         is_open = task is None and np.shape(y) == (len(table),)
         is_amount = is_open and holds_amounts(y, None, table, np.arange(len(table)))
         X = dataset_of(table, y, task or ("regression" if is_amount else "classification"))
-    return X.for_training()
+    data = with_guesses(X, guesses)
+    assert isinstance(data, Dataset)
+    data.require_labels()
+    return data.for_training()
 
 
 def _split_sizes(n: int, pool_size: int | None, test_size: int | None) -> tuple[int, int]:

@@ -1,0 +1,67 @@
+"""The model that `auto` fits where the rows have guesses."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fewfit.active.state import PoolState
+from fewfit.active.surrogate import FEWEST_LABELS, fit_process, layout_of, needs_ridge
+from fewfit.compute.threads import workers
+from fewfit.datasets import Target
+from fewfit.gp import GPClassifier, GPRegressor
+from fewfit.guiding import corrected, guidance_of, guide_of
+from fewfit.guiding.guide import ROWS
+
+_POOL_ROWS = 1_000
+
+
+class Guided(NamedTuple):
+    model: GPClassifier | GPRegressor
+    guessed: Target  # whose classes are the model's
+    trust: float
+    has_covariance: bool
+
+
+def guided(state: PoolState) -> Guided | None:
+    """None where the labels alone serve better."""
+    if state.guesses is None:
+        return None
+    return state.until_labels_change("guided", lambda: _fit(state))
+
+
+def labels_of_all(state: PoolState) -> Target:
+    """`state.target`, with a place for each row of the pool."""
+    assert state.guesses is not None
+    if not len(rows := state.labelled()):
+        return state.guesses.unlabelled("label", state.settings.task)
+    y = np.full(state.n, state.target.blank)
+    y[rows] = state.target.y
+    return replace(state.target, y=y)
+
+
+def _fit(state: PoolState) -> Guided | None:
+    guesses, settings, target = state.guesses, state.settings, labels_of_all(state)
+    assert guesses is not None
+    rows, guessed = target.rows, guesses.read(target)
+    is_ready = len(rows) >= FEWEST_LABELS and state.has_two_classes()
+    is_corrected = bool(guessed.classes) and (not is_ready or needs_ridge(state, guessed))
+    if not (is_ready or len(guessed.classes) > 1) or len(rows) > ROWS:
+        return None
+    X, y = state.features(rows) if len(rows) else state.X[:0], target.y[rows]
+    with workers(settings.n_jobs) as threads:
+        key = settings.scaler if settings.metric == "euclidean" else settings
+        guide = guide_of(guesses, target, state.features, layout_of(state), key, threads)
+        guidance = guide and guidance_of(guide, guesses, target, rows, X, None, threads)
+    if guidance is None:
+        return None
+    if is_corrected:
+        model = corrected(
+            guidance, X, y, state.features(state.fixed_sample(_POOL_ROWS)), is_needed=not is_ready
+        )
+        return model and Guided(model, guessed, guidance.trust, False)
+    if guessed.classes:
+        process = fit_process(GPClassifier, state, X, y, guidance.prior_mean)
+        return Guided(process, guessed, guidance.trust, True)
+    amounts = fit_process(GPRegressor, state, X, y, guidance.prior_mean)
+    return Guided(amounts, guessed, guidance.trust, True)
