@@ -1,8 +1,7 @@
-import os
-import shutil
 import threading
 from contextlib import ExitStack, closing
-from types import SimpleNamespace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,15 +13,33 @@ from fewfit.labelling.serving import address, create_server, listen
 from fewfit.workflow import DataOptions, open_data
 
 
+class Sample(NamedTuple):
+    """An unlabelled table, and the label of each row."""
+
+    path: Path
+    truth: list[str]
+
+    def label_first(self, count):
+        frame = pd.read_csv(self.path)
+        frame.assign(label=pd.Series(self.truth[:count])).to_csv(self.path, index=False)
+
+
 @pytest.fixture
 def pets(tmp_path):
-    """300 unlabelled rows in three blobs, and the class of each."""
+    """300 rows in three blobs."""
     rng = np.random.default_rng(0)
     kinds = rng.integers(3, size=300)
     points = np.array([[0, 0], [16, 0], [0, 16]])[kinds] + rng.normal(size=(300, 2))
     path = tmp_path / "pets.csv"
     pd.DataFrame(points.round(3), columns=["weight", "height"]).to_csv(path, index=False)
-    return SimpleNamespace(path=path, truth=np.array(["cat", "dog", "owl"])[kinds].tolist())
+    return Sample(path, np.array(["cat", "dog", "owl"])[kinds].tolist())
+
+
+@pytest.fixture
+def prices(pets):
+    """The same rows, with an amount that follows their weight but for a noise of 1."""
+    amounts = 50 + 3 * pd.read_csv(pets.path)["weight"] + np.random.default_rng(1).normal(size=300)
+    return Sample(pets.path, [f"{amount:g}" for amount in amounts.round(2)])
 
 
 @pytest.fixture
@@ -40,28 +57,17 @@ def session_for():
 
 @pytest.fixture
 def serve(session_for):
-    """Starts a real server in this process, and returns its address."""
+    """Starts a real server in this process, and returns its address. `serve.stop()` ends all."""
     with ExitStack() as stack:
 
-        def serve(data, **options):
-            server = create_server(session_for(data, **options))
-            listener = stack.enter_context(listen(0))
+        def serve(data, port=0, **options):
+            server = create_server(stack.enter_context(closing(session_for(data, **options))))
+            listener = stack.enter_context(listen(port))
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()
             stack.callback(thread.join)
             stack.callback(setattr, server, "should_exit", True)
             return address(listener)
 
+        serve.stop = stack.close
         yield serve
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=60_000)  # The first fit compiles.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)

@@ -1,17 +1,20 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 from sklearn.neighbors import KNeighborsClassifier
 
-from fewfit.labelling.advice import advise
-from fewfit.labelling.evidence import Outlook
-from fewfit.labelling.scoring import LearningCurve, Point, interval, milestones
+from fewfit.labelling.advice import Score
+from fewfit.labelling.evidence import Outlook, class_outlook
+from fewfit.labelling.scoring import LearningCurve, Point, error_interval, milestones
 
 
-@pytest.mark.parametrize(("right", "total"), [(0, 1), (1, 1), (7, 20), (20, 20), (913, 1000)])
-def test_the_interval_is_wilsons(right, total):
-    expected = binomtest(right, total).proportion_ci(method="wilson")
-    assert interval(right, total) == pytest.approx(tuple(expected), abs=1e-6)
+@pytest.mark.parametrize("draw", ["standard_normal", "laplace", "lognormal"])
+def test_the_interval_of_a_mean_error_holds_it(draw):
+    errors = np.abs(getattr(np.random.default_rng(0), draw)(size=(1000, 30)))
+    low, high = np.transpose([error_interval(some) for some in errors])
+    assert np.mean((low < errors.mean()) & (errors.mean() < high)) > 0.92
+    assert np.median(high / low) < 2.5
 
 
 def test_milestones_thin_out_and_end_on_the_last():
@@ -20,25 +23,41 @@ def test_milestones_thin_out_and_end_on_the_last():
 
 
 @pytest.mark.parametrize(
-    ("accuracies", "checks", "trend"),
+    ("has_amounts", "before", "now", "baseline", "checks", "trend"),
     [
-        ([0.5, 0.6, 0.9], 5, "early"),
-        ([0.5, 0.6, 0.7], 40, "rising"),
-        ([0.5, 0.9, 0.9], 40, "level"),
+        (False, 0.6, 0.9, 0.4, 5, "early"),
+        (False, 0.6, 0.7, 0.4, 40, "rising"),
+        (False, 0.9, 0.9, 0.4, 40, "level"),
+        (False, 1.0, 1.0, 1.0, 40, "baseline"),
+        (True, 100, 90, 200, 40, "rising"),
+        (True, 100, 110, 200, 40, "falling"),
+        (True, 100, 97, 200, 40, "level"),
+        (True, 0, 0, 200, 40, "level"),
+        (True, 300, 210, 200, 40, "baseline"),
     ],
 )
-def test_the_advice_compares_with_half_the_labels(accuracies, checks, trend):
-    curve = [Point(size, a, 0, 1) for size, a in zip([40, 80, 160], accuracies, strict=True)]
-    assert advise(curve, checks, 0.4, Outlook(0.9, 0.4, 0.0)).trend == trend
+def test_the_advice_compares_with_half_the_labels(
+    has_amounts, before, now, baseline, checks, trend
+):
+    curve = [Point(80, before, 0, 1), Point(160, now, 0, 1)]
+    assert Score(has_amounts, checks, curve, curve[0], None, baseline, Outlook(now)).trend == trend
 
 
 @pytest.mark.parametrize(
-    ("baseline", "shift", "trend"),
-    [(0.86, 0.08, "unclear"), (0.86, 0.03, "level"), (0.4, 0.08, "level")],
+    ("now", "shift", "may_take_off"),
+    [([0.9, 0.9], 0.08, True), ([0.9, 0.9], 0.03, False), ([0.9, 0.1], 0.08, False)],
 )
-def test_a_flat_score_near_the_baseline_needs_settled_probabilities(baseline, shift, trend):
-    curve = [Point(size, 0.9, 0, 1) for size in (80, 160)]
-    assert advise(curve, 40, baseline, Outlook(0.9, baseline, 0.0, shift)).trend == trend
+def test_a_flat_score_near_the_baseline_needs_settled_probabilities(now, shift, may_take_off):
+    def checkpoint(first):
+        model, outputs = SimpleNamespace(classes_=np.arange(2)), np.c_[first, 1 - first]
+        return SimpleNamespace(
+            model=model, sample_outputs=outputs, sample_answers=outputs.argmax(1)
+        )
+
+    outlook = class_outlook(
+        checkpoint(np.array(now)), checkpoint(np.array(now) - shift), np.ones(2, bool)
+    )
+    assert outlook.may_take_off == may_take_off
 
 
 def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
@@ -65,4 +84,4 @@ def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
     curve = learning.points({row: y[row] for row in range(100, 200)})
     assert [point.labels for point in curve] == [4, 8, 12, 16, 20]
     for point in curve:
-        assert point.accuracy == fit(examples[: point.labels]).score(X[100:], y[100:])
+        assert point.score == fit(examples[: point.labels]).score(X[100:], y[100:])

@@ -80,6 +80,14 @@ def test_a_bad_request_is_explained_and_stores_nothing(pets, serve):
     assert b"two classes" in call(url, "/download/model").body
 
 
+def test_an_amount_must_be_a_number(pets, serve):
+    url = serve(pets.path, task="regression")
+    for label in "cat", "nan", "1e999", "1_0", "":
+        assert call(url, "/api/answer", {"row": 0, "label": label}).status == 400
+    assert labelled(url) == 0
+    assert b"different amounts" in call(url, "/download/model").body
+
+
 def test_only_the_data_sets_images_are_served(tmp_path, serve):
     folder = tmp_path / "photos"
     folder.mkdir()

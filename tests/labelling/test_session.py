@@ -15,9 +15,10 @@ from fewfit.label_files.store import Answer
 from fewfit.labelling import views
 from fewfit.labelling.actions import ACTIONS
 from fewfit.labelling.downloads import WRITERS
+from fewfit.labelling.history import history
+from fewfit.labelling.insight import insight
 from fewfit.labelling.picker import Picker
 from fewfit.labelling.pool import EncodedPool
-from fewfit.labelling.review import doubtful_cards
 from fewfit.labelling.session import FILE_ANSWER, Tab
 from fewfit.workflow import DataOptions, open_data, with_labels
 
@@ -51,7 +52,7 @@ def test_spot_checks_reach_neither_scored_models_nor_the_learner(pets, session_f
 
     assert session.problem is None
     last = session.trainer.assessment.score.curve[-1]
-    assert (last.labels, last.accuracy) == (32, 1)
+    assert (last.labels, last.score) == (32, 1)
     assert last.low < 0.7
 
 
@@ -62,7 +63,42 @@ def test_the_score_falls_when_spot_checks_contradict_the_model(pets, session_for
             session.answer(TAB, answer.row, "fish", replaces=answer.id)
     session.view(TAB)
     settle(session)
-    assert {point.accuracy for point in session.trainer.assessment.score.curve} == {0}
+    assert {point.score for point in session.trainer.assessment.score.curve} == {0}
+
+
+def test_the_counts_and_the_mean_come_from_spot_checks_that_stand_for_all_rows(
+    pets, prices, session_for, monkeypatch
+):
+    monkeypatch.setattr("fewfit.labelling.pool._SAMPLE_ROWS", 200)
+    whole = pd.read_csv(pets.path)
+    for task, truth in ("classification", pets.truth), ("regression", prices.truth):
+        whole[:200].to_csv(path := pets.path.with_stem(task), index=False)
+        session = session_for(path, task=task)
+        with session.store.writing():
+            for row in range(50):
+                session.store.record(row, truth[row], spot_check=row < 24, tab="", replaces=None)
+        session.close()
+
+        whole.to_csv(path, index=False)
+        settle(session := session_for(path, task=task))
+        shown = insight(session)
+        assert "does not stand for them yet. That takes about 8 more" in shown["score"]["advice"]
+        assert shown["totals"] is None
+        checks = label_next(session, truth, 16).known.checks
+        assert (len(checks), sum(row >= 200 for row in checks)) == (24, 8)
+        settle(session)
+        assert (session.problem, bool(insight(session)["totals"])) == (None, True)
+        for name, _, low, high in session.trainer.assessment.totals:
+            true = np.mean(np.float64(truth)) if task == "regression" else truth.count(name)
+            assert true / 3 < low < true < high < 2 * true
+
+
+def test_outliers_do_not_squeeze_the_map(pets, session_for):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2))).add_prefix("x")
+    frame[:15] *= 300
+    frame.to_csv(pets.path, index=False)
+    low, high = np.quantile(session_for(pets.path).map.sample_places, [0.1, 0.9], axis=0)
+    assert min(high - low) > 0.4
 
 
 def test_copies_are_asked_last_and_count_once_in_the_score(pets, session_for):
@@ -76,14 +112,6 @@ def test_copies_are_asked_last_and_count_once_in_the_score(pets, session_for):
 
     answers = {row: Answer(row, row, "cat", True, "") for row in (0, 30, 60, 1)}
     assert list(session.pool.split(replace(session.known, latest=answers))[1]) == [0, 1]
-
-
-def test_a_review_doubts_a_wrong_label_that_copies_share(pets, session_for):
-    labels = [*pets.truth[:60], None]
-    labels[7] = "owl" if labels[7] != "owl" else "cat"
-    frame = pd.read_csv(pets.path)[:61].assign(label=labels)
-    pd.concat([frame] * 5).to_csv(pets.path, index=False)
-    assert {card["row"] % 61 for card in doubtful_cards(session_for(pets.path))} == {7}
 
 
 def test_answers_go_on_while_selection_and_training_are_stuck(pets, session_for, monkeypatch):
@@ -138,15 +166,9 @@ def test_labels_in_the_data_are_learnt_from_and_not_asked_again(pets, session_fo
     view = label_next(session, pets.truth, 10)
     assert (sorted(a.row for a in view.known.answers), view.queue) == (list(range(290, 300)), {})
     settle(session)
-    assert session.trainer.assessment.score.curve[0][:2] == (290, 1)
+    assert session.trainer.assessment.score.curve[1][:2] == (290, 1)
     with pytest.raises(ValueError, match="in the data itself"):
         session.answer(TAB, 0, "dog")
-
-
-def test_data_with_nothing_to_label_is_refused(pets, session_for):
-    pd.read_csv(pets.path).assign(label=pets.truth).to_csv(pets.path, index=False)
-    with pytest.raises(ValueError, match="--target a new name"):
-        session_for(pets.path)
 
 
 @pytest.mark.parametrize("text", ["x\n1\n2\n", "x,y\n1,2\n1,2\n3,4\n"])
@@ -156,7 +178,7 @@ def test_a_tiny_pool_is_labelled_to_the_end(tmp_path, session_for, text):
     assert label_next(session, "aba", session.pool.n_rows).queue == {}
     settle(session)
     assert session.problem is None
-    assert len(views.assessment(session)["map"]["labelled"]) == session.pool.n_rows
+    assert len(insight(session)["map"]["labelled"]) == session.pool.n_rows
 
 
 def trained(data, *more):
@@ -184,7 +206,7 @@ def test_the_commands_see_the_files_labels_as_renamed_and_corrected(pets, sessio
     assert session.known.counts == {"cat": 2, "dog": 1, "owl": 1}
     data = trained(pets.path)
     assert [data.target.classes[code] for code in data.target.y[:4]] == ["cat", "cat", "dog", "owl"]
-    listed = views.history(session, "all", 9)["answers"]
+    listed = history(session, "all", 9)["answers"]
     assert [(e["row"], e["in_file"]) for e in listed] == [
         (3, False),
         (0, True),
@@ -226,14 +248,6 @@ def test_appended_rows_take_the_class_that_now_has_their_labels_name(pets, sessi
         assert session_for(pets.path).known.in_file[299] == labels[299]
 
 
-@pytest.mark.parametrize("marker", ["NA", "null", "TODO"])
-def test_a_marker_for_no_label_is_named_with_its_cure(pets, session_for, marker):
-    labels = [*pets.truth[:20], *[marker] * 280]
-    pd.read_csv(pets.path).assign(label=labels).to_csv(pets.path, index=False)
-    with pytest.raises(ValueError, match=f"280 have '{marker}'; if that means no label, empty"):
-        session_for(pets.path)
-
-
 def test_labels_follow_pictures_that_are_moved_or_renamed(tmp_path, session_for):
     (folder := tmp_path / "photos" / "sorted").mkdir(parents=True)
     np.save(vectors := tmp_path / "vectors.npy", np.eye(4))
@@ -269,9 +283,10 @@ def test_finding_asks_for_the_class_and_counts_what_is_left(pets, session_for):
     answers = session.known.answers[-18:]
     assert sum(answer.label == "owl" for answer in answers) >= 15  # a few are random probes
     assert not any(answer.spot_check for answer in answers)
-    state = views.state(session, TAB)
+    low, high = session.picker.left(session.known)
     left = pets.truth.count("owl") - session.known.counts["owl"]
-    assert state["left_to_find"] == pytest.approx(left, rel=0.5)
+    assert low <= left <= high
+    assert insight(session)["score"]["tag"] == f"{low} to {high} left"
     assert session_for(pets.path).known.find == "owl"
 
 

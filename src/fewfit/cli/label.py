@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed, data_options
+from fewfit.cli.options import ColumnOptions, Data, FileOptions, Seed, Task, data_options
 from fewfit.cli.terminal import say, working
 from fewfit.common.extras import require_extra
 
@@ -29,6 +29,7 @@ def label(
     accept_changes: Annotated[
         bool, Option("--accept-changes", help="Carry on although DATA has been edited.")
     ] = False,
+    task: Task = None,
     seed: Seed = 0,
     columns: ColumnOptions,
     file: FileOptions,
@@ -36,10 +37,11 @@ def label(
     """Label rows in the browser, with the keyboard.
 
     Each label is saved at once in DATA.labels.sqlite, which the other commands take as LABELS.
-    Run it again to carry on.
+    Run it again to carry on. To type amounts into an empty column, give --task regression.
     """
     require_extra("page", "The page")
     from fewfit.label_files import store_beside
+    from fewfit.label_files.resuming import stored_task
     from fewfit.labelling.lock import ServerLock
     from fewfit.labelling.opening import open_session
     from fewfit.labelling.serving import address, create_server, listen
@@ -56,7 +58,7 @@ def label(
         listener = stack.enter_context(listen(port))
         lock.publish(url := address(listener))
         with working(), _recording_warnings() as notices:
-            opened = open_data(data, data_options(file, columns))
+            opened = open_data(data, data_options(file, columns, task or stored_task(store)))
             session = open_session(opened, store, seed, accept_changes)
         stack.enter_context(closing(session))
         session.notices = notices

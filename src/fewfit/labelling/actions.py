@@ -8,11 +8,14 @@ from starlette.exceptions import HTTPException
 
 from fewfit.common.labels import UNLABELLED
 from fewfit.common.messages import InputError
+from fewfit.labelling.history import past
+from fewfit.labelling.items import shortened
 from fewfit.labelling.session import Session, Tab
 from fewfit.labelling.views import Json
 from fewfit.tables import Labels, tidy_label
+from fewfit.tables.spelling import PLAIN_NUMBER
 
-_LONGEST_CLASS = 200
+_LONGEST_CLASS, _LARGEST_AMOUNT = 200, 1e30
 
 
 class Reply(NamedTuple):
@@ -40,21 +43,10 @@ def checked_row(session: Session, row: Any) -> int:
 
 
 def _answer(session: Session, tab: Tab, body: Json) -> Reply:
-    """`known` says that the label was a class in the tab, so a rename since then applies to it."""
-    row, label = body.get("row"), None if body.get("label") is None else _class(body, "label")
-    if "asked_in" in body and type(row) is int:
-        row = session.row_since(_field(body, "asked_in", str), row)
-        if row is None:
-            raise InputError(f"Row {body['row']:,} has changed, so its answer was not applied.")
-    if label is not None and body.get("known") and label not in session.store.classes:
-        label = session.store.current_name(label)
-    if label and (listed := _as_listed(label, session.store.classes)) != label:
-        raise InputError(
-            f"“{label}” was not saved: a model would take it for the class “{listed}”. "
-            "Choose that, or another name."
-        )
+    read = _amount_label if session.pool.has_amounts else _class_label
+    row, label = _row(session, body), None if body.get("label") is None else read(session, body)
     replaces, check = _field(body, "replaces", int | None), _field(body, "spot_check", bool | None)
-    answer = session.answer(tab, checked_row(session, row), label, replaces, check)
+    answer = session.answer(tab, row, label, replaces, check)
     return Reply(undo={"action": "undo", "id": answer.id})
 
 
@@ -63,14 +55,26 @@ def _undo(session: Session, tab: Tab, body: Json) -> Reply:
         return Reply("There is nothing to undo.")
     if (undone := session.undo(tab, answer_id)) is None:
         return Reply()
-    known, row = session.known, undone.row
-    if row in known.in_file:
-        return Reply(f"Row {row:,} is “{known.in_file[row]}” again.")
-    if earlier := known.latest.get(row):
-        return Reply(
-            f"Row {row:,} is {f'“{earlier.label}”' if earlier.label else 'skipped'} again."
-        )
-    return Reply(f"Took back {f'“{undone.label}”' if undone.label else 'the skip'} on row {row:,}.")
+    known, name = session.known, session.items.name(undone.row)
+    if undone.row in known.in_file or undone.row in known.latest:
+        label = past(known, undone.row)["label"]
+        return Reply(f"{name} is {f'“{label}”' if label else 'skipped'} again.")
+    return Reply(f"{name}: took back {f'“{undone.label}”' if undone.label else 'the skip'}.")
+
+
+def _pass(session: Session, tab: Tab, body: Json) -> Reply:
+    """Leave a doubtful label as it is, and out of later reviews."""
+    row = _row(session, body)
+    with session.changing(tab):
+        session.store.set_passed(row, True)
+    return Reply(undo={"action": "undo-pass", "row": row})
+
+
+def _undo_pass(session: Session, tab: Tab, body: Json) -> Reply:
+    row = _row(session, body)
+    with session.changing(tab):
+        session.store.set_passed(row, False)
+    return Reply()
 
 
 def _add_class(session: Session, tab: Tab, body: Json) -> Reply:
@@ -110,6 +114,8 @@ ACTIONS: dict[str, Action] = {
     "sync": lambda session, tab, body: Reply(),
     "answer": _answer,
     "undo": _undo,
+    "pass": _pass,
+    "undo-pass": _undo_pass,
     "add-class": _add_class,
     "remove-class": _remove_class,
     "rename-class": _rename_class,
@@ -120,6 +126,36 @@ ACTIONS: dict[str, Action] = {
 
 def _is_queued_row(entry: Any) -> bool:
     return isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], bool)
+
+
+def _row(session: Session, body: Json) -> int:
+    """The number now of the row that the request names, which may be from before a restart."""
+    row = body.get("row")
+    if "asked_in" in body and type(row) is int:
+        row = session.row_since(_field(body, "asked_in", str), row)
+        if row is None:
+            raise InputError("An item has changed since it was shown, so its answer was not saved.")
+    return checked_row(session, row)
+
+
+def _amount_label(session: Session, body: Json) -> str:
+    text = _field(body, "label", str)
+    if not (PLAIN_NUMBER.fullmatch(text) and abs(float(text)) < _LARGEST_AMOUNT):
+        raise InputError(f"“{shortened(text)}” was not saved: it is no number, or too large.")
+    return f"{float(text) + 0.0:.15g}"
+
+
+def _class_label(session: Session, body: Json) -> str:
+    """`known` says that the label was a class in the tab, so a rename since then applies to it."""
+    label, classes = _class(body, "label"), session.store.classes
+    if body.get("known") and label not in classes:
+        label = session.store.current_name(label)
+    if (listed := _as_listed(label, classes)) != label:
+        raise InputError(
+            f"“{label}” was not saved: a model would take it for the class “{listed}”. "
+            "Choose that, or another name."
+        )
+    return label
 
 
 def _class(body: Json, field: str) -> str:

@@ -1,70 +1,94 @@
-"""The answer to "Can I stop?"."""
+"""The answer to "Can I stop?", in figures."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewfit.labelling.evidence import Outlook, RareClass, commonest, outlook, rare_class
-from fewfit.labelling.scoring import LearningCurve, Point
+from fewfit.labelling.evidence import Outlook, RareClass, amount_outlook, class_outlook, rare_class
+from fewfit.labelling.scoring import Checks, LearningCurve, Point
 
 FEWEST_CHECKS = 20  # with fewer, the interval is over 30 points wide
-_WORTHWHILE_GAIN = 0.02
-_WORTHWHILE_EXPECTED = 0.015  # less, since people stop at the first dip of a noisy estimate
 
-Trend = Literal["early", "baseline", "falling", "rising", "unclear", "level", "done"]
+Trend = Literal["early", "baseline", "falling", "rising", "expected", "unclear", "level"]
+"""With "rising" the spot checks show a gain, and with "expected" only the model's own outlook."""
 
 
-class Advice(NamedTuple):
-    trend: Trend
-    gain: float = 0.0
-    """On the spot checks, since the model of `since` labels."""
-    since: int = 0
+class Worthwhile(NamedTuple):
+    """The gains from twice the labels that are worth the work."""
+
+    measured: float
+    expected: float
+    """Less, since people stop at the first dip of a noisy estimate."""
+
+
+FOR_CLASSES = Worthwhile(0.02, 0.015)  # in accuracy
+FOR_AMOUNTS = Worthwhile(0.05, 0.03)  # as a share of the error
 
 
 class Score(NamedTuple):
+    has_amounts: bool = False
     checks: int = 0
     curve: Sequence[Point] = ()
-    commonest: str | None = None
+    before: Point | None = None
+    """The point of the last model that had at most half the labels of the newest."""
+    constant: Any = None
+    """The best single answer for all spot checks: the commonest class, or the median amount."""
     baseline: float = 0.0
+    """That answer's score."""
     outlook: Outlook | None = None
+    """None while there is no model, or no row for it to predict."""
     rare: RareClass | None = None
-    advice: Advice = Advice("early")
+
+    @property
+    def worthwhile(self) -> Worthwhile:
+        return FOR_AMOUNTS if self.has_amounts else FOR_CLASSES
+
+    @property
+    def trend(self) -> Trend:
+        if self.checks < FEWEST_CHECKS or self.before is None or self.outlook is None:
+            return "early"
+        now = self.curve[-1].score
+        gain = self.gain(self.before.score, now)
+        if self.gain(self.baseline, now) <= 0:
+            return "baseline"
+        if abs(gain) > self.worthwhile.measured:
+            return "rising" if gain > 0 else "falling"
+        if self.outlook.gain > self.worthwhile.expected:
+            return "expected"
+        return "unclear" if self.outlook.may_take_off else "level"
+
+    def gain(self, before: float, after: float) -> float:
+        if not self.has_amounts:
+            return after - before
+        return (before - after) / before if before else -float(after > 0)
 
 
-def score(curve: LearningCurve, checks: Mapping[int, str], is_open: NDArray[np.bool_]) -> Score:
+def score(curve: LearningCurve, checks: Checks, is_open: NDArray[np.bool_]) -> Score:
     """`is_open` marks the rows of the curve's sample that were not trained on."""
-    name, baseline = commonest(checks)
-    latest, earlier, points = curve.latest, curve.earlier, curve.points(checks)
-    if latest is None or not is_open.any():
-        return Score(len(checks), points, name, baseline)
-    expected, rare = outlook(latest, earlier, is_open), rare_class(latest, checks, is_open)
-    compared = sorted({*points, earlier.point(checks)}) if earlier and checks else points
-    advice = advise(compared, len(checks), baseline, expected)
-    return Score(len(checks), points, name, baseline, expected, rare, advice)
+    latest, earlier = curve.latest, curve.earlier
+    if latest is None:
+        return Score(checks=len(checks))
+    found = Score(latest.has_amounts, len(checks), curve.points(checks))
+    if checks:
+        constant, baseline = (_median if latest.has_amounts else _commonest)(checks)
+        before = earlier.point(checks) if earlier else None
+        found = found._replace(before=before, constant=constant, baseline=baseline)
+    if not is_open.any():
+        return found
+    if latest.has_amounts:
+        return found._replace(outlook=amount_outlook(latest, earlier, is_open))
+    outlook = class_outlook(latest, earlier, is_open)
+    return found._replace(outlook=outlook, rare=rare_class(latest, checks, is_open))
 
 
-def advise(curve: Sequence[Point], checks: int, baseline: float, expected: Outlook) -> Advice:
-    """Compares the newest point with the last that had at most half its labels."""
-    halves = [point for point in curve if 2 * point.labels <= curve[-1].labels]
-    if checks < FEWEST_CHECKS or not halves or expected.gain is None:
-        return Advice("early")
-    now, before = curve[-1], halves[-1]
-    gain = now.accuracy - before.accuracy
-    if now.accuracy <= baseline:
-        return Advice("baseline", gain, before.labels)
-    if gain < -_WORTHWHILE_GAIN:
-        return Advice("falling", gain, before.labels)
-    if gain > _WORTHWHILE_GAIN or expected.gain > _WORTHWHILE_EXPECTED:
-        return Advice("rising", gain, before.labels)
-    return Advice("unclear" if _may_take_off(expected) else "level", gain, before.labels)
+def _commonest(checks: Checks) -> tuple[str, float]:
+    [(name, count)] = Counter(checks.values()).most_common(1)
+    return name, count / len(checks)
 
 
-def _may_take_off(expected: Outlook) -> bool:
-    """Near the baseline, probabilities move for a while before any answer changes.
-
-    So there a flat accuracy counts only once they move by less than half of the error that is left.
-    """
-    error = 1 - expected.accuracy
-    return expected.accuracy - expected.baseline < error and expected.shift > error / 2
+def _median(checks: Checks) -> tuple[float, float]:
+    median = float(np.median(amounts := np.array(list(checks.values()))))
+    return median, float(np.abs(amounts - median).mean())

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Assigner:
     """Assigns a copy of a row that was asked about only once nothing else is left.
 
     `copies` has each row's first copy, `in_file` the rows that need no answer, and `queues` those
-    of before a restart.
+    of before a restart. `owed` are rows that joined the data later and are to be spot checks.
     """
 
     def __init__(
@@ -29,6 +29,7 @@ class Assigner:
         in_file: Indices,
         seed: int,
         queues: Mapping[str, Queue] | None = None,
+        owed: Sequence[int] = (),
     ) -> None:
         self.picks: deque[int] = deque()
         """What the learner has chosen, not yet assigned."""
@@ -38,7 +39,7 @@ class Assigner:
         self._copies_file = np.isin(copies, copies[in_file])
         self._last_seen = dict.fromkeys(self.queues, time.monotonic())
         self._shuffled = np.random.default_rng([seed, 1]).permutation(len(copies))
-        self._drawn = 0
+        self._drawn, self._owed = 0, dict.fromkeys(owed)
 
     def queue(self, tab: str, claimed: Iterable[tuple[int, bool]] = ()) -> Queue:
         """The tab's queue. If it lost that by being idle, the rows it `claimed` that are free."""
@@ -82,13 +83,15 @@ class Assigner:
         asked = set(self._copies[[*answers, *held]].tolist())
 
         def is_new(row: int) -> bool:
-            return self._copies[row] not in asked and not self._copies_file[row]
+            first = self._copies[row]
+            return first not in asked and not self._copies_file[row] and row not in self._owed
 
         while len(queue) < QUEUE_LENGTH:
-            is_due = checks < (len(answers) + len(held) + 1) // SPOT_CHECK_EVERY
+            owed = next(filter(is_free, self._owed), None)
+            is_due = owed is not None or checks < (len(answers) + len(held) + 1) // SPOT_CHECK_EVERY
             follows_check = next(reversed(queue.values()), False)  # arrears are made up gradually
             is_check = is_due and not (is_finding or follows_check)
-            row = None if is_check else next(filter(is_new, self._take_picks()), None)
+            row = owed if is_check else next(filter(is_new, self._take_picks()), None)
             if row is None and (is_check or len(queue) < shortest):
                 row = next(filter(is_new, self._draw(laps=1)), None)
                 if row is None:  # a copy is no evidence of how good the model is

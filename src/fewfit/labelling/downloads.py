@@ -4,19 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePath
 
+import numpy as np
+
 from fewfit.common.messages import InputError
 from fewfit.datasets import Dataset
 from fewfit.labelling.session import Session
-from fewfit.models import AutoClassifier
+from fewfit.models import AutoModel
 from fewfit.storage import save
 from fewfit.tables import write_batch
-from fewfit.workflow import Wanted, write_predictions
+from fewfit.workflow import Wanted, report_fit, write_predictions
 
 
-def _fitted(session: Session, data: Dataset, **settings: str) -> AutoClassifier:
-    if len(data.target.classes) < 2:
-        raise InputError("A model needs labels in at least two classes.")
-    return session.pool.new_model(**settings).fit(data)
+def _model_for(session: Session, data: Dataset, **settings: str) -> AutoModel:
+    pool = session.pool
+    if not pool.can_learn(data):
+        needed = "a few different amounts" if pool.has_amounts else "labels in at least two classes"
+        raise InputError(f"A model needs {needed}.")
+    if settings and pool.has_amounts:
+        raise InputError("The SVM is for classes.")
+    return pool.new_model(**settings)
 
 
 def _stem(session: Session) -> str:
@@ -27,19 +33,29 @@ def _stem(session: Session) -> str:
 
 def _write_model(session: Session, data: Dataset, folder: Path, **settings: str) -> Path:
     path = folder / f"{_stem(session)}{'-svm' if settings else ''}.fewfit"
-    save(_fitted(session, data, **settings), path)
+    save(_model_for(session, data, **settings).fit(data), path)
     return path
 
 
 def _write_predictions(session: Session, data: Dataset, folder: Path) -> Path:
     path, wanted = folder / f"{_stem(session)}-predictions.csv", Wanted(given=data.written_labels())
-    write_predictions(_fitted(session, data), [data.table], path, wanted)
+    write_predictions(_model_for(session, data).fit(data), [data.table], path, wanted)
+    return path
+
+
+def _write_report(session: Session, data: Dataset, folder: Path) -> Path:
+    path = folder / f"{_stem(session)}-report.html"
+    report_fit(_model_for(session, data), data, path)
     return path
 
 
 def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
-    path, labels = folder / f"{_stem(session)}-labels.csv", data.written_labels()
-    write_batch(path, data.table, list(labels), data.target.name, list(labels.values()))
+    path, pool, rows = folder / f"{_stem(session)}-labels.csv", session.pool, data.target.rows
+    labels, known = data.target.written(rows), session.known
+    if pool.has_amounts:  # or else 1.125 would be read as the data would mean it
+        labels = [label.replace(".", pool.decimal) for label in labels]
+    at_random = np.isin(rows, [] if known.n_owed else list(known.checks))
+    write_batch(path, data.table, rows.tolist(), data.target.name, labels, at_random)
     return path
 
 
@@ -47,6 +63,7 @@ WRITERS: dict[str, Callable[[Session, Dataset, Path], Path]] = {
     "model": _write_model,
     "svm": partial(_write_model, method="svm", scoring="balanced_accuracy"),  # as `train` has it
     "predictions": _write_predictions,
+    "report": _write_report,
     "labels": _write_labels,
 }
 """Each writes a file into a folder, from the data with every label."""

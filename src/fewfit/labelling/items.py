@@ -5,11 +5,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
 
+from fewfit.common.arrays import Indices
 from fewfit.embedding import FILE, inside
 from fewfit.embedding.cache import content_key
 from fewfit.label_files import OpenedData
+from fewfit.tables import stored_text
 
 # Every reply holds a tab's next items, so these bound its size. The rest is sent on request.
 _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 120, 20_000
@@ -30,6 +36,20 @@ class Items:
         self._table, self._text, self._folder = opened.dataset.table, opened.text, opened.folder
         self._contents, self.has_images = opened.contents, opened.folder is not None
         self.brief = lru_cache(maxsize=_CACHED_ITEMS)(self._brief)
+        self.other_texts = [name for name in opened.columns.text if name != self._text]
+
+    def name(self, row: int) -> str:
+        """What messages call a row, at the start of a sentence."""
+        return str(self._table.cells[FILE][row]) if self.has_images else f"Row {row:,}"
+
+    def mention(self, text: str, rows: Indices) -> NDArray[np.bool_]:
+        """Which of these rows have the text in a cell, in any case."""
+        found = np.zeros(len(rows), bool)
+        for cells in self._table.cells.columns:
+            if not pa.types.is_floating(cells.type):  # which would be slow to write out
+                has = pc.match_substring(stored_text(cells.take(rows)), text, ignore_case=True)
+                found |= has.fill_null(False).to_numpy()
+        return found
 
     def whole(self, row: int) -> Item:
         """Every cell in full. Of a bare matrix, every value that is stored."""

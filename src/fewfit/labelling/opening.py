@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fewfit.common.messages import InputError
+from fewfit.common.messages import notify
 from fewfit.common.progress import report
-from fewfit.datasets import Dataset
+from fewfit.datasets import Target
 from fewfit.label_files import OpenedData
 from fewfit.label_files.resuming import resume, stored_batch
 from fewfit.labelling.items import Items
@@ -15,14 +15,16 @@ from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.session import Session
 from fewfit.tables.spelling import MISSING
 
+_NEARLY_ALL = 0.9
+
 
 def open_session(
     opened: OpenedData, path: Path, seed: int = 0, accept_changes: bool = False
 ) -> Session:
     dataset = opened.dataset
-    dataset.with_batches([])  # refuses a target column that holds no classes
+    dataset.with_batches([])  # refuses a target column that holds neither classes nor amounts
     if dataset.n_labelled == len(dataset.table):
-        raise InputError(_nothing_to_label(dataset))
+        notify(_fully_labelled(dataset.target))
     report("Encoding", 0)
     pool = EncodedPool(opened, seed)
     with ExitStack() as on_failure:
@@ -35,13 +37,10 @@ def open_session(
     return session
 
 
-def _nothing_to_label(dataset: Dataset) -> str:
-    """Names the value that is likeliest to stand for no label: a usual marker, or the commonest."""
-    counts = dict(zip(dataset.target.classes, np.bincount(dataset.target.y).tolist(), strict=True))
-    markers = [name for name in counts if name.casefold() in MISSING]
-    name = max(markers or counts, key=counts.__getitem__)
-    anew = f" To label all rows anew, give --target a new name and --ignore {dataset.target.name}."
-    return (
-        f"Every row has a value in column {dataset.target.name!r}, and {counts[name]:,} have "
-        f"{name!r}; if that means no label, empty those cells.{'' if markers else anew}"
-    )
+def _fully_labelled(target: Target) -> str:
+    """Names a value that may stand for no label: a usual marker, or that of nearly all rows."""
+    opening = f"Every row has a label in column {target.name!r}, so the page opens in review."
+    for name, count in zip(target.classes, np.bincount(target.strata).tolist(), strict=False):
+        if name.casefold() in MISSING or count > _NEARLY_ALL * len(target.y):
+            return f"{opening} {count:,} have {name!r}; if that means no label, empty those cells."
+    return f"{opening} To label anew, give --target a new name and --ignore {target.name}."

@@ -14,9 +14,10 @@ class Picker:
     """
 
     def __init__(self, pool: EncodedPool) -> None:
-        self.expected: tuple[str, float] | None = None
-        """The class being found, and about how many rows of it the data has in all."""
+        self.serial = 0
+        """Rises whenever `left` may have changed."""
         self._pool = pool
+        self._in_all: dict[str, tuple[int, int]] = {}  # the range for the class being found
         self._learner: ActiveLearner | None = None
         self._basis: KnownLabels | None = None
         self._taught: dict[int, str] = {}
@@ -27,15 +28,29 @@ class Picker:
 
     def pick(self, count: int, known: KnownLabels, waiting: Collection[int]) -> list[int]:
         """Up to `count` rows that were not picked before, and are not `waiting` for an answer."""
+        if not known.n_left:
+            return []
         answers = [a for a in known.answers if known.find is not None or not a.spot_check]
         learner = self._taught_learner(known, dict(examples_of(answers)))
         self._cover(learner, [*waiting, *(a.row for a in answers if a.label is None)])
         count = min(count, self._n_open(known))
         rows: list[int] = learner.query(count).tolist() if count > 0 else []
-        if known.find is not None and (remaining := learner.remaining_) is not None:
-            self.expected = known.find, known.counts[known.find] + remaining
+        if known.find is not None:
+            left, found = learner.remaining_, known.counts[known.find]
+            self._in_all = (
+                {} if left is None else {known.find: (found + left.low, found + left.high)}
+            )
+            self.serial += 1
         self._cover(learner, rows)
         return rows
+
+    def left(self, known: KnownLabels) -> tuple[int, int] | None:
+        """The range of how many rows of the class are still to be found, if that can be told."""
+        name = known.find or ""
+        if (in_all := self._in_all.get(name)) is None or known.counts[name] > in_all[1]:
+            return None
+        low, high = (min(max(end - known.counts[name], 0), known.n_left) for end in in_all)
+        return low, high
 
     def _has_basis(self, known: KnownLabels) -> bool:
         basis = self._basis
@@ -50,14 +65,13 @@ class Picker:
             self._learner = ActiveLearner(
                 self._pool.data,
                 find=known.find,
-                task="classification",
+                task=self._pool.task,
                 random_state=self._pool.seed,
             )
-            rows = known.in_file.rows.tolist()
-            self._learner.teach(rows, [known.in_file[row] for row in rows])
+            self._learner.teach(rows := known.in_file.rows, known.in_file.target.values(rows))
             self._basis, self._taught, self._covered = known, {}, set()
         if news := {row: label for row, label in labels.items() if self._taught.get(row) != label}:
-            self._learner.teach(list(news), list(news.values()))
+            self._learner.teach(list(news), list(map(self._pool.value_of, news.values())))
             self._taught |= news
             self._covered |= news.keys()
         return self._learner

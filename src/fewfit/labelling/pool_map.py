@@ -11,6 +11,7 @@ from fewfit.common.arrays import Matrix
 from fewfit.labelling.pool import EncodedPool
 
 _DENSE_COLUMNS = 2_000  # of sparse features, the busiest: with the sample's rows, 32 MB
+_BULK = 0.9  # of the rows; the others may be outliers
 
 
 class PoolMap:
@@ -19,11 +20,12 @@ class PoolMap:
         scaled = self._scaled(pool.sample)
         self._columns = _busiest_columns(scaled)
         flat = self._dense(scaled)
-        self._centre = flat.mean(axis=0)
-        axes = randomized_svd(flat - self._centre, 2, random_state=pool.seed)[2]
+        axes = randomized_svd(_without_outliers(flat), 2, random_state=pool.seed)[2]
         self._axes = np.vstack([axes, np.zeros_like(axes)])[:2].T  # One feature gives one axis.
         # A few outliers would squeeze all else into a corner; they go on the edge instead.
-        low, high = np.quantile((flat - self._centre) @ self._axes, [0.005, 0.995], axis=0)
+        low, *bulk, high = np.quantile(flat @ self._axes, [0.005, 1 - _BULK, _BULK, 0.995], axis=0)
+        reach = np.where(bulk[1] > bulk[0], (bulk[1] - bulk[0]) / 2, np.inf)
+        low, high = np.maximum(low, bulk[0] - reach), np.minimum(high, bulk[1] + reach)
         self._middle, self._span = (low + high) / 2, np.where(high > low, 1.1 * (high - low), 1)
         self.sample_places = self.place(pool.sample.tolist())
 
@@ -32,7 +34,7 @@ class PoolMap:
         if not rows:
             return []
         flat = self._dense(self._scaled(rows))
-        points = ((flat - self._centre) @ self._axes - self._middle) / self._span + 0.5
+        points = (flat @ self._axes - self._middle) / self._span + 0.5
         return points.clip(0, 1).round(3).tolist()
 
     def _scaled(self, rows: Any) -> Matrix:
@@ -41,6 +43,15 @@ class PoolMap:
     def _dense(self, scaled: Matrix) -> np.ndarray:
         kept = scaled[:, self._columns]
         return np.asarray(kept.toarray() if sparse.issparse(kept) else kept, np.float64)
+
+
+def _without_outliers(flat: np.ndarray) -> np.ndarray:
+    """Centred, with the farthest rows pulled in, so that they do not choose the axes."""
+    offsets = flat - np.median(flat, axis=0)
+    lengths = np.linalg.norm(offsets, axis=1)
+    if limit := np.quantile(lengths, _BULK):
+        offsets *= (limit / np.maximum(lengths, limit))[:, None]
+    return offsets - offsets.mean(axis=0)
 
 
 def _busiest_columns(sample: Matrix) -> np.ndarray:

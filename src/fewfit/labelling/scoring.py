@@ -1,4 +1,4 @@
-"""Accuracy on the spot checks, as the number of training labels grew.
+"""The score on the spot checks, as the number of training labels grew.
 
 A model is kept for each of a few sizes of the training set, and all are scored on all the spot
 checks so far. So the points of the curve differ by their training alone, and a corrected label
@@ -6,11 +6,12 @@ corrects the whole curve.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaincinv
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.labelling.known import Examples
@@ -19,22 +20,29 @@ from fewfit.scores import wilson_interval
 _FITS_A_STEP = 2  # then the newest labels come first again
 _LEAST_GROWTH = 1 / 8  # of the file's labels: a smaller step is not worth a point on the curve
 
+Checks = Mapping[int, Any]
+"""The class or the amount of each spot check."""
 Training = tuple[int, Examples]
 """How many of the file's labels a model learns from, and which of the page's."""
 
 
 class Point(NamedTuple):
     labels: int
-    accuracy: float
+    score: float
+    """The accuracy, or for amounts the mean absolute error."""
     low: float
     high: float
 
 
-@cache
-def interval(right: int, total: int) -> tuple[float, float]:
-    """Wilson's 95% interval of a proportion."""
-    low, high = wilson_interval(right / total, total)
-    return low, high
+def error_interval(errors: Floats) -> list[float]:
+    """The 95% interval of a mean absolute error, as if the errors had a gamma distribution.
+
+    Few errors seldom include the large ones, so they count as at least as spread as exponential.
+    """
+    if not (mean := errors.mean()):
+        return [0.0, 0.0]
+    shape = len(errors) / max(np.var(errors / mean), 1)
+    return (mean * shape / gammaincinv(shape, [0.975, 0.025])).tolist()
 
 
 def milestones(last: int) -> list[int]:
@@ -48,25 +56,41 @@ class Checkpoint:
 
     def __init__(self, model: Any, n_labels: int, curve: "LearningCurve") -> None:
         self.model, self.n_labels, self._curve = model, n_labels, curve
-        self._predicted: dict[int, str] = {}
+        self.has_amounts = not hasattr(model, "classes_")
+        self._predicted: dict[int, Any] = {}
 
     def predict(self, rows: Sequence[int]) -> NDArray[Any]:
         if unseen := [row for row in rows if row not in self._predicted]:
             predicted = self.model.predict(self._curve.features_of(unseen)).tolist()
             self._predicted.update(zip(unseen, predicted, strict=True))
-        return np.array([self._predicted[row] for row in rows], object)
+        return np.array([self._predicted[r] for r in rows], float if self.has_amounts else object)
+
+    def outputs(self, rows: Any) -> Floats:
+        """A column for each class's probability, or one for the amount."""
+        X = self._curve.features_of(rows)
+        return self.model.predict(X)[:, None] if self.has_amounts else self.model.predict_proba(X)
 
     @cached_property
-    def sample_probabilities(self) -> Floats:
-        return self.model.predict_proba(self._curve.features_of(self._curve.sample))
+    def sample_outputs(self) -> Floats:
+        return self.outputs(self._curve.sample)
 
     @cached_property
-    def sample_classes(self) -> NDArray[Any]:
-        return self.model.classes_[self.sample_probabilities.argmax(axis=1)]
+    def sample_answers(self) -> NDArray[Any]:
+        outputs = self.sample_outputs
+        return outputs[:, 0] if self.has_amounts else self.model.classes_[outputs.argmax(axis=1)]
 
-    def point(self, checks: Mapping[int, str]) -> Point:
-        right = int((self.predict(list(checks)) == list(checks.values())).sum())
-        return Point(self.n_labels, right / len(checks), *interval(right, len(checks)))
+    @cached_property
+    def sample_ranges(self) -> tuple[Floats, Floats]:
+        """The ends of each amount's 90% range."""
+        return self.model.predict_interval(self._curve.features_of(self._curve.sample))
+
+    def point(self, checks: Checks) -> Point:
+        predicted, truth = self.predict(list(checks)), list(checks.values())
+        if self.has_amounts:
+            errors = np.abs(predicted - truth)
+            return Point(self.n_labels, float(errors.mean()), *error_interval(errors))
+        accuracy = float(np.mean(predicted == truth))
+        return Point(self.n_labels, accuracy, *wilson_interval(accuracy, len(checks)))
 
 
 class LearningCurve:
@@ -105,10 +129,9 @@ class LearningCurve:
         self.latest, self.earlier = self._checkpoints[latest], self._checkpoints[earlier]
         return len(missing) > _FITS_A_STEP
 
-    def points(self, checks: Mapping[int, str]) -> list[Point]:
-        """From the file's labels on."""
+    def points(self, checks: Checks) -> list[Point]:
         fitted = filter(None, self._checkpoints.values()) if checks else ()
-        return sorted(each.point(checks) for each in fitted if each.n_labels >= self._n_in_file)
+        return sorted(each.point(checks) for each in fitted)
 
     def _trainings(self, examples: Examples) -> list[Training]:
         """In order of size. If the file has over half the labels, the first has part of those."""

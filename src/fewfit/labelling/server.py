@@ -24,14 +24,15 @@ from fewfit.labelling import views
 from fewfit.labelling.actions import ACTIONS, Action, Reply, checked_row, tab_of
 from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.guards import OwnPageOnly
-from fewfit.labelling.review import doubtful_cards
+from fewfit.labelling.history import history
+from fewfit.labelling.insight import insight
 from fewfit.labelling.session import Session
 
 _STATIC = Path(__file__).with_name("static")
 # Windows' registry can give .js a type that browsers refuse to run.
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _MISTAKES = InputError, JSONDecodeError, UnicodeError  # in a request
-_IMAGE_PIXELS, _THUMBNAIL_PIXELS = 1200, 64
+_IMAGE_PIXELS, _THUMBNAIL_PIXELS = 2000, 64
 
 
 def create_app(session: Session) -> Starlette:
@@ -40,7 +41,7 @@ def create_app(session: Session) -> Starlette:
             Route("/", lambda request: FileResponse(_STATIC / "index.html")),
             Route("/static/{name}", _static),
             Route("/api/history", _history),
-            Route("/api/insight", lambda request: JSONResponse(views.assessment(session))),
+            Route("/api/insight", lambda request: JSONResponse(insight(session))),
             Route("/api/items/{row:int}", _item),
             Route("/api/review", _review),
             Route("/api/{action}", _act, methods=["POST"]),
@@ -74,7 +75,8 @@ def _history(request: Request) -> Response:
     only, limit = query.get("only", "all"), query.get("limit", "30")
     if not limit.isdecimal():
         raise InputError(f"The limit must be a count, got {limit!r}.")
-    return JSONResponse(views.history(request.app.state.session, only, int(limit)))
+    session = request.app.state.session
+    return JSONResponse(history(session, only, int(limit), query.get("search", "")))
 
 
 def _item(request: Request) -> Response:
@@ -85,7 +87,7 @@ def _item(request: Request) -> Response:
 
 def _review(request: Request) -> Response:
     with request.app.state.session.until_closed():
-        return JSONResponse({"cards": doubtful_cards(request.app.state.session)})
+        return JSONResponse(views.review(request.app.state.session))
 
 
 def _image(request: Request) -> Response:
@@ -100,7 +102,7 @@ def _image(request: Request) -> Response:
     except OSError:
         raise HTTPException(
             404,
-            f"{session.items.brief(row).summary} has been moved or damaged, or replaced, since "
+            f"{session.items.name(row)} has been moved or damaged, or replaced, since "
             "fewfit started. Put it back and reload this page, or skip it.",
         ) from None
     image.thumbnail((size, size))

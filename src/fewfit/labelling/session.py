@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
 from fewfit.common.labels import MAX_CLASSES
 from fewfit.common.messages import InputError
 from fewfit.label_files.classes import ConflictError, StoredClass
@@ -21,6 +23,7 @@ from fewfit.labelling.known import KnownLabels
 from fewfit.labelling.picker import Picker
 from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.pool_map import PoolMap
+from fewfit.labelling.review import Review
 from fewfit.labelling.trainer import Trainer
 
 FILE_ANSWER = 0
@@ -54,12 +57,14 @@ class Session:
         self.notices: list[str] = []
         """What was said about the data as it was opened."""
         self.map = PoolMap(pool)
-        self.known = KnownLabels.of(store, pool.dataset.target.labels)
-        self.picker = Picker(pool)
+        self.known = KnownLabels.of(store, pool.dataset.target)
+        self.picker, self.review = Picker(pool), Review(pool)
         store.add_classes(self.known.in_file.counts)
         self._lock = threading.Lock()
         self._saved_queues = store.queues()
-        self._assigner = Assigner(pool.copies, self.known.in_file.rows, pool.seed, store.queues())
+        self._assigner = Assigner(
+            pool.copies, self.known.in_file.rows, pool.seed, store.queues(), store.owed_checks
+        )
         self._pick()
         self._picking = Background("Picking rows", self._pick)
         self.trainer = Trainer(pool, lambda: self.known, self._upcoming)
@@ -106,13 +111,14 @@ class Session:
         `spot_check` is how the row was shown. By default it is looked up in the tab's queue.
         """
         with self.changing(tab) as queue:
-            corrects, written = None, self.pool.dataset.target.labels
+            corrects = None
             if row in self.known.in_file:
                 if replaces is None or label is None:
                     raise InputError(
-                        f"Row {row} has its label in the data itself; correct it under Past labels."
+                        f"{self.items.name(row)} has its label in the data itself; correct it "
+                        "under Past labels."
                     )
-                corrects = written.classes[written.codes[row]]
+                (corrects,) = self.pool.dataset.target.written(np.array([row]))
             classes = self.store.classes
             if label is not None and label not in classes and len(classes) >= MAX_CLASSES:
                 raise InputError(f"There can be {MAX_CLASSES:,} classes at most; merge some.")
@@ -133,10 +139,11 @@ class Session:
             if (answer := self.store.logged(answer_id)) is None:
                 return None
             if answer.tab != tab.name or self.store.erase(answer_id) is None:
-                raise ConflictError(f"Row {answer.row:,} has another tab’s answer, which stays.")
+                name = self.items.name(answer.row)
+                raise ConflictError(f"{name} has another tab’s answer, which stays.")
             if answer.row not in self.store.answers:
                 self._assigner.put_back(tab.name, answer)
-            if answer.corrects:
+            if answer.corrects and not self.pool.has_amounts:
                 self.store.add_classes([self.store.current_name(answer.corrects)])
             return answer
 
@@ -149,7 +156,7 @@ class Session:
     def find(self, tab: Tab, name: str | None) -> None:
         """Pick the rows likeliest to be of this class, or with None those that teach most."""
         with self.changing(tab):
-            if name is not None and not self.known.counts[name]:
+            if name is not None and (self.pool.has_amounts or not self.known.counts[name]):
                 raise InputError(f"Label one row “{name}” first, so that there is one to go by.")
             self.store.set_find(name)
             self._assigner.start_over(tab.name)
@@ -182,7 +189,7 @@ class Session:
     def _take_in_changes(self) -> None:
         """Set the threads to whatever has become stale."""
         if self.known.revision != self.store.revision:
-            self.known = KnownLabels.of(self.store, self.pool.dataset.target.labels, self.known)
+            self.known = KnownLabels.of(self.store, self.pool.dataset.target, self.known)
             self.trainer.training.wake()
         if len(self._assigner.picks) < _FEWEST_PICKS and self.picker.can_pick(self.known):
             self._picking.wake()

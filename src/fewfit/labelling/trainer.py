@@ -2,34 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewfit.labelling.advice import Score, score
 from fewfit.labelling.background import Background
+from fewfit.labelling.guessing import Guess, guesses_of
 from fewfit.labelling.known import FileLabels, KnownLabels
 from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.scoring import LearningCurve
-from fewfit.models import AutoClassifier
-
-_REASONS = 3  # columns behind a guess: what one line has room for
+from fewfit.labelling.totals import Total, totals
+from fewfit.models import AutoModel
 
 
 class Assessment(NamedTuple):
     """What the latest round of training found."""
 
     serial: int = 0
-    model: AutoClassifier | None = None
+    revision: int | None = None
+    """Of the labels that it is about."""
+    model: AutoModel | None = None
     score: Score = Score()
-    sample_classes: Sequence[str] = ()
-
-
-class Guess(NamedTuple):
-    label: str
-    probability: float
-    columns: Sequence[str] = ()
-    """Those that speak most for it, the strongest first."""
+    sample_answers: Sequence[Any] = ()
+    totals: Sequence[Total] = ()
 
 
 class Trainer:
@@ -42,23 +38,33 @@ class Trainer:
         self.guesses: dict[int, Guess] = {}
         self._pool, self._known, self._upcoming = pool, known, upcoming
         self._curve: tuple[FileLabels, LearningCurve] | None = None
-        self._guessed_by: AutoClassifier | None = None
+        self._guessed_by: AutoModel | None = None
         self.training = Background("Training", self._train)
         self.guessing = Background("Guessing", self._guess)
 
     def _train(self) -> bool:
         known, pool = self._known(), self._pool
+        found = Assessment(self.assessment.serial + 1, known.revision)
+        examples, checks = pool.split(known)
+        if not (known.n_left or checks):  # nothing to guess, and nothing to score on
+            self.assessment = found
+            return False
         if self._curve is None or self._curve[0] is not known.in_file:
             fit = partial(pool.fit, known.in_file)
             curve = LearningCurve(pool.encoded, pool.sample, fit, len(known.in_file))
             self._curve = known.in_file, curve
-        curve, (examples, checks) = self._curve[1], pool.split(known)
+        curve = self._curve[1]
         has_more = curve.catch_up(examples)
         trained = pool.copies[np.r_[known.in_file.rows, [row for row, _ in examples]].astype(int)]
-        found = score(curve, checks, ~np.isin(pool.copies[pool.sample], trained))
-        model = curve.latest.model if curve.latest else None
-        classes = curve.latest.sample_classes.tolist() if curve.latest else []
-        self.assessment = Assessment(self.assessment.serial + 1, model, found, classes)
+        is_open = ~np.isin(pool.copies[pool.sample], trained)
+        found = found._replace(score=score(curve, checks, is_open))
+        if latest := curve.latest:
+            found = found._replace(
+                model=latest.model,
+                sample_answers=latest.sample_answers.tolist(),
+                totals=totals(pool, known, checks, latest),
+            )
+        self.assessment = found
         self.guessing.wake()
         return has_more
 
@@ -67,16 +73,6 @@ class Trainer:
         current = self.guesses if model is self._guessed_by else {}
         guesses = {row: current[row] for row in upcoming if row in current}
         if model is not None and (rows := [row for row in upcoming if row not in guesses]):
-            guesses.update(zip(rows, self._guesses(model, rows), strict=True))
+            guesses.update(zip(rows, guesses_of(model, self._pool, rows), strict=True))
         self.guesses, self._guessed_by = guesses, model
         return False
-
-    def _guesses(self, model: AutoClassifier, rows: list[int]) -> list[Guess]:
-        X = self._pool.encoded(rows)
-        labels = model.predict(X)  # an SVM's vote is not always its likeliest class
-        probabilities = model.predict_proba(X)[labels[:, None] == model.classes_]
-        columns: list[list[str]] = [[] for _ in rows]
-        if len(self._pool.dataset.inputs.columns) > 1:
-            names = model.explain(X, _REASONS).filter(like="column_").to_numpy()
-            columns = [list(filter(None, own)) for own in names]
-        return list(map(Guess, labels.tolist(), probabilities.tolist(), columns))

@@ -1,5 +1,6 @@
 // Joins the parts. The page holds a few items ahead, so a key shows the next before the server replies.
 
+import { hasAmounts, useAmounts } from "./amounts.js";
 import { Changes } from "./changes.js";
 import { Chooser } from "./chooser.js";
 import { named, withUnsaved } from "./classes.js";
@@ -11,6 +12,7 @@ import { offerDownloads } from "./downloads.js";
 import { offerFinding, showFinding } from "./find.js";
 import { showHeader } from "./header.js";
 import { History } from "./history.js";
+import { enlarge, isEnlarged } from "./item.js";
 import { Link, claimTab, follower, pause } from "./link.js";
 import { pointAt, showMap } from "./map.js";
 import { pictureProblem, preload } from "./pictures.js";
@@ -19,38 +21,36 @@ import { showScore } from "./score.js";
 import { Stage } from "./stage.js";
 
 const POLL_MS = { busy: 400, idle: 2000 };
-const TOO_SOON = "That came before this item could be seen, and gave no answer. To type a name that begins with a digit, press / first.";
+const TOO_SOON = "That came before this item could be seen, and gave no answer.";
 
 const link = new Link(await claimTab(), draw);
 const changes = new Changes(link);
-const corrections = new Corrections(draw);
+const corrections = new Corrections(() => link.sync(), draw);
 const stage = new Stage(answer);
 const chooser = new Chooser(answer);
 const history = new History(correct);
-let assessment = null;
-const followAssessment = follower((latest) => {
-  assessment = latest;
-  showMap(latest.map);
-  showScore(latest.score, link.state);
+let insight = null;
+const followInsight = follower((latest) => {
+  insight = latest;
+  showMap(insight.map, insight.bands);
+  showScore(insight.score);
+  showCounts(link.state, insight, classActions);
 });
 
-/** Label the card on screen, or with null skip it, if `what` had been seen when the gesture began. */
+/** Label the card on screen, or with null leave it as it is, if `what` had been seen when the gesture began. */
 function answer(label, began = performance.now(), what = "item") {
   const { card } = stage;
   if (!card) return;
   if (!stage.wasSeen(what, began)) return toast(TOO_SOON);
   if (label !== null && pictureProblem(card.item)) return toast("A picture that cannot be shown takes no label; skip it.");
   const known = Boolean(named(link.state.classes, label));
-  changes.make({ action: "answer", row: card.row, label, known, spot_check: card.spot_check, replaces: card.past?.id }, card);
+  if (card.doubtful && [null, card.past.label].includes(label)) {
+    changes.make({ action: "pass", row: card.row }, card);
+  } else if (label !== null || !card.past) {
+    changes.make({ action: "answer", row: card.row, label, known, spot_check: card.spot_check, replaces: card.past?.id }, card);
+  }
   if (card.past) corrections.next();
   chooser.type("");
-  draw(true);
-}
-
-/** A past label is left as it is. */
-function skip() {
-  if (!stage.card?.past) return answer(null);
-  corrections.next();
   draw(true);
 }
 
@@ -63,7 +63,7 @@ function undo() {
 }
 
 function cancel() {
-  if (!chooser.query) corrections.close();
+  if (!chooser.query && !$("downloads").open) isEnlarged() ? enlarge(false) : corrections.close();
   $("downloads").open = false;
   chooser.type("");
   draw(true);
@@ -77,7 +77,7 @@ function changeClass(request) {
 }
 
 const classActions = {
-  rename: (name) => askNewName(link.state.classes, name, (to) => changeClass({ action: "rename-class", name, to })),
+  rename: (chosen) => link.state?.classes.length && askNewName(link.state.classes, chosen, (name, to) => changeClass({ action: "rename-class", name, to })),
   remove: (name) => changeClass({ action: "remove-class", name }),
 };
 
@@ -87,7 +87,7 @@ function correct(past) {
 }
 
 function review() {
-  corrections.review(link.sync());
+  corrections.review();
   lookAtStage();
 }
 
@@ -107,7 +107,8 @@ function draw(byUser = false) {
   showHeader(link, changes.pending.length);
   const state = link.state;
   if (!state) return;
-  const [queue, classes] = [changes.queue, withUnsaved(state, changes.labels)];
+  useAmounts(state.amounts);
+  const [queue, classes] = [changes.queue, hasAmounts() ? [] : withUnsaved(state, changes.labels)];
   const card = corrections.isOpen ? corrections.cards[0] : queue[0];
   preload([...corrections.cards.slice(0, 2), ...queue].map(({ item }) => item), draw);
   stage.show(card, idleMessage(), classes, byUser);
@@ -115,20 +116,28 @@ function draw(byUser = false) {
   pointAt(card?.place);
 
   $("undo").disabled = !changes.canUndo;
-  Object.assign($("skip"), { disabled: !card, hidden: corrections.isOpen && !card?.turn });
-  $("skip").firstChild.textContent = card?.turn ? "Next" : "Skip";
+  Object.assign($("skip"), { disabled: !card, hidden: corrections.isOpen && !card?.doubtful });
+  $("skip").firstChild.textContent = card?.doubtful ? "Keep" : "Skip";
   $("cancel").hidden = !corrections.isOpen;
   $("find").hidden = corrections.isOpen || !state.classes.length || !state.left;
-  $("review").disabled = state.classes.filter(({ count }) => count).length < 2;
+  $("review").disabled = !state.can_review;
+  $("svm").hidden = hasAmounts();
 
   showFinding(state);
-  showCounts(state, classActions);
+  showCounts(state, insight, classActions);
   history.show(state, card?.past?.row);
-  if (assessment) showScore(assessment.score, state);
-  followAssessment(`api/insight?revision=${state.revision}-${state.model}`);
+  followInsight(`api/insight?revision=${state.revision}-${state.model}`);
 }
 
-listen(chooser, { answer, skip, undo, cancel, acceptGuess: () => stage.guess && answer(stage.guess.label, undefined, "guess") });
+listen(chooser, {
+  answer,
+  undo,
+  cancel,
+  skip: () => answer(null),
+  acceptGuess: () => stage.guess && answer(stage.guess.label, undefined, "guess"),
+  rename: () => classActions.rename(),
+  enlarge: () => enlarge(!isEnlarged()),
+});
 offerDownloads(() => link.sync());
 offerFinding((name) => link.send(() => ({ action: "find", name })));
 $("review").onclick = review;
@@ -136,7 +145,9 @@ addEventListener("beforeunload", (event) => !link.isReloading && changes.pending
 // A tab in the background is seldom let run, so its rows may have gone to another.
 document.addEventListener("visibilitychange", () => document.hidden || link.sync());
 
+await link.sync();
+if (link.state?.can_review && link.state.in_file === link.state.rows) review();
 for (;;) {
-  await link.sync();
   await pause(link.state?.busy ? POLL_MS.busy : POLL_MS.idle);
+  await link.sync();
 }

@@ -4,13 +4,16 @@ import { toast } from "./dom.js";
 import { getJson } from "./link.js";
 
 export class Corrections {
-  /** Cards, the open one first. Each has the label in question as `past`. */
+  /** Cards, the open one first. Each has the label in question as `past`, and in a review the number still `doubtful`. */
   cards = [];
   /** What to show while the cards are on their way. */
   loading = null;
+  #saved;
   #onChange;
 
-  constructor(onChange) {
+  /** `saved()` resolves once every answer given so far is in the store. */
+  constructor(saved, onChange) {
+    this.#saved = saved;
     this.#onChange = onChange;
   }
 
@@ -25,25 +28,24 @@ export class Corrections {
     });
   }
 
-  /** `saved` resolves once every answer given so far is in the store. */
-  review(saved) {
+  review() {
     return this.#load("Checking each label against a model that did not see it…", async () => {
-      await saved;
+      await this.#saved();
       const cards = (await getJson("api/review"))?.cards;
-      if (cards?.length === 0) toast("No label looks doubtful.");
-      return cards?.map((card, index) => ({ ...card, turn: `${index + 1} of ${cards.length}` }));
+      if (cards?.length === 0) toast("No label is left that looks doubtful.");
+      return cards;
     });
   }
 
+  /** A review goes on until the server has no card left. */
   next() {
-    const { turn } = this.cards.shift();
-    if (turn && !this.cards.length) toast("That was the last doubtful label.");
+    if (this.cards.shift().doubtful && !this.cards.length) this.review();
   }
 
   /** Show a card again whose correction was undone. */
   reopen(card) {
     this.loading = null;
-    this.cards = [card, ...this.cards.filter(({ turn }) => turn && card.turn)];
+    this.cards = [card, ...this.cards.filter(({ doubtful }) => doubtful && card.doubtful)];
   }
 
   close() {

@@ -14,7 +14,7 @@ export const clipped = (text, className = "") => el("span", { className: `clip $
 export const dot = (colour) => el("span", { className: "dot", vars: colour ? { colour } : {} });
 export const key = (name) => el("kbd", {}, name);
 export const number = (value) => value.toLocaleString("en");
-export const percent = (share) => `${Math.round(100 * share)}%`;
+export const percent = (share) => `${Math.min(Math.round(100 * share), share < 1 ? 99 : 100)}%`;
 
 const drawn = new WeakMap();
 

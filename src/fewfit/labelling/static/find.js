@@ -1,6 +1,6 @@
 // The choice between picks that teach the model and picks that find one class.
 
-import { $, redraw } from "./dom.js";
+import { $, el, redraw } from "./dom.js";
 
 export function offerFinding(onChoose) {
   $("find").onchange = ({ target }) => {
@@ -10,6 +10,8 @@ export function offerFinding(onChoose) {
 }
 
 export function showFinding({ classes, find }) {
-  const options = [["Pick rows to learn from", ""], ...classes.map(({ name }) => [`Find “${name}”`, name])];
-  redraw($("find"), [options, find], () => options.map(([text, value]) => new Option(text, value, false, value === (find ?? ""))));
+  // It takes one row of a class to find others.
+  const options = classes.map(({ name, count }) => ({ text: `Find “${name}”`, value: name, disabled: !count }));
+  redraw($("find"), options, () => [new Option("Pick rows to learn from", ""), ...options.map((each) => el("option", each))]);
+  if (document.activeElement !== $("find")) $("find").value = find ?? "";
 }

@@ -1,5 +1,6 @@
 // The list of past labels: the page's, newest first, and then the file's. Choosing one opens it.
 
+import { hasAmounts, written } from "./amounts.js";
 import { colourOf, named } from "./classes.js";
 import { $, clipped, dot, el, number, redraw, span } from "./dom.js";
 import { follower } from "./link.js";
@@ -24,6 +25,10 @@ export class History {
       $("filter").blur();
       this.#fetch(PAGE);
     };
+    $("lookup").oninput = () => this.#fetch(PAGE);
+    $("lookup").onkeydown = ({ key, target, isComposing }) => {
+      if (!isComposing && ["Enter", "Escape"].includes(key)) target.blur();
+    };
   }
 
   show(state, openRow) {
@@ -36,7 +41,7 @@ export class History {
 
   #fetch(limit) {
     this.#limit = limit;
-    const query = new URLSearchParams({ limit, only: $("filter").value, revision: this.#state.revision });
+    const query = new URLSearchParams({ limit, only: $("filter").value, search: $("lookup").value, revision: this.#state.revision });
     this.#follow(`api/history?${query}`);
   }
 
@@ -53,15 +58,16 @@ export class History {
       el(
         "button",
         { className: answer.row === this.#openRow ? "chosen" : "", onclick: () => this.#onOpen(answer) },
-        answer.thumbnail && el("img", { src: answer.thumbnail, alt: "", loading: "lazy" }),
+        answer.thumbnail ? el("img", { src: answer.thumbnail, alt: "", loading: "lazy" }) : span("row", number(answer.row)),
         clipped(answer.summary, "summary"),
         answer.in_file && span("tag", "file"),
-        dot(colourOf(named(classes, answer.label))),
-        clipped(answer.label ?? "Skipped", answer.label === null ? "label note" : "label"),
+        !hasAmounts() && dot(colourOf(named(classes, answer.label))),
+        answer.label === null ? clipped("Skipped", "label note") : clipped(written(answer.label), "label"),
       );
-    const none = () => [el("li", { className: "empty" }, "Labels appear here. Click one to correct it.")];
+    const isNarrowed = $("lookup").value || $("filter").value !== "all";
+    const none = [el("li", { className: "empty" }, isNarrowed ? "No past label matches." : "Labels appear here. Click one to correct it.")];
     const looks = classes.map(({ name, colour }) => [name, colour]);
-    redraw($("history"), [answers, looks, this.#openRow], () => (total ? answers.map((a) => el("li", {}, entry(a))) : none()));
+    redraw($("history"), [answers, looks, this.#openRow, Boolean(isNarrowed)], () => (total ? answers.map((a) => el("li", {}, entry(a))) : none));
     $("more").hidden = answers.length >= total;
   }
 }

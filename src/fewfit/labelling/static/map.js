@@ -1,19 +1,23 @@
 // The pool in two dimensions. Faint points take the colour of the model's guess.
 
+import { bandColour } from "./amounts.js";
 import { colourOf } from "./classes.js";
 import { $ } from "./dom.js";
 
 const PADDING = 10;
 
-let points = { sample: [], labelled: [], colours: [] };
+let points = { sample: [], labelled: [] };
+let colours = [];
 let here = null;
 let queued = false;
 
 new ResizeObserver(schedule).observe($("map"));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", schedule);
 
-export function showMap(map) {
+/** `bands` are those of amounts, or null. */
+export function showMap(map, bands) {
   points = map;
+  colours = bands?.map((_, index) => bandColour(index, bands.length)) ?? map.colours.map((colour) => colourOf({ colour }));
   schedule();
 }
 
@@ -42,7 +46,7 @@ function draw() {
   };
   const disc = (point, radius) => {
     circle(point, radius);
-    pen.fillStyle = colourOf({ colour: points.colours[point[2]] }) ?? "#8890a4";
+    pen.fillStyle = colours[point[2]] ?? "#8890a4";
     pen.fill();
   };
 

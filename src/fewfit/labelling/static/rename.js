@@ -7,27 +7,31 @@ $("rename-cancel").onclick = () => $("rename").close();
 // Closing gives the focus back to the class's button, where Enter would open the dialog again.
 $("rename").onclose = () => document.activeElement.blur();
 
-/** `onRename` gets the new name, if the user gives one. */
-export function askNewName(classes, old, onRename) {
-  const input = $("new-name");
+/** With no `chosen` class, the user first chooses one. `onRename` gets the old name and the new. */
+export function askNewName(classes, chosen, onRename) {
+  const [old, input] = [$("old-name"), $("new-name")];
   const typed = () => input.value.trim().normalize();
-  const others = classes.filter(({ name }) => name !== old);
-  $("rename-title").textContent = `Rename “${old}”`;
-  $("other-names").replaceChildren(...others.map(({ name }) => new Option(name)));
-  input.value = old;
+  const others = () => classes.filter(({ name }) => name !== old.value);
+  old.replaceChildren(...classes.map(({ name }) => new Option(name, name, false, name === chosen)));
+  old.onchange = () => {
+    $("other-names").replaceChildren(...others().map(({ name }) => new Option(name)));
+    input.value = old.value;
+    input.oninput();
+  };
   input.oninput = () => {
-    const isMerge = named(others, typed());
-    Object.assign($("rename-submit"), { textContent: isMerge ? "Merge" : "Rename", disabled: !typed() || typed() === old });
+    const isMerge = named(others(), typed());
+    Object.assign($("rename-submit"), { textContent: isMerge ? "Merge" : "Rename", disabled: !typed() || typed() === old.value });
     $("rename-effect").textContent = isMerge
-      ? `Its labels (${number(named(classes, old).count)}) become “${typed()}”. You can undo this.`
+      ? `Its labels (${number(named(classes, old.value).count)}) become “${typed()}”. You can undo this.`
       : "Give it the name of another class to merge the two.";
   };
-  input.oninput();
+  input.onfocus = () => input.select();
   input.form.onsubmit = (event) => {
     event.preventDefault();
     $("rename").close();
-    onRename(typed());
+    onRename(old.value, typed());
   };
+  old.onchange();
   $("rename").showModal();
-  input.select();
+  (chosen ? input : old).focus();
 }

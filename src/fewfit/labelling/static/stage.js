@@ -1,5 +1,6 @@
 // The item that is being asked about, with the model's guess and the columns behind it.
 
+import { hasAmounts, written } from "./amounts.js";
 import { colourOf, named } from "./classes.js";
 import { $, clipped, dot, el, key, number, percent, redraw, span } from "./dom.js";
 import { markFields, showItem } from "./item.js";
@@ -9,7 +10,7 @@ import { isLoading, pictureProblem } from "./pictures.js";
 const SEEING_MS = { item: 200, guess: 400, unasked: 600 };
 const TAGS = {
   check: ["Spot check", "Drawn at random, to score the model on"],
-  correcting: ["Correcting", "Choose another class, or press Esc"],
+  correcting: ["Correcting", "Give another label, or press Esc"],
   review: ["Doubtful", "A model that did not see this label expected another"],
 };
 
@@ -42,14 +43,15 @@ export class Stage {
     if (isAnother) this.#isUnasked = Boolean(this.card) && !byUser;
     if (isAnother || this.#wasLoading) this.#shownAt = performance.now();
     this.#wasLoading = isLoading(card?.item);
-    if (isAnother || !named(classes, this.guess?.label)) this.guess = card?.guess;
-    if (pictureProblem(card?.item) || !named(classes, this.guess?.label)) this.guess = null;
+    const isValid = (guess) => guess && (hasAmounts() || named(classes, guess.label));
+    if (isAnother || !isValid(this.guess)) this.guess = card?.guess;
+    if (pictureProblem(card?.item) || !isValid(this.guess)) this.guess = null;
     this.card = card;
 
-    const kind = card?.turn ? "review" : card?.past ? "correcting" : card?.spot_check ? "check" : null;
+    const kind = card?.doubtful ? "review" : card?.past ? "correcting" : card?.spot_check ? "check" : null;
     const [tag, title] = TAGS[kind] ?? ["", ""];
-    $("row").textContent = card ? `Row ${number(card.row)}` : idle.title;
-    Object.assign($("why"), { textContent: card?.turn ? `${tag}: ${card.turn}` : tag, title, className: `tag ${kind}`, hidden: !kind });
+    $("row").textContent = $("row").title = card?.name ?? idle.title;
+    Object.assign($("why"), { textContent: card?.doubtful ? `${tag}: ${number(card.doubtful)} left` : tag, title, className: `tag ${kind}`, hidden: !kind });
     showItem(card, idle.text);
     const [guess, entry] = [this.guess, named(classes, this.guess?.label)];
     redraw($("guess"), [kind, card?.past, guess, entry?.colour], () => [...this.#context(card), ...(guess ? this.#guessView(guess, entry) : [])]);
@@ -60,12 +62,12 @@ export class Stage {
     if (!card?.past) return card?.spot_check ? ["No guess, so that it cannot sway the score."] : [];
     const { label, in_file: inFile } = card.past;
     if (label === null) return ["You skipped this."];
-    if (!card.turn) return [clipped(inFile ? `The file has “${label}”.` : `You labelled this “${label}”.`)];
-    return [el("button", { className: "button", id: "keep", onclick: () => this.#onChoose(label) }, clipped(`Keep ${inFile ? "the file’s " : ""}“${label}”`))];
+    return [clipped(`${inFile ? "The file has" : "You labelled this"} “${written(label)}”.`, "had")];
   }
 
-  #guessView({ label, probability }, entry) {
-    const parts = [dot(colourOf(entry)), clipped(label), span("note", percent(probability)), key("Enter")];
+  #guessView({ label, probability, range }, entry) {
+    const note = range ? `likely ${range.map(written).join(" to ")}` : percent(probability);
+    const parts = [entry && dot(colourOf(entry)), clipped(written(label)), span("note", note), key("Enter")];
     return [span("lead", "Model’s guess"), el("button", { className: "button chosen", onclick: () => this.#onChoose(label) }, ...parts)];
   }
 
