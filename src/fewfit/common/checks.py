@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewfit.common.messages import InputError
 
@@ -25,6 +25,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 def check_count(name: str, value: Any, least: int = 1) -> None:
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number, at least {least}, got {value!r}.")
+
+
+def check_fitted(estimator: Any, attribute: str) -> None:
+    """scikit-learn's check, without the time that it spends on the tags of a fitted estimator."""
+    if not hasattr(estimator, attribute):
+        check_is_fitted(estimator, attribute)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @property
     def is_identity(self) -> bool:
-        return not self.offset_.any() and bool(np.all(self.scale_ == 1))
+        return not (np.count_nonzero(self.offset_) or np.count_nonzero(self.scale_ != 1))
 
     def fit(self, X: Any, y: Any = None, blocks: Any = None) -> Self:
         """Measure the columns. Only the sampled rows are read.

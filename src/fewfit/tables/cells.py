@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 # Arrow spells a float from here on with an exponent. Whole ones are exact up to the second.
 _LONG_DIGITS, _EXACT = 1e10, 2.0**53
+_FEW_CELLS = 16
 _SPELLED = ["string", "large_string", "floating", "integer", "boolean", "decimal", "null"]
 _SPELLED += ["date", "time", "timestamp", "duration", "dictionary"]
 
@@ -23,6 +25,8 @@ def is_opaque(cells: pa.ChunkedArray) -> bool:
 def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """The same cells, in a type that Arrow's functions take."""
     kind = cells.type
+    if pa.types.is_primitive(kind) or is_text(cells):
+        return cells
     if isinstance(kind, pa.FixedShapeTensorType | pa.ExtensionType):  # the latter from pandas
         return pa.chunked_array([chunk.storage for chunk in cells.chunks], kind.storage_type)
     if pa.types.is_run_end_encoded(kind):
@@ -73,3 +77,11 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, Any]:
     """The different texts of a column (an empty cell is ""), and each row's position in them."""
     coded = as_text(cells).fill_null("").dictionary_encode().combine_chunks()
     return coded.dictionary, coded.indices.to_numpy()
+
+
+def listed(cells: pa.ChunkedArray) -> tuple[list[str], Any]:
+    """`distinct` with a list of texts. So few cells that merging would not pay stay as they are."""
+    if len(cells) <= _FEW_CELLS:
+        return [text or "" for text in as_text(cells).to_pylist()], np.arange(len(cells))
+    texts, positions = distinct(cells)
+    return texts.to_pylist(), positions

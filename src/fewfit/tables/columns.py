@@ -2,7 +2,8 @@
 
 import math
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from pandas.errors import OutOfBoundsDatetime
 
 from fewfit.common.messages import InputError, notify
-from fewfit.tables.cells import as_text, distinct
+from fewfit.tables.cells import as_text, listed
 from fewfit.tables.dates import CALENDAR, read_dates
 from fewfit.tables.numbers import WILD, read_numbers
 from fewfit.tables.spelling import MISSING, Reading, Style, canonical, folded, read_booleans
@@ -78,6 +79,13 @@ class Column:
     limits: list[float] = field(default_factory=list)  # the least and the greatest value
     unseen_share: float = 0.0  # of new rows, those expected to have an unknown category
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @cached_property
+    def n_features(self) -> int:
+        return len(self.features)
+
     @property
     def features(self) -> list[str]:
         """The name of each feature."""
@@ -121,8 +129,8 @@ class Column:
         Cells unlike those of training are announced.
         """
         if self.kind == "category":
-            texts, positions = distinct(table.cells[name])
-            codes = self.codes([category_of(text) for text in texts.to_pylist()])[positions]
+            texts, positions = listed(table.cells[name])
+            codes = self.codes(list(map(category_of, texts)))[positions]
             self._report_unseen(table, name, codes)
             return codes
         if self.kind == "vector":
@@ -140,11 +148,11 @@ class Column:
 
     def read(self, cells: pa.ChunkedArray, spelling: Spelling, is_new: bool) -> Reading:
         """Cells as values of this kind: new ones in the style of training, others in their own."""
-        style = Style(*(getattr(self, part) for part in Style._fields)) if is_new else None
+        style = self._style if is_new else None
         if self.kind == "date":
             return read_dates(cells, spelling, style, self.had_odd_cells)
         if self.kind == "number":
-            return read_numbers(cells, spelling, style, max(map(abs, self.limits), default=np.inf))
+            return read_numbers(cells, spelling, style, self._largest)
         return read_booleans(cells)
 
     def compact(self, reading: Reading) -> Any:
@@ -162,37 +170,52 @@ class Column:
 
         A number that is not there as written matches an equal one, as 7.0 matches 007.
         """
-        exact = {key: code for code, key in enumerate(self._known)}
-        equal: dict[str, int] = {}
-        if not all(key in exact for key in keys):
-            equal = {canonical(key): code for key, code in reversed(exact.items())}
-        found = [exact[key] if key in exact else equal.get(canonical(key), -1) for key in keys]
+        exact = self._codes
+        found = [exact[k] if k in exact else self._equal_codes.get(canonical(k), -1) for k in keys]
         return np.array(found, np.int32 if self.counts else np.int16)
 
     def write(self, parsed: Any, out: Any) -> None:
         """Fill `out`, zeros with one row a feature, from a slice of what `parse` gave."""
         if self.kind == "category":
-            rows = np.flatnonzero((parsed >= 0) & (parsed < len(self.categories)))
+            rows = ((parsed >= 0) & (parsed < len(self.categories))).nonzero()[0]
             out[parsed[rows], rows] = 1
             if self.counts:
-                out[-1] = np.log([*(self.counts.get(key, 1) for key in self._known), 1])[parsed]
+                out[-1] = self._log_counts[parsed]
         elif self.kind == "vector":
             out[:] = parsed.T
         else:
             if self.calendar:
                 parsed, out[-len(self.calendar) :] = parsed[:, 0], parsed[:, 1:].T
             out[0] = parsed
-            if (missing := np.isnan(parsed)).any():
+            if np.count_nonzero(missing := np.isnan(parsed)):
                 out[0, missing] = (self.fill - self.offset) / self.scale
                 out[1 : 1 + self.marks_missing] = missing
 
-    @property
-    def _known(self) -> list[str]:
-        return list(dict.fromkeys([*self.categories, *self.counts]))
+    # What follows from the fields is kept, since finding it costs more than encoding one record.
+
+    @cached_property
+    def _style(self) -> Style:
+        return Style(*(getattr(self, part) for part in Style._fields))
+
+    @cached_property
+    def _largest(self) -> float:
+        return max(map(abs, self.limits), default=np.inf)
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {key: at for at, key in enumerate(dict.fromkeys([*self.categories, *self.counts]))}
+
+    @cached_property
+    def _equal_codes(self) -> dict[str, int]:
+        return {canonical(key): code for key, code in reversed(self._codes.items())}
+
+    @cached_property
+    def _log_counts(self) -> Any:
+        return np.log([*(self.counts.get(key, 1) for key in self._codes), 1])
 
     def _report_unseen(self, table: Table, name: str, codes: Any) -> None:
         """Announce unknown categories in a tenth of the rows, beyond twice the expected share."""
-        unseen = np.flatnonzero(codes < 0)
+        unseen = (codes < 0).nonzero()[0]
         if len(unseen) > (0.1 + 2 * self.unseen_share) * len(codes):
             notify(
                 f"In {len(unseen) / len(codes):.0%} of the rows, column {name!r} of {table.name} "
@@ -238,10 +261,9 @@ def read_cells(table: Table, name: str, kind: str, trained: Column | None = None
     except (InputError, pa.ArrowInvalid, OutOfBoundsDatetime) as error:
         raise InputError(f"In column {name!r} of {table.name}, {error}") from None
     values = reading.values
-    largest = float(max(np.fmax.reduce(values), -np.fmin.reduce(values))) if len(values) else 0.0
     scale = scale_of(values) if trained is None else trained.scale
-    if largest > (limit := min(LARGEST * scale, sys.float_info.max)):
-        huge = np.abs(values) > np.float64(limit)
+    huge = np.abs(values) > np.float64(min(LARGEST * scale, sys.float_info.max))
+    if np.count_nonzero(huge):
         unread = np.union1d(reading.unread, np.flatnonzero(huge))
         values = np.where(huge, np.nan, values)
         return reading._replace(values=values, unread=unread, n_huge=int(huge.sum()))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
+from fewfit.common.checks import check_fitted
 from fewfit.common.messages import InputError, collecting_notices, listing, notify, parameter
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.tables.columns import Column
@@ -83,17 +84,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The features, one row for each row of X."""
-        check_is_fitted(self)
+        check_fitted(self, "columns_")
         table = self._with_foreign_mark(self._with_absent_keys(as_table(X)))
         names = table.needed([column.name for column in self._used])
-        with workers(-1 if len(table) > _BLOCK_ROWS else 1) as threads:
+        with workers(-1 if len(table) > _BLOCK_ROWS else None) as threads:
             pairs = zip(self._used, names, strict=True)
             parsed = _by_column(threads, lambda pair: pair[0].parse(table, pair[1]), pairs)
             return self._features(parsed, len(table), threads)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Names such as `age`, `age is missing` and `city=paris`."""
-        check_is_fitted(self)
+        check_fitted(self, "columns_")
         return np.array([name for column in self._used for name in column.features], object)
 
     @property
@@ -126,7 +127,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _features(self, parsed: list[Any], n_rows: int, threads: ThreadPool) -> Any:
         """Columns side by side, transposed a block at a time so that it happens in cache."""
         columns = self._used
-        edges = np.cumsum([0, *(len(column.features) for column in columns)]).tolist()
+        edges = [0, *accumulate(column.n_features for column in columns)]
         X = np.empty((n_rows, edges[-1]), np.float32)
 
         def fill(start: int, stop: int) -> None:
@@ -145,6 +146,9 @@ def _by_column(
     threads: ThreadPool, work: Callable[[Any], Any], columns: Iterable[Any]
 ) -> list[Any]:
     """`work` for each column, with its notices given in the columns' order, by this thread."""
+
+    if threads.size == 1:
+        return list(map(work, columns))
 
     def quietly(column: Any) -> tuple[Any, list[str]]:
         with collecting_notices() as notices:

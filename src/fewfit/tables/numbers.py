@@ -75,11 +75,14 @@ def read_numbers(
     A decimal mark that the user stated overrules the trained one. Where training had no separator
     of thousands, 1,250 is 1.25 if 1250 is far beyond the `largest` number of training.
     """
-    if pa.types.is_duration(cells.type):
+    kind = cells.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        # Features are float32, so widening that would only cost time.
+        dtype = np.float32 if pa.types.is_float32(kind) else np.float64
+        return Reading(cells.to_numpy().astype(dtype, copy=False))
+    if pa.types.is_duration(kind):
         return Reading(cells.to_pandas().dt.total_seconds().to_numpy(), style=Style(unit=DURATION))
-    if pa.types.is_float32(cells.type):  # as features are, so widening would only cost time
-        return Reading(cells.to_numpy())
-    if is_number(cells.type):
+    if is_number(kind):
         return Reading(cells.cast(pa.float64(), safe=False).to_numpy())
     cells = as_text(cells)
     known = None if spelling.stated else trained

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewfit.tables.cells import distinct, is_text
+from fewfit.tables.cells import is_text, listed
 
 MISSING = frozenset(
     {"", "?", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null"}
@@ -62,8 +62,8 @@ def canonical(text: str) -> str:
 
 def read_booleans(cells: pa.ChunkedArray) -> Reading:
     """1 for true and 0 for false."""
-    texts, positions = distinct(cells)
-    words = [canonical(text) for text in texts.to_pylist()]
+    texts, positions = listed(cells)
+    words = list(map(canonical, texts))
     values = np.array([TRUTH.get(word, np.nan) for word in words])
     return by_row(values, np.array([word in MISSING for word in words], bool), positions)
 
@@ -82,7 +82,7 @@ def tidy(texts: pa.Array) -> tuple[pa.Array, Any]:
 
 def by_row(values: Any, missing: Any, positions: Any) -> Reading:
     """The reading of a column, from that of its different texts."""
-    return Reading(values[positions], np.flatnonzero((np.isnan(values) & ~missing)[positions]))
+    return Reading(values[positions], (np.isnan(values) & ~missing)[positions].nonzero()[0])
 
 
 def contains(texts: Any, pattern: str) -> bool:

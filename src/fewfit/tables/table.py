@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ PREVIEW_COLUMN = "features"
 STYLES = "fewfit styles"  # the key in a frame's `attrs` under which `read_table` notes them
 _NOTES = b"fewfit"  # the key in a schema's metadata of what pandas noted
 _PREVIEW_VALUES = 12
+_OBJECTS = np.dtype(object)
 _NO_TABLE = "Expected a DataFrame, a dense 2-D array, a record or a list of records."
 
 
@@ -65,16 +67,19 @@ class Table:
 
     @cached_property
     def _notes(self) -> dict[str, Any]:
-        return json.loads((self.cells.schema.metadata or {}).get(_NOTES, "{}"))
+        return _loaded((self.cells.schema.metadata or {}).get(_NOTES))
 
     @cached_property
-    def _by_name(self) -> dict[str, str]:
-        loose = {name_key(column): column for column in reversed(self.columns)}
-        return loose | {column: column for column in self.columns}
+    def _names(self) -> set[str]:
+        return set(self.columns)
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {name_key(column): column for column in reversed(self.columns)}
 
     def find(self, name: str) -> str | None:
         """The column called `name`, give or take letter case, spaces and underscores."""
-        return self._by_name.get(name, self._by_name.get(name_key(name)))
+        return str(name) if name in self._names else self._by_key.get(name_key(name))
 
     def require(self, name: str | int, option: str) -> str:
         """The column that the user gave `option`: by name, or by position (-1 is the last).
@@ -94,12 +99,13 @@ class Table:
 
     def needed(self, names: Sequence[str]) -> list[str]:
         """The table's own names for the columns that a model reads."""
-        if absent := [name for name in names if self.find(name) is None]:
+        found = list(map(self.find, names))
+        if absent := [name for name, own in zip(names, found, strict=True) if own is None]:
             raise InputError(
                 f"The model needs {listing(absent)}, but {self.name} has no such column; "
                 f"its columns are {listing(self.columns)}."
             )
-        return [str(self.find(name)) for name in names]
+        return list(map(str, found))
 
     def text(self, column: str) -> pa.ChunkedArray:
         """A column as text, with null for an empty cell."""
@@ -141,6 +147,10 @@ class Table:
         if self.matrix is not None and not self.columns:
             return {PREVIEW_COLUMN: [_preview(part.matrix[[row]]) for row in range(len(part))]}
         return {name: part.text(name).fill_null("").to_pylist() for name in self.columns}
+
+
+def _loaded(notes: str | bytes | None) -> dict[str, Any]:
+    return json.loads(notes) if notes else {}
 
 
 def _preview(row: Any) -> str:
@@ -190,20 +200,28 @@ def as_table(X: Any) -> Table:
     is_row = isinstance(X, pd.Series) and X.index.inferred_type == "string"
     is_record = is_row or (isinstance(X, Mapping) and not _are_columns(X.values()))
     rows = X if isinstance(X, list | tuple) else [X] if is_record else []
-    are_records = bool(rows) and all(isinstance(row, Mapping | pd.Series) for row in rows)
-    if are_records:
-        X = pd.DataFrame([flattened(dict(record)) for record in rows], dtype=object)
-    elif isinstance(X, Mapping):
+    if rows and all(isinstance(row, Mapping | pd.Series) for row in rows):
+        records = [flattened(dict(record)) for record in rows]
+        keys = dict.fromkeys(chain.from_iterable(records))
+        columns = ((key, [record.get(key) for record in records]) for key in keys)
+        return Table(_cells_of(columns), are_records=True)
+    if isinstance(X, Mapping):
         X = pd.DataFrame({name: list(cells) for name, cells in X.items()})
     elif rows is X:
         X = np.array(X, object)  # without a type, one text would turn every cell to text
     if sparse.issparse(X) or np.ndim(X) != 2:
         raise InputError(_NO_TABLE)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
-    header = [unnamed(name) if isinstance(name, int) else str(name) for name in frame.columns]
-    arrays = [_arrow_column(series) for _, series in frame.items()]
-    cells = plain_columns(pa.table(arrays, names=header), "The table")
-    return Table(cells, styles=json.loads(frame.attrs.get(STYLES, "{}")), are_records=are_records)
+    return Table(_cells_of(frame.items()), styles=_loaded(frame.attrs.get(STYLES)))
+
+
+def _cells_of(columns: Iterable[tuple[Any, Any]]) -> pa.Table:
+    """From each column's key, and its cells in a list or a Series."""
+    header, arrays = [], []
+    for key, cells in columns:
+        header.append(unnamed(key) if isinstance(key, int) else str(key))
+        arrays.append(_arrow_column(cells))
+    return plain_columns(pa.Table.from_arrays(arrays, header), "The table")
 
 
 def _are_columns(cells: Collection[Any]) -> bool:
@@ -231,24 +249,25 @@ def plain_columns(cells: pa.Table, source: str) -> pa.Table:
     What pandas noted in it is kept: which columns are its index, categorical, or periods.
     """
     index, types = _pandas_notes(cells.schema)
-    while True:
-        cells = pa.table(list(map(plain, cells.columns)), names=cells.column_names)
-        if not any(map(pa.types.is_struct, cells.schema.types)):
-            break
-        cells = cells.flatten()
-    kept = {
-        at: name for at, name in enumerate(cells.column_names) if not name.startswith("__index_")
-    }
-    columns = [
-        cells[at].dictionary_encode()
-        if types.get(name) == "categorical" and not is_opaque(cells[at])
-        else cells[at]
-        for at, name in kept.items()
-    ]
+    names, columns = [], []
+    for name, own in _leaves(cells):
+        if not name.startswith("__index_"):
+            is_coded = types.get(name) == "categorical" and not is_opaque(own)
+            names.append(name)
+            columns.append(own.dictionary_encode() if is_coded else own)
     periods = {name.strip(): kind for name, kind in types.items() if kind.startswith("period[")}
     notes = {"index": [name.strip() for name in index], "periods": periods}
     metadata = {_NOTES: json.dumps(notes)} if index or periods else None
-    return pa.table(columns, names=column_names(list(kept.values()), source), metadata=metadata)
+    return pa.Table.from_arrays(columns, column_names(names, source), metadata=metadata)
+
+
+def _leaves(cells: pa.Table) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """Each column's name and plain cells, with the fields of a struct in its place."""
+    for name, own in zip(cells.column_names, map(plain, cells.columns), strict=True):
+        if pa.types.is_struct(own.type):
+            yield from _leaves(pa.table({name: own}).flatten())
+        else:
+            yield name, own
 
 
 def _pandas_notes(schema: pa.Schema) -> tuple[list[str], dict[str, str]]:
@@ -270,20 +289,23 @@ def _arrow_table(frame: Any) -> pa.Table:
         return pa.table(frame)
     except pa.ArrowException:
         if len(names := frame.columns) == 1:
-            return pa.table(
-                [_arrow_column(pd.Series(frame[names[0]].to_list(), dtype=object))], names
-            )
+            return pa.table([_arrow_column(frame[names[0]].to_list())], names)
         return pa.table({name: _arrow_table(frame[[name]])[0] for name in names})
 
 
-def _arrow_column(series: Any) -> Any:
-    if isinstance(series.dtype, pd.SparseDtype):
-        series = series.sparse.to_dense()
-    values = getattr(series.dtype, "categories", series).dtype
+def _arrow_column(cells: Any) -> Any:
+    """A Series or a list as Arrow's array. What Arrow has no one type for becomes text."""
+    dtype = getattr(cells, "dtype", _OBJECTS)
+    if isinstance(dtype, pd.SparseDtype):
+        return _arrow_column(cells.sparse.to_dense())
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":  # a Series is slow to ask
+        cells = cells.values
+    values = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
     with suppress(pa.ArrowException, OverflowError, TypeError):  # cells of several types
-        cells = pa.array(series, from_pandas=True)
+        array = pa.array(cells, from_pandas=True)
         # Arrow gives all objects the type and the time zone of the first.
-        is_guessed = series.dtype == object and pa.types.is_temporal(cells.type)
-        if not (is_guessed or isinstance(values, pd.IntervalDtype | pd.PeriodDtype)):
-            return cells
-    return pa.array(series.astype("string"), from_pandas=True)  # as `to_csv` writes them
+        is_guessed = dtype == _OBJECTS and pa.types.is_temporal(array.type)
+        if not (is_guessed or isinstance(values, (pd.IntervalDtype, pd.PeriodDtype))):
+            return array
+    texts = pd.Series(cells, dtype=dtype).astype("string")  # as `to_csv` writes them
+    return pa.array(texts, from_pandas=True)
