@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from fewfit.common.arrays import Floats, Matrix
+from fewfit.common.checks import check_fitted
 from fewfit.datasets import (
     Dataset,
     Fingerprints,
@@ -148,7 +148,7 @@ class AutoModel(BaseEstimator, ABC):
 
     def _scaled(self, X: Any) -> Matrix:
         """X's scaled features. The estimator is handed the present `n_jobs` on the way."""
-        check_is_fitted(self, "estimator_")
+        check_fitted(self, "estimator_")
         if getattr(self.estimator_, "n_jobs", self.n_jobs) != self.n_jobs:
             self.estimator_.set_params(n_jobs=self.n_jobs)
         return self.transform_.transform(X)
@@ -158,7 +158,7 @@ class AutoModel(BaseEstimator, ABC):
 
     def _reference(self) -> Matrix:
         """Some training rows. A model that kept none has its support vectors or neighbours."""
-        check_is_fitted(self, "estimator_")
+        check_fitted(self, "estimator_")
         if self.reference_ is not None:
             return self.reference_
         return inspection.stored_rows(self.estimator_)
