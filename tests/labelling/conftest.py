@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from fewfit.label_files import store_beside
-from fewfit.labelling.opening import open_session
+from fewfit.labelling.opening import open_session, open_to_label
 from fewfit.labelling.serving import address, create_server, listen
-from fewfit.workflow import DataOptions, open_data
+from fewfit.workflow import DataOptions
 
 
 class Sample(NamedTuple):
@@ -48,7 +48,9 @@ def session_for():
     with ExitStack() as stack:
 
         def session_for(data, accept_changes=False, **options):
-            source = open_data(data, DataOptions(**options))
+            source = open_to_label(
+                data, DataOptions(**{"task": None} | options), store_beside(data)
+            )
             session = open_session(source, store_beside(data), accept_changes=accept_changes)
             return stack.enter_context(closing(session))
 

@@ -30,7 +30,7 @@ def test_wrong_amounts_are_doubted_until_they_are_corrected_or_passed(prices, se
     right = prices.truth[5]
     prices.truth[5], prices.truth[9] = f"{10 * float(right):g}", f"{float(prices.truth[9]) + 15:g}"
     prices.label_first(40)
-    session = session_for(prices.path, task=None)
+    session = session_for(prices.path)
     first, second, *_ = views.review(session)["cards"]
     assert (first["row"], first["past"]["label"], second["row"]) == (5, prices.truth[5], 9)
     low, high = map(float, first["guess"]["range"])
@@ -38,7 +38,7 @@ def test_wrong_amounts_are_doubted_until_they_are_corrected_or_passed(prices, se
     session.answer(TAB, 5, right, replaces=FILE_ANSWER)
     ACTIONS["pass"](session, TAB, {"row": 9})
     session.close()
-    session = session_for(prices.path, task=None)
+    session = session_for(prices.path)
     assert session.known.in_file[5] == right
     assert set(doubted(session)) <= {24}  # whose noise is over three deviations
 

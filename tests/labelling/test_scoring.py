@@ -67,6 +67,8 @@ def test_each_point_is_a_fresh_models_accuracy_on_all_the_checks():
     fitted = []
 
     def fit(examples, n_from_file=0):
+        if not examples:
+            return None
         rows, labels = map(list, zip(*examples, strict=True))
         fitted.append(len(rows))
         return KNeighborsClassifier(1).fit(X[rows], labels)

@@ -101,6 +101,7 @@ def test_figures_are_not_rounded_into_a_claim():
     ("left", "words"),
     [
         (None, "cannot be told yet"),
+        ((7, None), "at least 7 more"),
         ((0, 0), "none is left"),
         ((0, 40), "at most 40 are left"),
         ((30, 1200), "30 to 1,200 are left"),

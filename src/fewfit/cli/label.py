@@ -41,11 +41,9 @@ def label(
     """
     require_extra("page", "The page")
     from fewfit.label_files import store_beside
-    from fewfit.label_files.resuming import stored_task
     from fewfit.labelling.lock import ServerLock
-    from fewfit.labelling.opening import open_session
+    from fewfit.labelling.opening import open_session, open_to_label
     from fewfit.labelling.serving import address, create_server, listen
-    from fewfit.workflow import open_data
 
     store = store or store_beside(data)
     with ExitStack() as stack:
@@ -58,7 +56,7 @@ def label(
         listener = stack.enter_context(listen(port))
         lock.publish(url := address(listener))
         with working(), _recording_warnings() as notices:
-            opened = open_data(data, data_options(file, columns, task or stored_task(store)))
+            opened = open_to_label(data, data_options(file, columns, task), store)
             session = open_session(opened, store, seed, accept_changes)
         stack.enter_context(closing(session))
         session.notices = notices

@@ -95,7 +95,9 @@ class Dataset:
         target, disputed = joined(self.target, batches, self.inputs, task, numbers)
         if task is None and self.guesses:
             target = self.guesses.kind_for(target)
-        return replace(self, target=target, listed=listed, is_picked=is_picked, disputed=disputed)
+        guesses = self.guesses and self.guesses.renamed([r for b in batches for r in b.renames])
+        joint = replace(self, target=target, listed=listed, is_picked=is_picked)
+        return replace(joint, disputed=disputed, guesses=guesses)
 
     def features(self, choices: ColumnChoices, scale: Scale = "auto") -> Features:
         """The guesses are none of them. Nor is the column of groups, unless the choices name it."""

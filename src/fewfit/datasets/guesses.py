@@ -1,5 +1,6 @@
 """A cheap, unreliable label for each row, from a rule or a language model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -87,6 +88,16 @@ class Guesses:
         if self.copies is not None:
             is_tested = np.isin(self.copies, self.copies[is_tested])
         return replace(self, is_usable=self.is_usable & ~is_tested)
+
+    def renamed(self, renames: Sequence[tuple[str, str]]) -> Self:
+        """With each old name of a class replaced by its new one, in this order."""
+        if not renames:
+            return self
+        codes, names = self.names
+        for old, new in renames:
+            names = [new if _key(name) == _key(old) else name for name in names]
+        cells = pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0))
+        return replace(self, table=replace(self.table, cells=pa.table({self._name: cells})))
 
     def hidden_by(self, choices: ColumnChoices, table: Table) -> ColumnChoices:
         """The choices under which the guesses are no feature of this table."""
@@ -193,7 +204,7 @@ class Guesses:
             for remark in self.remarks(target):
                 notify(remark)
         if isinstance(target, Amounts):
-            return (self if self.settled == {} else replace(self, settled={})), _two(target)
+            return self._settled_as({}), _two(target)
         guessed = self.read(target)
         if len(guessed.classes) < 2 and not len(target.rows):
             raise InputError(
@@ -209,7 +220,7 @@ class Guesses:
         pairs = zip(self.names.classes, self.classes_of(target), strict=True)
         settled = {_key(name): renamed[match] for name, match in pairs if match}
         is_same = self.settled is not None and settled.items() <= self.settled.items()
-        own = self if is_same else replace(self, settled=settled)
+        own = self if is_same else self._settled_as(settled)
         return own, replace(both, y=y if len(target.rows) else target.y)
 
     def remarks(self, target: Target) -> list[str]:
@@ -238,6 +249,12 @@ class Guesses:
                 "alone; empty any guess that is no class."
             )
         return remarks
+
+    def _settled_as(self, settled: dict[str, str]) -> Self:
+        """What was learned of the guesses owes nothing to the labels, and so is shared."""
+        own = replace(self, settled=settled)
+        vars(own).update(fitted=self.fitted)
+        return own
 
     @property
     def _name(self) -> str:

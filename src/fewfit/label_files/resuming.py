@@ -78,7 +78,8 @@ def read_store(path: Path, opened: OpenedData) -> Batch:
 def stored_batch(store: LabelStore, answers: Collection[Answer]) -> Batch:
     """The store's answers, with its amendments to the labels of the data."""
     amend = Amendments.of(store.renames, answers).apply
-    return batch_of(store.path.name, answers, store.task)._replace(amend=amend)
+    renames = [(each.old, each.new) for each in store.renames]
+    return batch_of(store.path.name, answers, store.task)._replace(amend=amend, renames=renames)
 
 
 def batch_of(name: str, answers: Collection[Answer], task: Task) -> Batch:

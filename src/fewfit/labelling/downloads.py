@@ -17,7 +17,7 @@ from fewfit.workflow import Wanted, report_fit, write_predictions
 
 def _model_for(session: Session, data: Dataset, **settings: str) -> AutoModel:
     pool = session.pool
-    if not pool.can_learn(data):
+    if not (pool.has_enough_labels(data) or data.guesses):
         needed = "a few different amounts" if pool.has_amounts else "labels in at least two classes"
         raise InputError(f"A model needs {needed}.")
     if settings and pool.has_amounts:

@@ -1,8 +1,11 @@
-"""What the model makes of the rows that are about to be shown."""
+"""What the model, or until there is one the column of guesses, says of the coming rows."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from fewfit.datasets import Target
 from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.wording import digits_for
 
@@ -25,14 +28,22 @@ def amount_guess(amount: float, low: float, high: float) -> Guess:
     return Guess(label, range=(ends[0], ends[1]))
 
 
-def guesses_of(model: Any, pool: EncodedPool, rows: list[int]) -> list[Guess]:
+def given_guesses(guessed: Target | None, rows: list[int]) -> Sequence[Guess | None]:
+    if guessed is None:
+        return [None] * len(rows)
+    own = guessed.take(np.array(rows))
+    labels = dict(zip(own.rows.tolist(), own.written(own.rows), strict=True))
+    return [Guess(labels[at]) if at in labels else None for at in range(len(rows))]
+
+
+def guesses_of(model: Any, pool: EncodedPool, rows: list[int]) -> Sequence[Guess | None]:
     labels = model.predict(X := pool.encoded(rows))
     if pool.has_amounts:
         guesses = list(map(amount_guess, labels, *model.predict_interval(X)))
     else:  # the predicted class is not always the likeliest
         probabilities = model.predict_proba(X)[labels[:, None] == model.classes_]
         guesses = list(map(Guess, labels.tolist(), probabilities.tolist()))
-    if len(pool.dataset.inputs.columns) < 2:
+    if len(model.columns_) < 2:
         return guesses
     names = model.explain(X, _REASONS).filter(like="column_").to_numpy()
     columns = [list(filter(None, own)) for own in names]

@@ -20,6 +20,7 @@ from fewfit.labelling.wording import (
     counted,
     digits_for,
     finding_card,
+    guesses_note,
     score_card,
 )
 
@@ -32,6 +33,7 @@ def insight(session: Session) -> dict[str, Any]:
     card, score = _card(session, known, found), found.score
     chart = {"points": [point._asdict() for point in score.curve], "baseline": score.baseline}
     shown = card._asdict() | {
+        "guesses": _guesses(found, pool),
         "chart": chart if score.curve and card.trend != "finding" else None,
         "is_stale": found.revision != known.revision and card.trend != "finding",
     }
@@ -59,8 +61,15 @@ def _card(session: Session, known: KnownLabels, found: Assessment) -> Card:
     card = score_card(found.score, progress)
     if not len(known.in_file):
         return card
-    origin = f"{counted(len(known.in_file), 'label')} came from column “{pool.data.target.name}”"
+    origin = f"{counted(len(known.in_file), 'label')} came from column “{pool.dataset.target.name}”"
     return card._replace(method=f"{card.method} {origin}, for training only.".lstrip())
+
+
+def _guesses(found: Assessment, pool: EncodedPool) -> str:
+    if not (pool.dataset.guesses and found.agreement):
+        return ""
+    trust = found.model.trust_ if found.model else None
+    return guesses_note(str(pool.dataset.guesses.column), found.agreement, trust, pool.has_amounts)
 
 
 def _totals(totals: Sequence[Total], pool: EncodedPool) -> dict[str, Any]:

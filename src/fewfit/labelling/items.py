@@ -33,7 +33,9 @@ class Item(NamedTuple):
 
 class Items:
     def __init__(self, opened: OpenedData) -> None:
-        self._table, self._text, self._folder = opened.dataset.table, opened.text, opened.folder
+        table, guesses = opened.dataset.table, opened.dataset.guesses
+        self._table = table.without([guesses and guesses.column])  # which would sway a spot check
+        self._text, self._folder = opened.text, opened.folder
         self._contents, self.has_images = opened.contents, opened.folder is not None
         self.brief = lru_cache(maxsize=_CACHED_ITEMS)(self._brief)
         self.other_texts = [name for name in opened.columns.text if name != self._text]

@@ -1,6 +1,7 @@
 """From DATA and the path of its store to a session that is ready for the first key press."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,20 +10,27 @@ from fewfit.common.messages import notify
 from fewfit.common.progress import report
 from fewfit.datasets import Target
 from fewfit.label_files import OpenedData
-from fewfit.label_files.resuming import resume, stored_batch
+from fewfit.label_files.resuming import resume, stored_batch, stored_task
 from fewfit.labelling.items import Items
 from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.session import Session
 from fewfit.tables.spelling import MISSING
+from fewfit.workflow import DataOptions, open_data
 
 _NEARLY_ALL = 0.9
+
+
+def open_to_label(data: Path, options: DataOptions, store: Path) -> OpenedData:
+    """With no task in the options, the store decides it, or else the data's labels or guesses."""
+    task = options.task or stored_task(store)
+    opened = open_data(data, replace(options, task=task))
+    return replace(opened, dataset=opened.dataset.with_batches([], task=task))
 
 
 def open_session(
     opened: OpenedData, path: Path, seed: int = 0, accept_changes: bool = False
 ) -> Session:
     dataset = opened.dataset
-    dataset.with_batches([])  # refuses a target column that holds neither classes nor amounts
     if dataset.n_labelled == len(dataset.table):
         notify(_fully_labelled(dataset.target))
     report("Encoding", 0)

@@ -1,8 +1,10 @@
 """Keeps an active learner in step with labels that are corrected, renamed and undone."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from fewfit.active import ActiveLearner
+from fewfit.active.remaining import Remaining
 from fewfit.labelling.known import KnownLabels, examples_of
 from fewfit.labelling.pool import EncodedPool
 
@@ -17,7 +19,7 @@ class Picker:
         self.serial = 0
         """Rises whenever `left` may have changed."""
         self._pool = pool
-        self._in_all: dict[str, tuple[int, int]] = {}  # the range for the class being found
+        self._estimate: tuple[KnownLabels | None, Remaining | None] = None, None
         self._learner: ActiveLearner | None = None
         self._basis: KnownLabels | None = None
         self._taught: dict[int, str] = {}
@@ -36,21 +38,21 @@ class Picker:
         count = min(count, self._n_open(known))
         rows: list[int] = learner.query(count).tolist() if count > 0 else []
         if known.find is not None:
-            left, found = learner.remaining_, known.counts[known.find]
-            self._in_all = (
-                {} if left is None else {known.find: (found + left.low, found + left.high)}
-            )
+            self._estimate = known, learner.remaining_
             self.serial += 1
         self._cover(learner, rows)
         return rows
 
-    def left(self, known: KnownLabels) -> tuple[int, int] | None:
-        """The range of how many rows of the class are still to be found, if that can be told."""
-        name = known.find or ""
-        if (in_all := self._in_all.get(name)) is None or known.counts[name] > in_all[1]:
+    def left(self, known: KnownLabels) -> tuple[int, int | None] | None:
+        """The range of how many of the class are still to be found, as far as it can be told."""
+        then, remaining = self._estimate
+        if not (then and known.find and then.find == known.find) or remaining is None:
             return None
-        low, high = (min(max(end - known.counts[name], 0), known.n_left) for end in in_all)
-        return low, high
+        since = known.counts[known.find] - then.counts[known.find]
+        low = min(max(remaining.low - since, 0), known.n_left)
+        if remaining.high is None or since > remaining.high:
+            return (low, None) if low else None
+        return low, min(remaining.high - since, known.n_left)
 
     def _has_basis(self, known: KnownLabels) -> bool:
         basis = self._basis
@@ -62,8 +64,9 @@ class Picker:
     def _taught_learner(self, known: KnownLabels, labels: dict[int, str]) -> ActiveLearner:
         """A new one if need be, since a learner can forget neither a label nor a skip."""
         if not (self._learner and self._has_basis(known) and self._taught.keys() <= labels.keys()):
+            data = self._pool.with_file_labels(known.in_file)
             self._learner = ActiveLearner(
-                self._pool.data,
+                replace(data, guesses=data.guesses and replace(data.guesses)),  # its own to learn
                 find=known.find,
                 task=self._pool.task,
                 random_state=self._pool.seed,

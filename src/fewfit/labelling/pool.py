@@ -1,16 +1,19 @@
 """The data, encoded once, and the models of it that the page asks for."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from fewfit.active.inputs import first_copies
-from fewfit.common.messages import collecting_notices
-from fewfit.datasets import Dataset
+from fewfit.common.messages import InputError, collecting_notices
+from fewfit.datasets import Amounts, Dataset, Guesses, Target
 from fewfit.features import Features
 from fewfit.label_files import OpenedData
+from fewfit.label_files.classes import Rename
 from fewfit.label_files.resuming import batch_of
 from fewfit.labelling.known import Examples, FileLabels, KnownLabels
 from fewfit.models import AutoClassifier, AutoModel, AutoRegressor
@@ -25,17 +28,18 @@ class EncodedPool:
     def __init__(self, opened: OpenedData, seed: int) -> None:
         self.dataset, self.seed, self._columns = opened.dataset, seed, opened.columns
         self.name, self.n_rows = self.dataset.table.name, len(self.dataset.table)
-        self.task, self.decimal = (
+        self.task, self.has_amounts = (
             self.dataset.target.task,
-            self.dataset.table.spelling.decimal or ".",
+            isinstance(self.dataset.target, Amounts),
         )
-        self.has_amounts = self.task == "regression"
+        self.decimal = self.dataset.table.spelling.decimal or "."
         self._features = self.dataset.features(opened.columns)
-        self.data = replace(self.dataset, inputs=self._features)
+        self._data = replace(self.dataset, inputs=self._features)
         self.transform = self._features.transform
         self.copies = first_copies(self._features.matrix, self.transform.feature_columns)
         random = np.random.default_rng([seed, 2])
         self.sample = np.sort(random.choice(self.n_rows, min(self.n_rows, _SAMPLE_ROWS), False))
+        self._guesses = lru_cache(1)(self._renamed_guesses)  # which keep what was learned of them
 
     def value_of(self, label: str) -> Any:
         """A stored label as a model has it."""
@@ -59,9 +63,14 @@ class EncodedPool:
         checked = set(self.copies[list(checks)].tolist())
         return tuple(e for e in known.examples if self.copies[e[0]] not in checked), checks
 
+    def with_file_labels(self, in_file: FileLabels) -> Dataset:
+        """The encoded data, with its own labels and guesses as the store amends them."""
+        guesses = self._guesses(in_file.amendments.renames)
+        return replace(self._data, target=in_file.target, guesses=guesses)
+
     def fit(self, in_file: FileLabels, examples: Examples, n_from_file: int) -> AutoModel | None:
-        """A model of the examples and of a random `n_from_file` labels, if they differ."""
-        data = replace(self.data, target=in_file.target)
+        """A model of the examples and of a random `n_from_file` labels, if they are enough."""
+        data = self.with_file_labels(in_file)
         if n_from_file < len(in_file):
             shuffled = np.random.default_rng(self.seed).permutation(in_file.rows)
             data = data.labelled_only_at(shuffled[:n_from_file])
@@ -69,13 +78,35 @@ class EncodedPool:
         batch = Batch("the page", rows, [label for _, label in examples], task=self.task)
         with collecting_notices():  # they would be repeated at every label
             data = data.with_batches([batch])
-            return self.new_model().fit(data) if self.can_learn(data) else None
+            if self.has_enough_labels(data):
+                return self.new_model().fit(data)
+            if data.guesses and not self.has_amounts:
+                with suppress(InputError):  # the guesses may be too alike as well
+                    return self.new_model().fit(data)
+        return None
 
-    def can_learn(self, data: Dataset) -> bool:
+    def has_enough_labels(self, data: Dataset) -> bool:
         y = data.target.y[data.target.rows]
         return len(y) >= (_FEWEST_AMOUNTS if self.has_amounts else 2) and bool(np.ptp(y))
 
     def labelled(self, known: KnownLabels, encoded: bool = False) -> Dataset:
         """The data with every label, the spot checks too."""
-        data = replace(self.data if encoded else self.dataset, target=known.in_file.target)
-        return data.with_batches([batch_of("the page", known.answers, self.task)])
+        data, batch = (
+            self.with_file_labels(known.in_file),
+            batch_of("the page", known.answers, self.task),
+        )
+        data = data if encoded else replace(data, inputs=self.dataset.inputs)
+        return data.with_batches(
+            [batch._replace(picked=True, at_random=False) if known.n_owed else batch]
+        )
+
+    def guessed(self, known: KnownLabels) -> Target | None:
+        """The column of guesses, spelled as the labels are."""
+        if self.dataset.guesses is None:
+            return None
+        data = self.labelled(known)
+        return data.guesses and data.guesses.read(data.target)
+
+    def _renamed_guesses(self, renames: tuple[Rename, ...]) -> Guesses | None:
+        guesses = self.dataset.guesses and replace(self.dataset.guesses, copies=self.copies)
+        return guesses and guesses.renamed([(each.old, each.new) for each in renames])

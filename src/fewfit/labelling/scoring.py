@@ -123,7 +123,7 @@ class LearningCurve:
         by_need = dict.fromkeys([latest, earlier, *reversed(wanted)])
         missing = [training for training in by_need if training not in self._checkpoints]
         for training in missing[:_FITS_A_STEP]:
-            model = self._fit(training[1], training[0]) if _size(training) else None
+            model = self._fit(training[1], training[0])
             checkpoint = None if model is None else Checkpoint(model, _size(training), self)
             self._checkpoints[training] = checkpoint
         self.latest, self.earlier = self._checkpoints[latest], self._checkpoints[earlier]

@@ -59,7 +59,8 @@ class Session:
         self.map = PoolMap(pool)
         self.known = KnownLabels.of(store, pool.dataset.target)
         self.picker, self.review = Picker(pool), Review(pool)
-        store.add_classes(self.known.in_file.counts)
+        guessed = pool.guessed(self.known)
+        store.add_classes([*self.known.in_file.counts, *(guessed.classes if guessed else ())])
         self._lock = threading.Lock()
         self._saved_queues = store.queues()
         self._assigner = Assigner(
@@ -93,7 +94,7 @@ class Session:
             self._fill(tab)
             self._take_in_changes()
             queue, known, store = dict(self._assigner.queues[tab.name]), self.known, self.store
-            if self.trainer.assessment.model and queue.keys() - self.trainer.guesses.keys():
+            if queue.keys() - self.trainer.guesses.keys():
                 self.trainer.guessing.wake()
             own = max((a.id for a in known.latest.values() if a.tab == tab.name), default=None)
             return TabView(known, store.stored_classes, store.free_keys, queue, own)

@@ -24,7 +24,9 @@ def totals(pool: EncodedPool, known: KnownLabels, checks: Checks, by: Checkpoint
     if len(checks) < FEWEST_RANDOM or known.n_owed:
         return []
     target = pool.labelled(known, encoded=True).target
-    labelled, names = target.rows, target.classes or [target.name]
+    labelled, names = target.rows, [target.name]
+    if not pool.has_amounts:  # the model may have classes that only guesses name
+        names = list(dict.fromkeys([*target.classes, *by.model.classes_]))
     is_settled = np.isin(pool.copies, pool.copies[labelled])
     rows = np.union1d(np.flatnonzero(is_settled), pool.sample)  # which stands for the others
     own, sampled = labelled[~known.in_file.target.is_labelled[labelled]], pool.sample

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewfit.datasets.guesses import Agreement
 from fewfit.labelling.advice import Score, score
 from fewfit.labelling.background import Background
-from fewfit.labelling.guessing import Guess, guesses_of
+from fewfit.labelling.guessing import Guess, given_guesses, guesses_of
 from fewfit.labelling.known import FileLabels, KnownLabels
 from fewfit.labelling.pool import EncodedPool
 from fewfit.labelling.scoring import LearningCurve
@@ -26,6 +27,8 @@ class Assessment(NamedTuple):
     score: Score = Score()
     sample_answers: Sequence[Any] = ()
     totals: Sequence[Total] = ()
+    agreement: Agreement | None = None
+    """Of the column of guesses with the spot checks."""
 
 
 class Trainer:
@@ -35,7 +38,7 @@ class Trainer:
         self, pool: EncodedPool, known: Callable[[], KnownLabels], upcoming: Callable[[], list[int]]
     ) -> None:
         self.assessment = Assessment()
-        self.guesses: dict[int, Guess] = {}
+        self.guesses: dict[int, Guess | None] = {}
         self._pool, self._known, self._upcoming = pool, known, upcoming
         self._curve: tuple[FileLabels, LearningCurve] | None = None
         self._guessed_by: AutoModel | None = None
@@ -46,6 +49,9 @@ class Trainer:
         known, pool = self._known(), self._pool
         found = Assessment(self.assessment.serial + 1, known.revision)
         examples, checks = pool.split(known)
+        if pool.dataset.guesses and (data := pool.labelled(known)).guesses:
+            checked = data.target.only_at(np.array(list(checks), int))
+            found = found._replace(agreement=data.guesses.agreement(checked))
         if not (known.n_left or checks):  # nothing to guess, and nothing to score on
             self.assessment = found
             return False
@@ -72,7 +78,13 @@ class Trainer:
         model, upcoming = self.assessment.model, self._upcoming()
         current = self.guesses if model is self._guessed_by else {}
         guesses = {row: current[row] for row in upcoming if row in current}
-        if model is not None and (rows := [row for row in upcoming if row not in guesses]):
-            guesses.update(zip(rows, guesses_of(model, self._pool, rows), strict=True))
+        if rows := [row for row in upcoming if row not in guesses]:
+            pool = self._pool
+            made = (
+                guesses_of(model, pool, rows)
+                if model
+                else given_guesses(pool.guessed(self._known()), rows)
+            )
+            guesses.update(zip(rows, made, strict=True))
         self.guesses, self._guessed_by = guesses, model
         return False

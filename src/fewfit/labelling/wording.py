@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+from fewfit.datasets.guesses import Agreement
 from fewfit.labelling.advice import FEWEST_CHECKS, Score
 from fewfit.labelling.evidence import RareClass, Rate
+from fewfit.scores import wilson_interval
 
 
 class Progress(NamedTuple):
@@ -58,19 +60,37 @@ def score_card(score: Score, progress: Progress) -> Card:
     return Card(*words.advice(), *words.figure(), words.method(), table)
 
 
-def finding_card(name: str, found: int, left: tuple[int, int] | None) -> Card:
+def finding_card(name: str, found: int, left: tuple[int, int | None] | None) -> Card:
     """`left` is the range of the number still to be found, if that can be told."""
     advice = "The rows likeliest to be of this class come first."
     if left is None:
         tag, advice = "Finding", f"{advice} How many are left cannot be told yet."
+    elif left[1] is None:
+        tag = f"At least {left[0]:,} left"
+        advice += f" Probably at least {left[0]:,} more are left. There is no upper end yet."
     else:
-        low, high = left
+        low, high = left[0], left[1]
         span = f"{low:,}" if low == high else f"{low:,} to {high:,}" if low else f"at most {high:,}"
         span = span if high else "none"
         tag = f"{span.capitalize()} left"
         advice += f" Probably {span} {'is' if high <= 1 else 'are'} left among the unlabelled rows."
     method = "There are no spot checks while you find a class."
     return Card("finding", tag, advice, f"{found:,}", f"“{name}” found", method)
+
+
+def guesses_note(column: str, agreement: Agreement, trust: float | None, has_amounts: bool) -> str:
+    """How good the guesses have proved on the spot checks, and what the model makes of them."""
+    checked, share, _ = agreement
+    checks = counted(checked, "spot check")
+    if share is None:
+        proof = "await more spot checks"
+    elif has_amounts:
+        proof = f"have a rank correlation of {share:.2f} with {checks}"
+    else:
+        low, high = map(percent, wilson_interval(share, checked))
+        proof = f"were right on {round(share * checked):,} of {checks} (likely {low} to {high})"
+    use = "" if trust is None else f" The model {'learns from' if trust else 'does not use'} them."
+    return f"The guesses in “{column}” {proof}.{use}"
 
 
 class _Words:

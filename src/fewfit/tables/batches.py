@@ -38,6 +38,7 @@ class Batch(NamedTuple):
     # spelled as `float` reads them.
     task: Literal["classification", "regression"] | None = None
     amend: Callable[[Any], Any] | None = None  # what it makes of the data's own `Target`
+    renames: Sequence[tuple[str, str]] = ()  # of classes, old and new, which guesses follow
     at_random: Any = False  # for all rows or for each: recorded as drawn at random
 
 

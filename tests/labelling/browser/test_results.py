@@ -45,7 +45,7 @@ def test_classes_from_the_first_guess_to_the_downloads(pets, serve, open_tab, tm
 
 def test_amounts_from_the_first_guess_to_the_downloads(prices, serve, open_tab, tmp_path):
     prices.label_first(40)
-    tab = open_tab(serve(prices.path, task=None))
+    tab = open_tab(serve(prices.path))
     tab.expect("#guess button").to_contain_text("likely")
     row, shown = tab.look(), tab.page.inner_text("#guess button")
     guess, low, high = map(float, re.findall(r"-?[\d.]+", shown))

@@ -19,6 +19,7 @@ export class Stage {
   /** It never changes under the user's eyes, or Enter might accept one that they did not read. */
   guess = null;
   #shownAt = 0;
+  #guessedAt = 0;
   #isUnasked = false;
   #wasLoading = false;
   #onChoose;
@@ -29,7 +30,8 @@ export class Stage {
 
   /** Whether a gesture that began at this time is meant for the card on screen. `what` is "item" or "guess". */
   wasSeen(what, time) {
-    return !isLoading(this.card.item) && time >= this.#shownAt + SEEING_MS[this.#isUnasked ? "unasked" : what];
+    const since = Math.max(this.#shownAt, what === "guess" ? this.#guessedAt : 0);
+    return !isLoading(this.card.item) && time >= since + SEEING_MS[this.#isUnasked ? "unasked" : what];
   }
 
   /** The user's eyes were elsewhere, as in a dialog, so the card counts as just shown. */
@@ -44,7 +46,7 @@ export class Stage {
     if (isAnother || this.#wasLoading) this.#shownAt = performance.now();
     this.#wasLoading = isLoading(card?.item);
     const isValid = (guess) => guess && (hasAmounts() || named(classes, guess.label));
-    if (isAnother || !isValid(this.guess)) this.guess = card?.guess;
+    if (isAnother || !isValid(this.guess)) [this.guess, this.#guessedAt] = [card?.guess, performance.now()];
     if (pictureProblem(card?.item) || !isValid(this.guess)) this.guess = null;
     this.card = card;
 
@@ -66,9 +68,9 @@ export class Stage {
   }
 
   #guessView({ label, probability, range }, entry) {
-    const note = range ? `likely ${range.map(written).join(" to ")}` : percent(probability);
-    const parts = [entry && dot(colourOf(entry)), clipped(written(label)), span("note", note), key("Enter")];
-    return [span("lead", "Model’s guess"), el("button", { className: "button chosen", onclick: () => this.#onChoose(label) }, ...parts)];
+    const note = range ? `likely ${range.map(written).join(" to ")}` : probability !== null && percent(probability);
+    const parts = [entry && dot(colourOf(entry)), clipped(written(label)), note && span("note", note), key("Enter")];
+    return [span("lead", note ? "Model’s guess" : "Given guess"), el("button", { className: "button chosen", onclick: () => this.#onChoose(label) }, ...parts)];
   }
 
   #drawReasons(card, reasons) {
