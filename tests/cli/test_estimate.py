@@ -98,9 +98,22 @@ def test_copies_and_label_studio_keep_a_sample_fair(fewfit, orders):
         result = {"from_name": "label", "value": {"choices": [labels[task["data"]["row"]]]}}
         task["annotations"] = [{"result": [result]}]
     Path("export.json").write_text(json.dumps(tasks))
-    late = fewfit("estimate", "copied.csv", "export.json", "--json").json["estimates"]["late"]
+    found = fewfit("estimate", "copied.csv", "export.json", "--json")
+    assert "400 rows equal a labelled row" in found.err
+    late = found.json["estimates"]["late"]
     assert holds(late, (labels == "late").sum())
     assert late["low"] > 400
+
+
+@pytest.mark.parametrize("column", ["label", "cost"])
+def test_guesses_narrow_the_interval_where_the_columns_say_nothing(orders, column):
+    truth = orders[column]
+    y, guesses = truth.where(orders.index % 3 == 0), truth.where(orders.index % 50 > 0, truth[1])
+    plain, helped = (
+        library.estimate(orders[["age"]], y, guesses=own).iloc[0] for own in (None, guesses)
+    )
+    assert holds(helped, truth.mean() if column == "cost" else (truth == "late").sum())
+    assert helped["high"] - helped["low"] < 0.6 * (plain["high"] - plain["low"])
 
 
 def test_classes_that_the_random_labels_lack(orders):

@@ -60,6 +60,15 @@ def test_the_page_of_a_fit(fewfit, loans):
     assert "The model was trained on 100% of these rows" in Path("page.html").read_text("utf-8")
 
 
+def test_the_page_says_how_far_guesses_were_trusted(fewfit, loans):
+    rows = loans[["debt"]].assign(rule=loans["debt"] > 0.5, label=(loans["risk"] > 1)[:12])
+    rows.to_csv("few.csv", index=False)
+    fit = fewfit(
+        "fit", "few.csv", "--guesses", "rule", "-o", "m", "--report", "page.html", "--json"
+    )
+    assert fit.json["guesses"]["sentence"] in Page(Path("page.html").read_text("utf-8")).text
+
+
 def test_a_notebook_shows_the_same_page(loans, tmp_path):
     X, path = loans[["debt"]].assign(noise=loans["id"] * 37 % 11), tmp_path / "page.html"
     model = library.AutoRegressor(random_state=0)

@@ -7,6 +7,7 @@ from typing import Any
 from fewfit.cli.terminal import print_table, printable
 from fewfit.scores import SCORES
 from fewfit.scores.totals import most_unseen
+from fewfit.tables.spelling import PLAIN_NUMBER
 from fewfit.workflow import wording
 from fewfit.workflow.wording import PICKED_ROWS, figure, percent, span
 
@@ -69,12 +70,14 @@ def print_estimate(report: dict[str, Any]) -> None:
             lines.append([name, *counts, *shares])
     figures = ["estimate"] if report["task"] == "regression" else ["rows", "share"]
     print_table([report["target"], *(h for name in figures for h in (name, "95% interval"))], lines)
+    if len(names := report["estimates"]) > 2 and all(map(PLAIN_NUMBER.fullmatch, names)):
+        print("These numbers were taken for classes; for their mean, pass --task regression.")
     if not n_left:
         print(f"All {n_rows:,} rows have a label, so this is exact.")
         return
     print(
         f"Of {n_rows:,} rows, {report['labelled']:,} have a label, and {report['random']:,} of "
-        "those are random. Four times as many random ones would halve the interval."
+        "those are random. More random ones would narrow the interval."
     )
     if report["task"] == "classification" and report["random"] > 1:
         most = most_unseen(report["random"]) * n_left

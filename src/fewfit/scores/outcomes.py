@@ -37,6 +37,11 @@ class Outcomes:
 
         return cls(*(each(field.name) for field in fields(cls)))
 
+    @classmethod
+    def of_stretches(cls, parts: Iterable["Outcomes"]) -> Self:
+        """`joined`, with each part as one unit."""
+        return cls.joined(replace(p, units=np.full(len(p.truth), at)) for at, p in enumerate(parts))
+
     def counted(self, n_classes: int | None) -> Self:
         """With `counts` made from the arrays, unless they hold amounts."""
         if n_classes is None:

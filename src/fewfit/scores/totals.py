@@ -48,7 +48,7 @@ def estimate_totals(
         rows must come from a model that did not see them.
     truth, rows, is_random : the class codes (integers) or amounts of the labelled rows, their
         positions, and which of them were drawn at random.
-    copies : each row's first copy, since `pick` and the page draw no copy of a labelled row.
+    copies : each row's first copy, if the draw passed over copies of labelled rows, as `pick` does.
     is_earlier : the labelled rows that are known to have been left out of that draw.
     n_rows : of the table, where `outputs` has the labelled rows and a large sample of the rest.
     """
@@ -115,12 +115,10 @@ def _settled(
     n_rows: int, rows: Indices, is_random: NDArray[np.bool_], copies: Indices | None
 ) -> tuple[Floats, NDArray[np.bool_], Indices]:
     """How many rows each label settles, the rows that none does, and the random rows' copies."""
-    drawn, n_drawn = rows[is_random], np.count_nonzero(is_random)
-    if copies is None or len(np.unique(copies[drawn])) < n_drawn:  # that draw took any row
-        copies = np.arange(n_rows)
+    copies = np.arange(n_rows) if copies is None else copies
     n_copies, n_labels = (np.bincount(own, minlength=n_rows) for own in (copies, copies[rows]))
     sizes, is_left = n_copies[copies[rows]] / n_labels[copies[rows]], n_labels[copies] == 0
-    return sizes, is_left, n_copies[copies[drawn]]
+    return sizes, is_left, n_copies[copies[rows[is_random]]]
 
 
 def _mean_left(

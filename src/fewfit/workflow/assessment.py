@@ -189,7 +189,7 @@ class _Tester:
         scores = mean_scores(each := [target.scores(part, aim) for part in parts])
         kind = "later" if units.is_ordered else "groups" if units.is_grouped else "shuffled"
         return {
-            "outcomes": outcomes,
+            "outcomes": Outcomes.of_stretches(parts) if len(parts) > 1 else outcomes,
             "rows": len(outcomes.truth),
             "units": outcomes.n_units,
             "held_out": kind,

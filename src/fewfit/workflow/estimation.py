@@ -15,26 +15,29 @@ from fewfit.common.checks import draw_seed
 from fewfit.common.messages import InputError, collecting_notices, notify, parameter
 from fewfit.common.progress import report
 from fewfit.compute.partitions import refuse_lazy
-from fewfit.datasets import Dataset, dataset_of
+from fewfit.datasets import Dataset, Task, dataset_of
 from fewfit.datasets.dataset import PART_ROWS
 from fewfit.datasets.kinds import holds_amounts
 from fewfit.features import ColumnChoices, table_of
 from fewfit.models import MODELS, AutoClassifier, AutoModel
 from fewfit.scores.totals import FEWEST_RANDOM, estimate_totals
-from fewfit.tables import Batch
+from fewfit.tables import Batch, Table
 
 Mask = NDArray[np.bool_]
 
 _FOLDS = 3
 _FALSE_ALARM = 1e-3  # the chance that a random sample is taken for none
 _TESTED_FEATURES = 300
+_MANY_COPIES = 0.05  # of the rows
 
 
 class TooFewRandomError(InputError):
     """Its message says why, and the caller adds how to draw more."""
 
 
-def estimate(X: Any, y: Any, random: Any = None, *, model: AutoModel | None = None) -> pd.DataFrame:
+def estimate(
+    X: Any, y: Any, random: Any = None, *, guesses: Any = None, model: AutoModel | None = None
+) -> pd.DataFrame:
     """How many rows of X are of each class, or their mean amount, with a 95% interval.
 
     Every label trains a model, and the random ones correct it. So the interval holds however poor
@@ -46,6 +49,8 @@ def estimate(X: Any, y: Any, random: Any = None, *, model: AutoModel | None = No
         All rows, with None or NaN in y for those that have no label.
     random : a truth value for each row, or positions
         The labels that are a random sample. By default all are.
+    guesses : as for `AutoClassifier`
+        Good ones narrow the interval, and bad ones do no harm.
     model : AutoClassifier or AutoRegressor
         The one to copy for each fold, where the task, columns or the seed need saying.
 
@@ -57,13 +62,10 @@ def estimate(X: Any, y: Any, random: Any = None, *, model: AutoModel | None = No
     refuse_lazy(X, "estimate")
     table = table_of(X)
     if model is None:
-        is_amount = np.shape(y) == (len(table),) and holds_amounts(
-            y, None, table, np.arange(len(table))
-        )
-        model = model_for_estimate("regression" if is_amount else "classification")
+        model = model_for_estimate("regression" if _are_amounts(y, table) else "classification")
     elif not isinstance(model, AutoModel):
         raise InputError(f"The model must be an AutoClassifier or an AutoRegressor, got {model!r}.")
-    data = dataset_of(table, y, model.task, guesses=model.guesses)
+    data = dataset_of(table, y, model.task, guesses=model.guesses if guesses is None else guesses)
     assert isinstance(data, Dataset)
     data = data.encoded(model.choices)
     is_random = data.target.is_labelled if random is None else _as_mask(random, len(table))
@@ -79,7 +81,7 @@ def estimate(X: Any, y: Any, random: Any = None, *, model: AutoModel | None = No
         raise InputError(f"{error}; {cure} {parameter('random')}.") from None
 
 
-def model_for_estimate(task: Any, seed: int = 0, **settings: Any) -> AutoModel:
+def model_for_estimate(task: Task, seed: int = 0, **settings: Any) -> AutoModel:
     return MODELS[task](effort="fast", random_state=seed, **settings)
 
 
@@ -91,9 +93,17 @@ def estimated(
         data = data.for_training(getattr(model, "positive", None))
     target, rows, n_rows, copies = data.target, data.target.rows, len(data.table), _copies(data)
     outputs = np.zeros((n_rows, len(target.classes) or 1), np.float32 if target.classes else float)
-    if not np.isin(copies, copies[rows]).all():
+    if len(np.unique(copies[rows[is_random[rows]]])) < np.count_nonzero(is_random[rows]):
+        copies = np.arange(n_rows)  # this draw did not pass over copies
+    if (n_settled := np.count_nonzero(np.isin(copies, copies[rows]))) < n_rows:
         _check_sample(data, is_random)
         _fill_with_unseen(outputs, model, data, is_random)
+        _blend_with_guesses(outputs, data)
+    if n_settled - len(rows) > _MANY_COPIES * n_rows:
+        notify(
+            f"{n_settled - len(rows):,} rows equal a labelled row in every column that is used, "
+            "and count with its label. If they may differ, add the columns that tell them apart."
+        )
     earlier = False if is_earlier is None else is_earlier[rows]
     totals = estimate_totals(outputs, target.y[rows], rows, is_random[rows], copies, earlier)
     if not target.classes:
@@ -134,6 +144,15 @@ def random_rows(data: Dataset, batches: Sequence[Batch]) -> Mask:
     return is_marked | is_unknown
 
 
+def _are_amounts(y: Any, table: Table) -> bool:
+    """As in a file, or if any has a fraction: many zeros and a few claims are no classes."""
+    if np.shape(y) != (len(table),):
+        return False
+    values = pd.Series(list(y)).infer_objects()
+    has_fractions = values.dtype.kind == "f" and (values % 1).any()
+    return has_fractions or holds_amounts(y, None, table, np.arange(len(table)))
+
+
 def _as_mask(random: Any, n_rows: int) -> Mask:
     given = np.asarray(random)
     if given.shape == (n_rows,) and np.isin(given, (0, 1)).all():
@@ -149,16 +168,22 @@ def _as_mask(random: Any, n_rows: int) -> Mask:
 
 def _check_sample(data: Dataset, is_random: Mask) -> None:
     target = data.target
-    if (count := np.count_nonzero(is_random & target.is_labelled)) < FEWEST_RANDOM:
+    count, blank = (
+        np.count_nonzero(is_random & (target.is_labelled == own)) for own in (True, False)
+    )
+    if count < FEWEST_RANDOM:
+        found = f"{count} of the {data.n_labelled:,} labels {'is' if count == 1 else 'are'} such"
+        if not data.n_labelled:
+            found = f"no row has one in column {target.name!r}"
+        found += f" ({blank:,} random rows are still blank)" * bool(blank)
         raise TooFewRandomError(
-            f"An estimate needs at least {FEWEST_RANDOM} labels of rows drawn at random, and "
-            f"{count} of the {data.n_labelled:,} labels {'is' if count == 1 else 'are'} such"
+            f"An estimate needs at least {FEWEST_RANDOM} labels of random rows, and {found}"
         )
     if not target.classes and not np.ptp(target.y[target.rows]):
         raise TooFewRandomError(
             "All labels are one amount, which says nothing of how far others go"
         )
-    if blank := np.count_nonzero(is_random & ~target.is_labelled):
+    if blank:
         notify(
             f"{blank:,} of the random rows have no label. The estimate takes them to be like the "
             f"other {count:,}; if they were passed over for a reason, label them."
@@ -217,3 +242,20 @@ def _fill_with_unseen(outputs: Floats, model: AutoModel, data: Dataset, is_rando
         answer = fitted.predict_proba if isinstance(fitted, AutoClassifier) else fitted.predict
         for part in np.array_split(own, 1 + len(own) // PART_ROWS):
             outputs[part] = answer(features.take(part)).reshape(len(part), -1)
+
+
+def _blend_with_guesses(outputs: Floats, data: Dataset) -> None:
+    """A row's own guess may know what its columns do not, so outputs move to it as far as helps."""
+    if not data.guesses:
+        return
+    target, guessed = data.target, data.guesses.read(data.target)
+
+    def as_outputs(y: NDArray[Any]) -> Floats:
+        return y[:, None] == np.arange(outputs.shape[1]) if target.classes else y[:, None]
+
+    truth, rows = target.y[target.rows], guessed.rows
+    steps, guesses = np.zeros_like(outputs), guessed.y[rows]
+    guesses = guesses if target.classes else guesses.clip(truth.min(), truth.max())
+    steps[rows] = as_outputs(guesses) - outputs[rows]
+    tried, errors = steps[target.rows], as_outputs(truth) - outputs[target.rows]
+    outputs += np.clip(np.vdot(tried, errors) / (np.vdot(tried, tried) or 1), 0, 1) * steps

@@ -97,6 +97,8 @@ def _evaluated(model: Any, X: Any, y: Any, positive: Any, plot: Any) -> tuple[Js
         notify(PICKED_ROWS)
     scores = scores_of(outcomes, sought)
     details = _details(outcomes, scores, classes, sought, plot)
+    if classes is not None:
+        details |= class_details(outcomes, classes, sought)
     setting = Setting.of("evaluate", model, data, outcomes, classes)
     return {"rows": data.n_labelled, **scores, **details}, setting
 
@@ -168,8 +170,10 @@ def _cross_validated(
     means = mean_scores(each)
     once = Outcomes.joined(fold.outcomes for fold in results[:folds])  # repeats add no new rows
     stretches = each if data.units.is_ordered else ()
-    details = _details(once, means, classes, sought, plot, stretches, folds)
+    details = _details(once, means, classes, sought, plot, stretches)
     if classes is not None:
+        tabled = Outcomes.of_stretches(fold.outcomes for fold in results) if stretches else once
+        details |= class_details(tabled, classes, sought, folds)
         details |= _by_class(classes, sum(fold.outcomes.counts for fold in results))
     return {
         "rows": data.n_labelled,
@@ -230,18 +234,12 @@ def _details(
     sought: int | None,
     plot: Any,
     stretches: Sequence[Scores] = (),
-    n_folds: float = np.inf,
 ) -> Json:
-    """All of a report but its scores."""
-    details: Json = {
-        "intervals": intervals_of(outcomes, scores, sought, stretches),
-        "baseline": baseline_of(outcomes, sought),
-    }
-    if classes is not None:
-        details |= class_details(outcomes, classes, sought, n_folds)
+    """The intervals and the baseline. Draws the plot on the way."""
     if plot is not None:
         plots.draw(outcomes, classes, sought, plot)
-    return details
+    intervals = intervals_of(outcomes, scores, sought, stretches)
+    return {"intervals": intervals, "baseline": baseline_of(outcomes, sought)}
 
 
 def class_details(

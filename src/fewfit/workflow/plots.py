@@ -15,7 +15,7 @@ from fewfit.scores import Outcomes, wilson_interval
 from fewfit.tables import atomic
 
 _MOST_POINTS = 2_000
-_BINS = 10
+_BINS, _FEWEST_IN_A_BIN = 10, 5
 _MODEL = {"color": "#4f5bd5"}
 _REFERENCE = {"color": "#8a91a3", "linestyle": "--", "linewidth": 1}
 _PAGE_STYLE = {
@@ -78,7 +78,11 @@ def calibration(axes: Any, is_true: Any, probabilities: Any) -> None:
     probabilities = probabilities.clip(0, 1)
     seen, said = calibration_curve(is_true, probabilities, n_bins=_BINS, pos_label=True)
     bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], probabilities)
-    ends = list(map(wilson_interval, seen, np.unique(bins, return_counts=True)[1]))
+    sizes = np.unique(bins, return_counts=True)[1]
+    seen, said, sizes = (
+        own[sizes >= min(_FEWEST_IN_A_BIN, sizes.max())] for own in (seen, said, sizes)
+    )
+    ends = list(map(wilson_interval, seen, sizes))
     axes.vlines(said, *np.transpose(ends), alpha=0.35, **_MODEL)
     axes.plot(said, seen, marker="o", markersize=4, label="the model", **_MODEL)
     axes.plot([0, 1], [0, 1], label="true probabilities", **_REFERENCE)
