@@ -18,7 +18,7 @@ from fewfit.gp.learning import learn
 from fewfit.gp.likelihoods import Normal, for_classes
 from fewfit.gp.linalg import negative_squared_distances, times_transposed
 from fewfit.gp.posterior import Posterior
-from fewfit.gp.prior_mean import BesideMean, likeliest_factor
+from fewfit.gp.prior_mean import likeliest_factor
 
 _CENTRES = 1_000  # 2,000 lower the error by 0.3% on everyday tables, in 1.4 times the time
 _WORK, _FEWEST_CENTRES = 1.2e8, 200  # a step's cost: rows × centres × outputs
@@ -28,7 +28,6 @@ _MEASURED_ROWS = 2_048
 # But the mode understates a class's lead, the more so the more rivals it has.
 _SOFTMAX_SHARES, _SHARE_A_CLASS = (0.6, 3.0), 1 / 6
 _ROWS_A_SHARED_HESSIAN = 4  # with so many for each feature, a fold hardly changes the Hessian
-_LEAST_LEFT = 1e-3  # of the amounts' variance, by a prior mean
 _ABSENT_CLASS = 1e-6  # the rows that a class with no weight counts as
 # The Hessian couples only the leading features: the more rows, the more of them matter.
 _LEAST_LEADING, _ROWS_A_LEADING, _MOST_LEADING = 200, 12, 1_000
@@ -135,9 +134,7 @@ class Fit:
 def fit_classes(job: FitJob, n_classes: int) -> Fit:
     """The prior's mean gives each class its share of the weight."""
     _, codes, weights, multiples, _ = job.sample
-    task: LearningTask = tasks.Classes(codes, weights)
-    if job.offsets is not None:
-        task = BesideMean(task, job.offsets)
+    task = tasks.Classes(codes, weights)
     covariance, _ = _learn_covariance(job, task, defaults.for_class_labels(len(codes)))
     mean = np.log(np.maximum(np.bincount(codes, weights * multiples, n_classes), _ABSENT_CLASS))
     if n_classes == 2:
@@ -156,13 +153,8 @@ def fit_classes(job: FitJob, n_classes: int) -> Fit:
 def fit_amounts(job: FitJob) -> tuple[Fit, float]:
     """For amounts of mean 0 and variance 1. Also returns the variance of their noise."""
     _, t, weights, multiples, _ = job.sample
-    task, unit = tasks.Amounts(t, weights), 1.0
-    if job.offsets is not None:  # the covariance is for what the prior mean leaves
-        unit = max(float(np.var(left := t - job.offsets[:, 0])), _LEAST_LEFT)
-        task = tasks.Amounts((left - left.mean()) / unit**0.5, weights)
+    task = tasks.Amounts(t, weights)
     covariance, noise = _learn_covariance(job, task, defaults.AMOUNTS)
-    covariance = covariance._replace(terms=[term.times(unit) for term in covariance.terms])
-    noise *= unit
     points, chosen, basis = _basis(job, task, covariance, 1)
     design = basis.shared_design(points, job.threads)
     some = slice(None, None, 1 + len(t) // _MEASURED_ROWS)

@@ -1,18 +1,16 @@
 """A prior mean that varies with the row: a given function, times a factor that the labels set."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fewfit.common.arrays import Floats
-from fewfit.gp.batches import EvidenceBatch, LearningTask, RowDrawer
-from fewfit.gp.evidence import Evidence
 from fewfit.gp.newton import LatentModel
 from fewfit.gp.posterior import Posterior
 
-_SPREAD = 0.5  # of the factor's prior, which is normal about 1
+# The factor's prior is normal. Its mean is under 1, since the covariance explains some of the same.
+_MEAN, _SPREAD = 0.75, 0.4
 _SECANTS = 3
 
 
@@ -22,23 +20,6 @@ class PriorMean(NamedTuple):
     function: Posterior
     values: Floats  # of the function at the training rows, which must all fit in memory
     intercepts: Floats
-
-
-class BesideMean:
-    """A task whose evidence credits the covariance with nothing that these values explain."""
-
-    def __init__(self, task: LearningTask, values: Floats) -> None:
-        self._task, self._values = task, values - values.mean(axis=0)
-        self.targets, self.priorities = task.targets, task.priorities
-
-    def batches(self, drawer: RowDrawer) -> list[EvidenceBatch]:
-        batches = self._task.batches(drawer)
-        return [batch._replace(evidence=partial(self._evidence, batch)) for batch in batches]
-
-    def _evidence(self, batch: EvidenceBatch, noise: float, K: Floats) -> Evidence:
-        values = self._values[batch.rows].astype(K.dtype)
-        K += values @ values.T
-        return batch.evidence(noise, K)
 
 
 def likeliest_factor(
@@ -54,7 +35,7 @@ def likeliest_factor(
     def slope(factor: float, beta: Floats) -> float:
         f = model._replace(offsets=factor * values).latent(beta)
         by_row = (model.likelihood.losses(f, model.y)[1] * values).sum(axis=1)
-        return float(by_row @ model.weights) + (factor - 1) / _SPREAD**2
+        return float(by_row @ model.weights) + (factor - _MEAN) / _SPREAD**2
 
     factor, here = 1.0, slope(1.0, beta)
     step = -np.sign(here) * _SPREAD
