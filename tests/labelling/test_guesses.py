@@ -31,7 +31,9 @@ def test_guesses_give_classes_and_a_model_before_any_label_and_follow_a_rename(p
     session = session_for(with_guesses(pets, guesses), guesses="rule")
     assert sorted(session.store.classes) == ["cat", "dog", "owl"]
     for card in settled_cards(session):
-        assert [name for name, _ in card["item"]["fields"]] == ["weight", "height"]
+        assert [name for name, _ in card["item"]["fields"]] == ["rule", "weight", "height"][
+            card["spot_check"] :
+        ]
         assert card["spot_check"] or card["guess"]["label"] == pets.truth[card["row"]]
 
     with session.changing(TAB):

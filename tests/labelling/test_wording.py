@@ -76,7 +76,7 @@ def test_the_advice_agrees_with_the_figures_in_every_state(has_amounts):
         if card.trend == "baseline":
             assert sign * now <= sign * figures("scores #", text)[0]
         elif card.trend not in ("early", "done"):
-            assert set(figures("From # to # labels", text)) <= {p.labels for p in found.curve}
+            assert set(figures("From # to # training", text)) <= {p.labels for p in found.curve}
             before, after = figures("went from # to #", text) or 2 * figures("stayed at #", text)
             gain = sign * (after - before) / (before / 100 if has_amounts else 1)
             assert after == now

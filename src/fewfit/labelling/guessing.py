@@ -43,7 +43,7 @@ def guesses_of(model: Any, pool: EncodedPool, rows: list[int]) -> Sequence[Guess
     else:  # the predicted class is not always the likeliest
         probabilities = model.predict_proba(X)[labels[:, None] == model.classes_]
         guesses = list(map(Guess, labels.tolist(), probabilities.tolist()))
-    if len(model.columns_) < 2:
+    if not pool.has_reasons:
         return guesses
     names = model.explain(X, _REASONS).filter(like="column_").to_numpy()
     columns = [list(filter(None, own)) for own in names]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
+from fewfit.labelling.advice import Score
 from fewfit.labelling.assigner import SPOT_CHECK_EVERY
 from fewfit.labelling.known import KnownLabels, examples_of
 from fewfit.labelling.pool import EncodedPool
@@ -30,12 +31,13 @@ _MOST_BANDS = 7
 
 def insight(session: Session) -> dict[str, Any]:
     found, known, pool = session.trainer.assessment, session.known, session.pool
-    card, score = _card(session, known, found), found.score
+    is_training = found.revision != known.revision and not session.trainer.training.problem
+    card, score = _card(session, known, found.score, is_training), found.score
     chart = {"points": [point._asdict() for point in score.curve], "baseline": score.baseline}
     shown = card._asdict() | {
         "guesses": _guesses(found, pool),
         "chart": chart if score.curve and card.trend != "finding" else None,
-        "is_stale": found.revision != known.revision and card.trend != "finding",
+        "is_stale": is_training and card.trend != "finding",
     }
     in_file, own = known.in_file, examples_of(known.answers)
     labels = in_file.target.values(in_file.rows)
@@ -50,15 +52,14 @@ def insight(session: Session) -> dict[str, Any]:
     }
 
 
-def _card(session: Session, known: KnownLabels, found: Assessment) -> Card:
+def _card(session: Session, known: KnownLabels, score: Score, is_training: bool) -> Card:
     pool = session.pool
     if known.find is not None and known.n_left:
         return finding_card(known.find, known.counts[known.find], session.picker.left(known))
     due = (len(known.answers) + known.n_left) // SPOT_CHECK_EVERY
     to_come = min(max(due - sum(answer.spot_check for answer in known.answers), 0), known.n_left)
-    is_training = found.revision != known.revision
     progress = Progress(known.n_left, to_come, known.n_owed, is_training, pool.decimal)
-    card = score_card(found.score, progress)
+    card = score_card(score, progress)
     if not len(known.in_file):
         return card
     origin = f"{counted(len(known.in_file), 'label')} came from column “{pool.dataset.target.name}”"

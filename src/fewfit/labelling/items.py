@@ -34,7 +34,8 @@ class Item(NamedTuple):
 class Items:
     def __init__(self, opened: OpenedData) -> None:
         table, guesses = opened.dataset.table, opened.dataset.guesses
-        self._table = table.without([guesses and guesses.column])  # which would sway a spot check
+        self._table = table.without([guesses and guesses.column])
+        self._guesses = guesses and guesses.table
         self._text, self._folder = opened.text, opened.folder
         self._contents, self.has_images = opened.contents, opened.folder is not None
         self.brief = lru_cache(maxsize=_CACHED_ITEMS)(self._brief)
@@ -43,6 +44,11 @@ class Items:
     def name(self, row: int) -> str:
         """What messages call a row, at the start of a sentence."""
         return str(self._table.cells[FILE][row]) if self.has_images else f"Row {row:,}"
+
+    def given_guess(self, row: int) -> list[tuple[str, str]]:
+        """The column of guesses, if there is one, with the row's cell. No item includes it."""
+        shown = self._guesses.shown([row]) if self._guesses else {}
+        return [(name, shortened(cell)) for name, (cell,) in shown.items()]
 
     def mention(self, text: str, rows: Indices) -> NDArray[np.bool_]:
         """Which of these rows have the text in a cell, in any case."""

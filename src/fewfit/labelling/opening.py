@@ -39,7 +39,9 @@ def open_session(
         store = resume(path, opened, accept_changes)
         on_failure.callback(store.close)
         # This announces rows whose label in the data has changed to another than the store's.
-        dataset.with_batches([stored_batch(store, store.answers.values())])
+        data = dataset.with_batches([stored_batch(store, store.answers.values())])
+        for remark in data.guesses.remarks(data.target) if data.guesses else ():
+            notify(remark)
         session = Session(pool, Items(opened), store)
         on_failure.pop_all()
     return session

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fewfit.active import ActiveLearner
 from fewfit.active.remaining import Remaining
+from fewfit.common.messages import collecting_notices
 from fewfit.labelling.known import KnownLabels, examples_of
 from fewfit.labelling.pool import EncodedPool
 
@@ -36,7 +37,8 @@ class Picker:
         learner = self._taught_learner(known, dict(examples_of(answers)))
         self._cover(learner, [*waiting, *(a.row for a in answers if a.label is None)])
         count = min(count, self._n_open(known))
-        rows: list[int] = learner.query(count).tolist() if count > 0 else []
+        with collecting_notices():  # they would be repeated at every label
+            rows: list[int] = learner.query(count).tolist() if count > 0 else []
         if known.find is not None:
             self._estimate = known, learner.remaining_
             self.serial += 1

@@ -33,6 +33,9 @@ class EncodedPool:
             isinstance(self.dataset.target, Amounts),
         )
         self.decimal = self.dataset.table.spelling.decimal or "."
+        guesses = self.dataset.guesses
+        self.has_reasons = len(set(self.dataset.inputs.columns) - {guesses and guesses.column}) > 1
+        """Whether there are several columns, of which some can be named as behind a guess."""
         self._features = self.dataset.features(opened.columns)
         self._data = replace(self.dataset, inputs=self._features)
         self.transform = self._features.transform

@@ -16,11 +16,7 @@ _REVIEW_CARDS = 25  # sent at a time
 def state(session: Session, tab: Tab) -> Json:
     view, guesses, pool = session.view(tab), session.trainer.guesses, session.pool
     known = view.known
-    queue = [
-        card(session, row)
-        | {"spot_check": check, "guess": None if check else _guess(session, row, guesses.get(row))}
-        for row, check in view.queue.items()
-    ]
+    queue = [_queued(session, row, check, guesses.get(row)) for row, check in view.queue.items()]
     return {
         "data": session.store.token,
         "name": pool.name,
@@ -34,6 +30,7 @@ def state(session: Session, tab: Tab) -> Json:
         "classes": [each._asdict() | {"count": known.counts[each.name]} for each in view.classes],
         "free_keys": view.free_keys,
         "find": known.find,
+        "has_reasons": pool.has_reasons,
         "can_review": session.review.is_possible(known),
         "hand": queue,
         "undo": view.undoable,
@@ -63,6 +60,15 @@ def review(session: Session) -> Json:
         for turn, (row, guess) in enumerate(doubts[:_REVIEW_CARDS])
     ]
     return {"cards": cards}
+
+
+def _queued(session: Session, row: int, is_check: bool, guess: Guess | None) -> Json:
+    """A spot check has no guess, neither the model's nor a column's, since that could sway it."""
+    shown = card(session, row) | {"spot_check": is_check, "guess": None}
+    if not is_check:
+        shown["item"]["fields"] = [*session.items.given_guess(row), *shown["item"]["fields"]]
+        shown["guess"] = _guess(session, row, guess)
+    return shown
 
 
 def _guess(session: Session, row: int, guess: Guess | None) -> Json | None:

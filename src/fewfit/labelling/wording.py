@@ -38,7 +38,7 @@ def counted(count: int, noun: str) -> str:
 
 def percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
-    return f"{min(max(round(100 * share), 1 if share else 0), 99 if share < 1 else 100)}%"
+    return f"{min(max(int(100 * share + 0.5), 1 if share else 0), 99 if share < 1 else 100)}%"
 
 
 def amount(value: float, decimal: str, digits: int = 3) -> str:
@@ -116,7 +116,9 @@ class _Words:
         before, now = score.before, score.curve[-1]
         then, latest = self._shown(before.score), self._shown(now.score)
         change = f"stayed at {latest}" if then == latest else f"went from {then} to {latest}"
-        step = f"From {before.labels:,} to {now.labels:,} labels, the {self._name} {change}"
+        step = (
+            f"From {before.labels:,} to {now.labels:,} training labels, the {self._name} {change}"
+        )
         constant = self._shown(score.constant) if score.has_amounts else f"“{score.constant}”"
         guessing = f"always answering {constant}"
         match score.trend:
@@ -151,7 +153,7 @@ class _Words:
                 "Every fifth item is a spot check: a random row that is kept out of training, to "
                 "score the model on."
             )
-        if score.outlook and self._progress.left:
+        if score.curve and score.outlook and self._progress.left:
             parts.append(f"The model itself expects {self._shown(score.outlook.score)}.")
         return " ".join(parts)
 

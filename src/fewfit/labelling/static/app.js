@@ -121,6 +121,7 @@ function draw(byUser = false) {
   $("cancel").hidden = !corrections.isOpen;
   $("find").hidden = corrections.isOpen || !state.classes.length || !state.left;
   $("review").disabled = !state.can_review;
+  $("reasons").hidden = !state.has_reasons; // The line keeps its room, so that nothing moves when a guess arrives.
   $("svm").hidden = hasAmounts();
 
   showFinding(state);

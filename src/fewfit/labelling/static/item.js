@@ -44,7 +44,7 @@ export function markFields(names) {
 }
 
 function itemView({ row, item }) {
-  if (item.image) return picture(item);
+  if (item.image) return Object.assign(picture(item), { onclick: () => enlarge(!isEnlarged()) });
   const { text, texts, fields, left_out: leftOut } = item;
   const showAll = async () => {
     const whole = await getJson(`api/items/${row}?whole`);

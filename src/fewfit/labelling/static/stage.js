@@ -57,7 +57,7 @@ export class Stage {
     showItem(card, idle.text);
     const [guess, entry] = [this.guess, named(classes, this.guess?.label)];
     redraw($("guess"), [kind, card?.past, guess, entry?.colour], () => [...this.#context(card), ...(guess ? this.#guessView(guess, entry) : [])]);
-    this.#drawReasons(card, guess?.reasons ?? []);
+    this.#drawReasons(guess?.reasons ?? []);
   }
 
   #context(card) {
@@ -73,9 +73,7 @@ export class Stage {
     return [span("lead", note ? "Model’s guess" : "Given guess"), el("button", { className: "button chosen", onclick: () => this.#onChoose(label) }, ...parts)];
   }
 
-  #drawReasons(card, reasons) {
-    // The line keeps its room in a table, so that nothing moves when a guess arrives.
-    if (card) $("reasons").hidden = Boolean(card.item.image) || card.item.fields.length < 2;
+  #drawReasons(reasons) {
     const cell = ([name, value]) => el("span", { className: "reason", title: `${name}: ${value}` }, clipped(name), el("strong", { className: "clip" }, value || "–"));
     redraw($("reasons"), reasons, () => (reasons.length ? [span("lead", "Behind the guess"), ...reasons.map(cell)] : []));
     markFields(reasons.map(([name]) => name));
