@@ -89,6 +89,14 @@ def test_agreement_counts_the_rows_that_have_both():
     assert data.guesses.agreement(data.target) == (4, 0.75, 0.5)
 
 
+def test_folds_of_few_labels_share_the_guesses_of_all_other_rows():
+    X, y = np.arange(200.0)[:, None], np.arange(200) % 2
+    data = dataset_of(X, np.where(X[:, 0] < 10, y, np.nan), "classification", guesses=y)
+    (first, _), (second, _) = data.encoded(ColumnChoices()).split(Folds(2))
+    assert first.guesses is second.guesses
+    assert np.flatnonzero(~first.guesses.is_usable).tolist() == list(range(10))
+
+
 @pytest.mark.parametrize("encoded", [True, False])
 @pytest.mark.parametrize("by", ["copies", "groups", "order"])
 def test_no_fold_learns_a_guess_of_what_it_tests(by, encoded):

@@ -16,7 +16,7 @@ from fewfit.models import MODELS, AutoClassifier, AutoModel
 from fewfit.models.methods import Settings
 from fewfit.storage import save
 from fewfit.workflow import DataOptions, check_output
-from fewfit.workflow.assessment import guesses_report
+from fewfit.workflow.evaluation import guesses_report
 
 # By these shares of a time limit the model is to be done, and then the columns' importances.
 _MODEL_SHARE, _IMPORTANCES_SHARE = 0.6, 0.7

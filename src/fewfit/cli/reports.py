@@ -88,6 +88,8 @@ def print_scores(report: dict[str, Any], title: str) -> None:
     """A report of `evaluate` or `cv`."""
     names = list(report.get("std") or [k for k, v in report.items() if isinstance(v, float)])
     _print_score_table(report, names, title)
+    if "guesses" in report:
+        print(report["guesses"]["sentence"], end="\n\n")
     if "classes" in report:
         if report.get("repeats", 1) > 1:
             print(f"Each row is counted once in each of the {report['repeats']} repeats.\n")

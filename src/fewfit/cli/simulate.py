@@ -60,6 +60,8 @@ def simulate(
         dataset = with_labels(opened, (), task).for_training()
         if unlabelled := len(dataset.table) - dataset.n_labelled:
             say(f"Leaving out {unlabelled:,} rows without a label.")
+        if dataset.guesses:
+            say(dataset.guesses.agreement(dataset.target).sentence)
         result = simulation.simulate(
             dataset,
             None,

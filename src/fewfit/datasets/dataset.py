@@ -26,6 +26,7 @@ from fewfit.features.shares import WEIGHING_ROWS, weighed
 from fewfit.tables import Batch, Table
 
 PART_ROWS = 16_384  # predicted at a time: enough to keep threads busy, and little memory
+_SHARED_GUESSES = 0.85  # of the rows, at least
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,7 +205,9 @@ class Dataset:
         rows, strata, classes = self.target.rows, self.target.strata, self.target.classes
         folds.check(classes, np.bincount(strata[rows], minlength=len(classes)))
         unlabelled = np.flatnonzero(~self.target.is_labelled)
-        is_tested = folds.tested(self.is_picked, rows)
+        is_tested, shared = folds.tested(self.is_picked, rows), self.unguessed_at(rows)
+        # Where few rows have labels, no fold gets their guesses, and all share a model of the rest.
+        is_shared = shared.guesses and shared.guesses.is_usable.mean() > _SHARED_GUESSES
         for training, test in folds.of(rows, strata, self.units):
             if not len(test := test[is_tested[test]]):
                 continue
@@ -214,7 +217,7 @@ class Dataset:
                     f"other classes come later or in one group; lower {parameter('folds')}, or "
                     "split by another column."
                 )
-            rest = self.unguessed_at(test)
+            rest = shared if is_shared else self.unguessed_at(test)
             if isinstance(self.inputs, Features) and not self.units.is_ordered:
                 yield rest.labelled_only_at(training), self.labelled_only_at(test)
             else:

@@ -76,7 +76,9 @@ class Guesses:
                 f"{parameter('guesses')} must be the name of a column, or have one value for each "
                 f"of the {len(table):,} rows."
             )
-        return cls(Table(own.cells, table.name, spelling=table.spelling), column, _all(len(table)))
+        return cls(
+            Table(own.cells, table.name, spelling=table.spelling), column, np.ones(len(table), bool)
+        )
 
     def take(self, rows: Indices) -> Self:
         copies = None if self.copies is None else self.copies[rows]
@@ -204,14 +206,19 @@ class Guesses:
             for remark in self.remarks(target):
                 notify(remark)
         if isinstance(target, Amounts):
-            return self._settled_as({}), _two(target)
+            if len(target.rows) < 2:
+                raise InputError(
+                    "Guessed amounts need at least two true labels, which give their unit and "
+                    "their error; label some rows."
+                )
+            return self._settled_as({}), target
         guessed = self.read(target)
         if len(guessed.classes) < 2 and not len(target.rows):
             raise InputError(
                 f"No row has a label, and every guess is {guessed.classes[0]!r}; label some rows."
             )
         # A row for each class lets those without a label through every check and renaming.
-        y = np.concatenate([target.y if len(target.rows) else guessed.y, _each(guessed.classes)])
+        y = np.append(target.y if len(target.rows) else guessed.y, range(len(guessed.classes)))
         sought = target.positive if len(guessed.classes) == len(target.classes) else None
         both = Classes(target.name, y, guessed.classes, guessed.given, sought)
         both = both.for_training(positive)
@@ -219,9 +226,7 @@ class Guesses:
         renamed = {name: both.classes[at] for name, at in zip(guessed.classes, places, strict=True)}
         pairs = zip(self.names.classes, self.classes_of(target), strict=True)
         settled = {_key(name): renamed[match] for name, match in pairs if match}
-        is_same = self.settled is not None and settled.items() <= self.settled.items()
-        own = self if is_same else self._settled_as(settled)
-        return own, replace(both, y=y if len(target.rows) else target.y)
+        return self._settled_as(settled), replace(both, y=y if len(target.rows) else target.y)
 
     def remarks(self, target: Target) -> list[str]:
         """What the user should know of gaps and odd names. Guesses of no use are refused."""
@@ -259,23 +264,6 @@ class Guesses:
     @property
     def _name(self) -> str:
         return self.table.columns[0]
-
-
-def _all(n_rows: int) -> NDArray[np.bool_]:
-    return np.ones(n_rows, bool)
-
-
-def _each(classes: list[str]) -> Indices:
-    return np.arange(len(classes), dtype=np.int32)
-
-
-def _two(target: Amounts) -> Amounts:
-    if len(target.rows) < 2:
-        raise InputError(
-            "Guessed amounts need at least two true labels, which give their unit and their "
-            "error; label some rows."
-        )
-    return target
 
 
 def _is_written(cells: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -16,7 +16,7 @@ from fewfit.datasets.ranks import record_dates
 from fewfit.models import AutoModel
 from fewfit.scores import SCORES, Outcomes, intervals_of
 from fewfit.scores.measures import mean_scores
-from fewfit.workflow.evaluation import Json, class_details
+from fewfit.workflow.evaluation import Json, class_details, guesses_report
 from fewfit.workflow.leaks import telling_columns
 from fewfit.workflow.outcomes import Fold, out_of_fold
 from fewfit.workflow.predictors import OwnModel
@@ -49,22 +49,6 @@ def assess(
     for other in filter(None, map(score.get, ("shuffled", "latest", "without_suspects"))):
         del other["outcomes"]
     return score, score.pop("outcomes")
-
-
-def guesses_report(model: AutoModel, data: LabelledData) -> Json:
-    """Under the key `guesses`, if the data has any: how good they proved, and the model's trust."""
-    if not (isinstance(data, Dataset) and data.guesses and model.trust_ is not None):
-        return {}
-    agreement, trust = data.guesses.agreement(data.target), model.trust_
-    use = f"The model gives them a trust of {trust:.2f}, on a scale from 0 to 1"
-    if not trust:
-        use = "They add nothing to the labels, so the model does not use them"
-    elif agreement.score is None:
-        use += ", which is only presumed"
-    elif data.picked:
-        use += "; picks go where they are in doubt, so other rows will agree more"
-    figures = {"column": data.guesses.column, **agreement._asdict(), "trust": trust}
-    return {"guesses": figures | {"sentence": f"{agreement.sentence} {use}."}}
 
 
 def fit_report(

@@ -182,8 +182,25 @@ def _cross_validated(
         **means,
         "std": {name: statistics.stdev(values) for name, values in by_name(each).items()},
         **details,
+        **guesses_report(last.model, data),
         "each_fold": each,
     }, Setting.of("cv", last.model, data, once, classes)
+
+
+def guesses_report(model: Any, data: LabelledData) -> Json:
+    """Under the key `guesses`, if the data has any: how good they proved, and the model's trust."""
+    if not (isinstance(data, Dataset) and data.guesses):
+        return {}
+    agreement, trust = data.guesses.agreement(data.target), model.trust_
+    use = f"The model gives them a trust of {trust:.2f}, on a scale from 0 to 1"
+    if not trust:
+        use = "They add nothing to the labels, so the model does not use them"
+    elif agreement.score is None:
+        use += ", which is only presumed"
+    elif data.picked:
+        use += "; picks go where they are in doubt, so other rows may agree more"
+    figures = {"column": data.guesses.column, **agreement._asdict(), "trust": trust}
+    return {"guesses": figures | {"sentence": f"{agreement.sentence} {use}."}}
 
 
 def _with_copies(model: Any, data: Dataset, X: Any) -> Dataset:
@@ -208,6 +225,8 @@ def _prepared(predictor: Predictor, data: LabelledData, X: Any) -> tuple[Predict
     data = data.for_training(getattr(model, "positive", None))
     features = data.features(model.choices)
     model.set_params(**model.choices.settled_by(features.transform).parameters())
+    if isinstance(data, Dataset) and data.guesses:  # so that the folds can share a model of them
+        data = replace(data, inputs=features)
     return OwnModel(model), data.with_copies(features)
 
 
