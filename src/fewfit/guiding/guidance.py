@@ -58,7 +58,7 @@ class Guidance(NamedTuple):
     @property
     def stretch(self) -> float:
         """What makes the values vary as much as the guesses, whose noise the guide averages."""
-        return float(np.sqrt(self.guessed.var(axis=0).sum() / self.shown.var(axis=0).sum()))
+        return _spread(self.guessed) / _spread(self.shown)
 
 
 def guidance_for(training: TrainingSet, n_jobs: int | None) -> Guidance | None:
@@ -107,18 +107,25 @@ def guidance_of(
     if np.ptp(guessed, axis=0).max() < 1e-9:
         return None
     values = values @ matrix
+    reach = min(1.0, _spread(values) / _spread(shown)) if len(rows) else 0.0
     if classes:
-        trust = _trust(values, np.eye(len(classes))[y], weights)
+        trust = _trust(values, np.eye(len(classes))[y], weights, reach)
     else:
-        trust = _trust(stats.rankdata(values, axis=0), stats.rankdata(y)[:, None], weights)
+        trust = _trust(stats.rankdata(values, axis=0), stats.rankdata(y)[:, None], weights, reach)
     function = guide.function.mapped(matrix)
     return Guidance(function, values, weights, trust, shares, shown, guessed) if trust else None
 
 
-def _trust(values: Floats, truth: Floats, weights: Floats) -> float:
+def _spread(values: Floats) -> float:
+    return float(np.sqrt(values.var(axis=0).sum()))
+
+
+def _trust(values: Floats, truth: Floats, weights: Floats, reach: float) -> float:
     """The posterior mean of their correlation if that is likelier of use than not, or else 0.
 
     The correlation that is seen is taken for normal, with the variance that shuffling gives it.
+    These rows' values `reach` over only a share of all rows' spread, a small one if they were
+    picked where the guide is in doubt, and show only that share of the correlation.
     """
     chances, is_used = np.ones(len(_CORRELATIONS)), weights > 0
     if is_used.sum() > 1 and np.ptp(truth[is_used], axis=0).any():
@@ -128,7 +135,7 @@ def _trust(values: Floats, truth: Floats, weights: Floats) -> float:
         n_rows = weights.sum() ** 2 / np.vdot(weights, weights)
         variance = np.vdot(A.T @ A, B.T @ B) / size**2 / max(n_rows - 1, 1)
         seen = np.vdot(A, B) / size
-        logs = (seen**2 - (seen - _CORRELATIONS) ** 2) / (2 * variance or np.inf)
+        logs = (seen**2 - (seen - reach * _CORRELATIONS) ** 2) / (2 * variance or np.inf)
         chances = np.exp(logs - logs.max())
         if logs.max() + np.log(_ODDS_OF_USE * chances.mean()) < 0:
             return 0.0
