@@ -1,4 +1,4 @@
-"""What `auto` and `find` are worth: the model that their picks teach, beside random rows."""
+"""What `auto` is worth: the model that its picks teach, beside random rows."""
 
 import warnings
 from functools import cache
@@ -17,7 +17,6 @@ from fewfit import ActiveLearner, AutoClassifier, AutoRegressor, MultilevelSVC, 
 POOL_ROWS = TEST_ROWS = 5000
 AUTO_STEPS, RANDOM_STEPS = (100, 150, 200, 250, 300), (100, 200, 600)
 CURVE_STEPS = (50, 150, 250, 350, 450, 550)  # the middles of six equal parts of the curve
-FIND_STEPS = (100, 200, 300)
 
 
 class Replay(NamedTuple):
@@ -148,39 +147,9 @@ def probabilities(options):
         row(seed, np.sum(y == "yes"), f"{p.sum():.0f}", f"{brier_score_loss(y == 'yes', p):.4f}")
 
 
-def search(X, is_wanted, seed):
-    """From one known row: at each step, how many are found, are left, and are said to be left."""
-    learner, lines = ActiveLearner(X, find=True, random_state=seed), []
-    rows = [np.random.default_rng(seed).choice(np.flatnonzero(is_wanted))]
-    learner.teach(rows, [True])
-    while len(rows) < FIND_STEPS[-1]:
-        batch = learner.query(BATCH - len(rows) % BATCH)
-        learner.teach(batch, is_wanted[batch])
-        rows.extend(batch)
-        if len(rows) in FIND_STEPS:
-            found, said = is_wanted[rows].sum(), learner.remaining_
-            lines.append((found, is_wanted.sum() - found, np.nan if said is None else said))
-    return lines
-
-
-def find(options):
-    """`find` for the rarer class, in up to 30,000 random rows: found / left / said to be left."""
-    tables = options.data / "tables" / "classification"
-    paths = [options.data / "protein.parquet", options.data / "raw" / "bank-full.csv"]
-    header("data", "seed", *(f"{count} labels" for count in FIND_STEPS), "share found")
-    for path in [*paths, *(tables / f"{name}.parquet" for name in ("churn", "caravan", "email"))]:
-        X, y = table(path)
-        is_wanted = y == pd.Series(y).value_counts().idxmin()
-        for seed in seeds(options, 5 if path.stem == "protein" else 2):
-            rows = np.random.default_rng(seed).permutation(len(y))[:30_000]
-            lines = search(X.iloc[rows], is_wanted[rows], seed)
-            cells = (" / ".join(f"{value:.0f}" for value in line) for line in lines)
-            row(path.stem, seed, *cells, f"{lines[-1][0] / is_wanted[rows].sum():.1%}")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # notices about the tables' columns
     parser = arguments(__doc__)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save and reuse the scores")
     parser.add_argument("--seeds", type=int, help="so many, in place of each table's own number")
-    run_tables(__doc__, [classes, amounts, many_classes, probabilities, find], parser=parser)
+    run_tables(__doc__, [classes, amounts, many_classes, probabilities], parser=parser)

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fewfit import ActiveLearner
+from fewfit.active.exploring import most_promising
+from fewfit.active.remaining import estimate_remaining
 from fewfit.common.messages import Notice
 
 
@@ -31,6 +34,65 @@ def test_from_one_example_it_finds_the_class_and_says_when_few_are_left(pool, fo
     assert len(set(seen)) == 101
     assert np.count_nonzero(y[seen] == "rare") >= 57
     assert learner.remaining_ < 25
+    assert (
+        learner.remaining_.low
+        <= 60 - np.count_nonzero(y[seen] == "rare")
+        <= learner.remaining_.high
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_odd_examples_do_not_hide_the_rest_of_their_class(seed):
+    X = np.random.default_rng(seed).normal(size=(3000, 12))
+    y = np.arange(3000) < 32
+    X[2:32, 0] += 5
+    X[:2, 0], X[:2, 1:4] = -0.5, 1.5
+    learner, seen = ActiveLearner(X, find=True, random_state=seed), [0, 1]
+    learner.teach(seen, y[seen])
+    for _ in range(5):
+        rows = learner.query(25)
+        learner.teach(rows, y[rows])
+        seen.extend(rows)
+    assert np.count_nonzero(y[seen]) >= 20
+
+
+def test_exploring_spreads_over_the_directions_that_are_in_doubt():
+    random = np.random.default_rng(0)
+    candidates = random.normal(size=(600, 3))
+    candidates[:30] = 6 * np.eye(3).repeat(10, axis=0)
+    X, y = np.vstack([np.zeros((2, 3)), candidates[300:]]), np.arange(302) < 2
+    picks = most_promising(X, y, candidates, 3)
+    assert sorted(picks // 10) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("n_hits", [52, 59])
+def test_a_run_of_hits_says_that_many_are_left(blobs, n_hits):
+    X, blob = blobs([900, 900, 300], apart=7)
+    hits, others = np.flatnonzero(blob == 2)[:n_hits], np.flatnonzero(blob != 2)[n_hits:60]
+    learner = ActiveLearner(X, find=True, random_state=0)
+    learner.teach([*hits, *others], np.arange(60) < n_hits)
+    assert 50 <= learner.remaining_.low <= 300 - n_hits <= (learner.remaining_.high or np.inf)
+
+
+def test_the_range_holds_for_rankings_of_any_quality():
+    random, held = np.random.default_rng(0), []
+    for _ in range(60):
+        n, slope = random.choice([1_000, 5_000]), random.uniform(1, 6)
+        scores = np.sort(random.normal(size=n))[::-1]
+        y = random.random(n) < expit(slope * (scores - random.uniform(1, 2.5)))
+        is_labelled = (np.arange(n) < 180) | (random.random(n) < 20 / n)
+        sample, truth = scores[~is_labelled], np.count_nonzero(y[~is_labelled])
+        left = estimate_remaining(scores[is_labelled], y[is_labelled], sample, len(sample))
+        if left is not None:
+            held.append(left.low <= truth <= (np.inf if left.high is None else left.high))
+    assert len(held) >= 30
+    assert np.mean(held) >= 0.85
+
+
+def test_a_few_hits_that_the_ranking_cannot_explain_tell_nothing():
+    random = np.random.default_rng(0)
+    held_out, sample = random.normal(size=100), random.normal(size=10_000)
+    assert estimate_remaining(held_out, np.arange(100) < 5, sample, 10_000) is None
 
 
 def test_the_count_follows_the_class_and_takes_in_skipped_rows(pool):

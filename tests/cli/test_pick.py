@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,10 @@ def test_find_gives_the_class_and_says_how_many_are_left(fewfit, frame):
     saved(frame, y)
     result = fewfit("pick", "data.csv", "-n", 10, "--find", "big")
     assert np.count_nonzero(y[rows_of(result)] == "big") >= 9
-    assert f"{np.count_nonzero(y[:60] == 'big')} rows are labelled 'big', and about" in result.err
+    said = re.search(r"(\d+) rows are labelled 'big'. Probably (\d+) to (\d+) are left", result.err)
+    found, low, high = map(int, said.groups())
+    assert found == np.count_nonzero(y[:60] == "big")
+    assert low <= np.count_nonzero(y[60:] == "big") <= high
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,13 @@ def test_find_ranks_the_rows_beyond_the_subsample(monkeypatch, spread):
     X[y] += 8
     learner = ActiveLearner(spread(X), find=True, random_state=0)
     learner.teach(range(101), y[:101])
+    exploring = learner.query(30)
+    assert len(set(exploring) - set(range(101))) == 30
+    monkeypatch.setattr("fewfit.active.finding._HALF_EXPLORING", 1e-9)
     rows = learner.query(30)
     assert len(set(rows) - set(range(101))) == 30
     assert y[rows[:27]].all()
+    assert exploring[:10].tolist() == rows[:10].tolist()
+    learner.teach(range(1000), y[:1000])
     assert 10 < learner.remaining_ < 120
+    assert learner.remaining_.low <= 30 <= learner.remaining_.high

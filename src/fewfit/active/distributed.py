@@ -99,10 +99,10 @@ class DistributedPool:
         rows, state = self._for_finding = self._subsample(_open_rows, count)
         state.close_copies()
         model, covered = finding.finder(state, wanted), self._covered_rows()
-        rule = partial(_likeliest, model, count - finding.n_probes(count, random))
+        rule = partial(_likeliest, model, count)
         best = _merged(self._candidates(covered, rule), covered, rule, threads)
-        ranked = best.rows[rule(covered.state_with(best.X), threads)]
-        return finding.with_probes(ranked, rows[state.is_open[: len(rows)]], count, random)
+        places = rule(covered.state_with(best.X), threads)
+        return finding.varied(best.rows[places], best.X[places], state, rows, wanted, random)
 
     def subsample_state(self) -> PoolState:
         """A pool of random open rows and the covered ones: that of `find`, if it still holds."""

@@ -213,9 +213,11 @@ class ActiveLearner:
 
     @property
     def remaining_(self) -> Remaining | None:
-        """About how many rows with no label, skipped ones too, are of the class `find`.
+        """How many rows with no label, skipped ones too, are of the class `find`, or None while
+        that cannot be told.
 
-        Copies count once. It is None until one row of that class and ten others are labelled.
+        It is a best guess, with the attributes `low` and `high`: a range that holds about nine
+        times in ten. `high` is None while only `low` can be told. Copies count once.
         """
         if not self._knows_what_to_find():
             return None

@@ -19,6 +19,7 @@ from fewfit.cli.terminal import say, working
 from fewfit.common.messages import InputError
 
 if TYPE_CHECKING:
+    from fewfit.active.remaining import Remaining
     from fewfit.datasets import LabelledData
 
 
@@ -119,11 +120,13 @@ def _class_named(name: str, dataset: "LabelledData") -> str:
     return known
 
 
-def _progress(name: str, found: int, remaining: float | None) -> str:
+def _progress(name: str, found: int, remaining: "Remaining | None") -> str:
     start = f"{found:,} {'row is' if found == 1 else 'rows are'} labelled {name!r}"
     if remaining is None:
-        return f"{start}. How many are left can be told once more rows of other classes are too."
-    rounded = float(f"{remaining:.2g}")
-    return (
-        f"{start}, and about {rounded:,.0f} are left. That can be off by a factor of two or more."
-    )
+        return f"{start}. How many are left cannot be told yet."
+    low, high = remaining.low, remaining.high
+    if high is None:
+        return f"{start}. Probably at least {low:,} are left; how many more cannot be told yet."
+    if not high:
+        return f"{start}, and none are left."
+    return f"{start}. Probably {f'{low:,} to' if low else 'at most'} {high:,} are left."
