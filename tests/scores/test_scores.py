@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from fewfit.common.messages import InputError
 from fewfit.scores import (
     Outcomes,
+    answer_table,
     check_scoring,
     intervals_of,
     scorer_of,
@@ -100,3 +101,23 @@ def test_intervals_hold_the_true_scores(copies):
 def test_wilsons_interval_is_scipys(hits, trials):
     expected = stats.binomtest(hits, trials).proportion_ci(method="wilson")
     assert wilson_interval(hits / trials, trials) == pytest.approx([*expected], abs=1e-12)
+
+
+def test_thresholds_allow_for_fewer_labels_and_for_stretches_of_time():
+    def stretch(n_right):
+        truth = (np.arange(100) >= n_right) * 1
+        return Outcomes(truth, 0 * truth, np.tile([0.8, 0.1, 0.1], (100, 1)))
+
+    parts = [stretch(n_right) for n_right in (90, 50, 80, 60)]
+    plain, of_folds, in_time = (
+        answer_table(join(parts), share)[0]["accuracy_interval"]
+        for join, share in (
+            (Outcomes.joined, 1),
+            (Outcomes.joined, 0.8),
+            (Outcomes.of_stretches, 1),
+        )
+    )
+    assert plain == wilson_interval(0.7, 400)
+    assert of_folds[0] == plain[0]
+    assert plain[1] < of_folds[1] < plain[1] + 0.03
+    assert np.ptp(in_time) > 3 * np.ptp(plain)

@@ -137,7 +137,7 @@ def _mean_left(
     farthest = _FARTHEST * (seen[1] - seen[0])
     beyond = float(np.mean(np.clip(said_of_left - tame, -farthest, farthest)))
     centred = said[is_random] - weights @ said[is_random]
-    slope = weights @ (centred * y[is_random]) / max(weights @ centred**2, 1e-300)
+    slope = weights @ (centred * y[is_random]) / (float(weights @ centred**2) or 1)
 
     def at(factor: float, level: float) -> Floats:
         errors = y - factor * said
@@ -156,7 +156,7 @@ def _mean_left(
 
     bounds = 0 if y.min() >= 0 else -np.inf, 1 if is_share else np.inf
     level = _HELPED_LEVEL if is_share else _HELPED_AMOUNT_LEVEL
-    helped = at(np.clip(slope, 0, _STEEPEST), level).clip(*bounds)
+    helped = at(float(np.clip(slope, 0, _STEEPEST)), level).clip(*bounds)
     plain = at(0, _PLAIN_LEVEL).clip(*bounds)
     if is_share:  # Brown, Cai and DasGupta's repair, at either end
         n, hits = len(weights), y[is_random].sum()
