@@ -120,6 +120,15 @@ def test_a_folder_is_of_images_or_of_parquet_files_whichever_are_more(fewfit, co
     assert message in result.err
 
 
+def test_a_disagreement_about_an_image_names_its_file(fewfit, colours):
+    np.save("vectors.npy", np.eye(6))
+    Path("batch.csv").write_text("file,folder\nred/225.png,blue\n")
+    result = fewfit(
+        "pick", "colours", "batch.csv", "--vectors=vectors.npy", "--target=folder", "-n1"
+    )
+    assert "as on file 'red/225.png' ('red', 'blue')" in result.err
+
+
 def test_the_store_is_labels_for_the_other_commands(fewfit, unlabelled):
     fill_store("pool.csv", unlabelled[:12].to_dict() | {12: None})
     assert fewfit("train", "pool.csv", "store", "-o", "model", "--json").json["labelled"] == 12

@@ -93,7 +93,15 @@ class Dataset:
         for batch in batches:
             listed[batch.rows] = True
             is_picked[batch.rows] |= np.array(list(map(bool, batch.labels)), bool) & batch.picked
-        target, disputed = joined(self.target, batches, self.inputs, task, numbers)
+
+        def name_row(row: int) -> str:
+            if self.id_column in self.table.columns:  # for images, the file
+                return (
+                    f"{self.id_column} {self.table.take([row]).text(self.id_column)[0].as_py()!r}"
+                )
+            return f"row {row if numbers is None else numbers[row]}"
+
+        target, disputed = joined(self.target, batches, self.inputs, task, name_row)
         if task is None and self.guesses:
             target = self.guesses.kind_for(target)
         guesses = self.guesses and self.guesses.renamed([r for b in batches for r in b.renames])

@@ -1,13 +1,12 @@
 """The labels of a table's target column and of batches, joined into one label for each row."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fewfit.common.arrays import Indices
 from fewfit.common.messages import listing, notify
 from fewfit.datasets.kinds import check_classes, holds_amounts
 from fewfit.datasets.target import Amounts, Classes, Target, Task
@@ -21,12 +20,12 @@ def joined(
     batches: Sequence[Batch],
     inputs: Table,
     task: Task | None,
-    numbers: Indices | None,
+    name_row: Callable[[int], str],
 ) -> tuple[Target, Disputes]:
     """The target with the batches' labels, and the rows on which labels disagree.
 
     Batches overrule the table, and among batches the consensus counts. An audit has the last word.
-    With no `task`, the labels decide it. A sample's rows have `numbers` in the data.
+    With no `task`, the labels decide it.
     """
     stated = {batch.task for batch in batches if any(batch.labels)}
     are_classes = "classification" in stated
@@ -47,7 +46,7 @@ def joined(
         elif row not in corrections:
             labels_by_row[row], disputes[row] = target.consensus(cast), list(map(str, given))
     target = target.relabelled(labels_by_row | corrections)
-    _announce(disputes, target, inputs.name, numbers)
+    _announce(disputes, target, inputs.name, name_row)
     if isinstance(target, Classes):
         check_classes(target, inputs, are_classes)
     return target, disputes
@@ -97,14 +96,16 @@ def _column(column: str, labels: Any, name: str, table: Table) -> Table:
     return Table(cells, name, spelling=spelling)
 
 
-def _announce(disputes: Disputes, target: Target, name: str, numbers: Indices | None) -> None:
+def _announce(
+    disputes: Disputes, target: Target, name: str, name_row: Callable[[int], str]
+) -> None:
     if not disputes:
         return
     row, tied = min(disputes), np.count_nonzero(~target.is_labelled[list(disputes)])
     rule = "the majority counts" if isinstance(target, Classes) else "the mean counts"
     notify(
         f"Labels disagree on {len(disputes):,} {'row' if len(disputes) == 1 else 'rows'}, as on "
-        f"row {row if numbers is None else numbers[row]} ({listing(disputes[row])}). "
+        f"{name_row(row)} ({listing(disputes[row])}). "
         f"LABELS overrule {name}, and among LABELS {rule}"
         + (f"; a tie leaves {tied:,} with no label." if tied else ".")
     )
