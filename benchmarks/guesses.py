@@ -110,7 +110,8 @@ def _banking(folder):
     return *pool, *test
 
 
-def cases(options, name, count=8):
+def cases(options, name):
+    count = 3 if name == "banking77" else 8
     for seed in range(options.seeds or (2 if options.quick else count)):
         if name == "banking77":
             yield Case(*_banking(options.data), seed)
@@ -191,7 +192,7 @@ def useless(options):
     header("data", "shuffled", "one class", "irrelevant")
     for name in (*CLASS_RULES, "banking77"):
         changes = []
-        for case in cases(options, name, 2 if name == "banking77" else 8):
+        for case in cases(options, name):
             score, count = (case.scores, 50) if name in CLASS_RULES else (case.accuracy, 100)
             alone = np.array(score(rows := case.random(count), None))
             changes.append([score(rows, own) - alone for own in case.useless().values()])
@@ -201,6 +202,6 @@ def useless(options):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # notices about the tables' columns
     parser = arguments(__doc__)
-    parser.add_argument("--seeds", type=int, help="so many, in place of 8")
+    parser.add_argument("--seeds", type=int, help="so many, in place of 8, or 3 on banking77")
     parser.add_argument("--labels", type=int, nargs="+", help="other counts of random labels")
     run_tables(__doc__, [banking, classes, amounts, picks, useless], parser=parser)

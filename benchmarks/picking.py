@@ -15,6 +15,7 @@ from benchmarks.replay import BATCH, remembered
 from fewfit import ActiveLearner, AutoClassifier, AutoRegressor, MultilevelSVC, embed, read_table
 
 POOL_ROWS = TEST_ROWS = 5000
+ARENA_ROWS = 4000
 AUTO_STEPS, RANDOM_STEPS = (100, 150, 200, 250, 300), (100, 200, 600)
 CURVE_STEPS = (50, 150, 250, 350, 450, 550)  # the middles of six equal parts of the curve
 
@@ -111,6 +112,26 @@ def classes(options):
     print_by_table(options, "classification", Replay.auc, steps)
 
 
+def arena(options):
+    """AUC with 200 labels from 4,000 rows, on the arena's two-class tables of over 2,000."""
+    listed, gains = pd.read_csv(options.data / "arena" / "tables.csv"), []
+    names = listed.query("problem_type == 'binary' and rows > 2000")["name"]
+    header("table", "auto", "random", "gain")
+    for name in names[: 2 if options.quick else None]:
+        X = pd.read_parquet(options.data / "arena" / f"{name}.parquet").drop(columns="test")
+        y = X.pop("label").to_numpy(str)
+        whole = (Replay.of(X, y, seed) for seed in seeds(options, 8))
+        replays = [own._replace(X=own.X[:ARENA_ROWS], y=own.y[:ARENA_ROWS]) for own in whole]
+        auto, random = (
+            curves(options, f"arena-{name}", replays, Replay.auc, strategy, (200,))[:, 0]
+            for strategy in ("auto", "random")
+        )
+        gains.append(auto - random)
+        row(name, f"{auto.mean():.3f}", f"{random.mean():.3f}", f"{gains[-1].mean():+.3f}")
+    error = np.sqrt(np.var(gains, axis=1, ddof=1).mean() / np.size(gains))
+    row("mean ± standard error", "", "", f"{np.mean(gains):+.4f} ± {error:.4f}")
+
+
 def amounts(options):
     """R² of `AutoRegressor()`, by strategy and labels."""
     print_by_table(options, "regression", Replay.r2, {"auto": (200,), "random": (200,)})
@@ -152,4 +173,4 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save and reuse the scores")
     parser.add_argument("--seeds", type=int, help="so many, in place of each table's own number")
-    run_tables(__doc__, [classes, amounts, many_classes, probabilities], parser=parser)
+    run_tables(__doc__, [classes, arena, amounts, many_classes, probabilities], parser=parser)
