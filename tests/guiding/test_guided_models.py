@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 import fewfit
 from fewfit import ActiveLearner, AutoClassifier, AutoRegressor
-from fewfit.common.messages import InputError
+from fewfit.common.messages import InputError, collecting_notices
 from fewfit.compute.threads import ThreadPool
 from fewfit.datasets import dataset_of
 from fewfit.ensemble.efforts import EFFORTS
@@ -171,6 +171,19 @@ def test_picks_go_where_the_guesses_are_in_doubt():
     in_doubt = is_tossed | (X.a.abs() < 0.15).to_numpy()
     assert in_doubt[learner.query(20)].mean() > in_doubt.mean() + 0.25
     assert np.mean(learner.predict(NEW[NEW.d < 0.4]) == (NEW.a[NEW.d < 0.4] > 0)) > 0.9
+
+
+def test_find_goes_by_the_guesses_until_it_has_an_example():
+    learner = ActiveLearner(X, find="rare", guesses=np.where(X.d > 0.9, "rare", "usual"))
+    assert (X.d[learner.query(8)] > 0.9).all()
+
+
+def test_a_learner_says_once_that_no_guess_names_a_class_and_picks_on():
+    learner = ActiveLearner(X, guesses=RULE[:N])
+    learner.teach([0, 1], ["cat", "dog"])
+    with collecting_notices() as notices:
+        assert len(learner.query(3)) == len(learner.query(3)) == 3
+    assert ["name no class" in notice for notice in notices] == [True]
 
 
 @pytest.mark.parametrize(("truth", "guesses"), [(CLASS, RULE), (AMOUNT, WAVE.to_numpy())])

@@ -1,17 +1,21 @@
 """The model that `auto` fits where the rows have guesses."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewfit.active.state import PoolState
 from fewfit.active.surrogate import FEWEST_LABELS, fit_process, layout_of, needs_ridge
+from fewfit.common.arrays import Floats, Matrix
+from fewfit.common.messages import InputError
 from fewfit.compute.threads import workers
 from fewfit.datasets import Target
 from fewfit.gp import GPClassifier, GPRegressor
 from fewfit.guiding import corrected, guidance_of, guide_of
 from fewfit.guiding.guide import ROWS
+from fewfit.tables import match_class
 
 _POOL_ROWS = 1_000
 
@@ -30,7 +34,27 @@ def guided(state: PoolState) -> Guided | None:
     return state.until_labels_change("guided", lambda: _fit(state))
 
 
-def labels_of_all(state: PoolState) -> Target:
+def remarks(state: PoolState) -> list[str]:
+    """On the guesses. Labels that match none of them do not stop the picking."""
+    if state.guesses is None:
+        return []
+    try:
+        return state.guesses.remarks(_labels_of_all(state))
+    except InputError as error:
+        if not len(state.labelled()):
+            raise
+        return [str(error)]
+
+
+def chances_of(state: PoolState, name: Any) -> Callable[[Matrix], Floats] | None:
+    """The probability of a class that the guesses name, as a function of `state.features`."""
+    own = guided(state)
+    if own is None or (match := match_class(str(name), own.guessed.classes)) is None:
+        return None
+    return lambda X: own.model.predict_proba(X)[:, own.guessed.classes.index(match)]
+
+
+def _labels_of_all(state: PoolState) -> Target:
     """`state.target`, with a place for each row of the pool."""
     assert state.guesses is not None
     if not len(rows := state.labelled()):
@@ -41,7 +65,7 @@ def labels_of_all(state: PoolState) -> Target:
 
 
 def _fit(state: PoolState) -> Guided | None:
-    guesses, settings, target = state.guesses, state.settings, labels_of_all(state)
+    guesses, settings, target = state.guesses, state.settings, _labels_of_all(state)
     assert guesses is not None
     rows, guessed = target.rows, guesses.read(target)
     is_ready = len(rows) >= FEWEST_LABELS and state.has_two_classes()

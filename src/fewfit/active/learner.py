@@ -1,7 +1,8 @@
 """The public active learner: checks what it is given, and hands the choice to a strategy."""
 
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,16 +12,16 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from fewfit.active import finding, validation
+from fewfit.active import finding, guided, validation
+from fewfit.active.coverage import SUBSAMPLE_ROWS
 from fewfit.active.distributed import DistributedPool
 from fewfit.active.farthest import STAGE, farthest_rows
-from fewfit.active.guided import labels_of_all
 from fewfit.active.inputs import pool_features, pool_guesses
 from fewfit.active.prediction import NO_LABELS, predictor
 from fewfit.active.remaining import Remaining
 from fewfit.active.state import PoolSettings, PoolState
 from fewfit.active.strategies import NEED_CLASSES, STRATEGIES, any_but, check_pool
-from fewfit.common.arrays import Indices
+from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.checks import check_choice, check_count, draw_seed
 from fewfit.common.messages import InputError, notify, parameter
 from fewfit.common.progress import report
@@ -142,13 +143,13 @@ class ActiveLearner:
         """
         check_count("n", n, least=0)
         state, is_finding = self._state, self._knows_what_to_find()
-        if self.find is not None and not is_finding:
+        if isinstance(state, PoolState):
+            self._remark_on(guided.remarks(state))
+        if self.find is not None and not is_finding and self._guessed_chances() is None:
             notify(
                 f"No row is labelled {self.find!r} yet, so {parameter('find')} has no example to "
                 "go by; these are the rows that teach the most."
             )
-        if isinstance(state, PoolState) and state.guesses:
-            self._remark_on(state.guesses.remarks(labels_of_all(state)))
         left = state.n - len(state.covered)
         if left < n:
             warnings.warn(f"Asked for {n:,} rows, but {left:,} are left to label.", stacklevel=2)
@@ -167,7 +168,7 @@ class ActiveLearner:
     def _remark_on(self, remarks: list[str]) -> None:
         """Each kind of remark is made once, though its counts change with the labels."""
         for remark in remarks:
-            if (kind := remark.split()[-1]) not in self._remarks:
+            if (kind := re.sub(r"[\d,]+|\(.*\)", "", remark)) not in self._remarks:
                 self._remarks.add(kind)
                 notify(remark)
 
@@ -185,7 +186,16 @@ class ActiveLearner:
             return np.empty(0, np.int64)
         if is_finding:
             return finding.find(state, self.find, count, random, threads)
+        if chances := self._guessed_chances():
+            rows = state.subsample(SUBSAMPLE_ROWS)
+            return rows[np.argsort(-state.in_chunks(rows, chances), kind="stable")[:count]]
         return strategy.pick(state, count, random, threads)
+
+    def _guessed_chances(self) -> Callable[[Matrix], Floats] | None:
+        """Of the class `find`, by the guesses, which stand in for a first example."""
+        if self.find is None or not isinstance(self._state, PoolState):
+            return None
+        return guided.chances_of(self._state, self.find)
 
     def teach(self, rows: ArrayLike, labels: ArrayLike) -> None:
         """Record labels, of picked rows or any others. A later label replaces an earlier one."""

@@ -96,7 +96,7 @@ def pick(
             step = f"Fill in column {dataset.target.name!r}"
     if find is not None and len(labelled):
         say(_progress(find, list(given).count(find), remaining))
-    if guesses := getattr(dataset, "guesses", None):
+    if (guesses := getattr(dataset, "guesses", None)) and len(labelled):
         say(guesses.agreement(dataset.target).sentence)
     if output and len(rows):
         say(
@@ -112,10 +112,11 @@ def _class_named(name: str, dataset: "LabelledData") -> str:
 
     if not dataset.target.classes:
         return name
-    if (known := match_class(name, dataset.target.classes)) is None:
+    guesses = getattr(dataset, "guesses", None)
+    classes = (guesses.read(dataset.target) if guesses else dataset.target).classes
+    if (known := match_class(name, classes)) is None:
         raise InputError(
-            f"No row is labelled {name!r}; label one, or give --find one of: "
-            f"{listing(dataset.target.classes)}."
+            f"No row is labelled {name!r}; label one, or give --find one of: {listing(classes)}."
         )
     return known
 
