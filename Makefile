@@ -15,7 +15,7 @@ test: .venv/installed-dev
 
 # The compiled kernels again: with every index checked, and with 16-byte vectors on x86.
 test-kernels: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(KERNEL_TESTS) & checked=$$!; \
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest $(KERNEL_TESTS) & checked=$$!; \
 	NUMBA_CPU_NAME=generic $(BIN)/pytest $(KERNEL_TESTS); narrow=$$?; \
 	wait $$checked && exit $$narrow
 

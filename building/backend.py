@@ -18,6 +18,12 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 JOBS = "svms", "tables"  # functions of warm_up.py; Numba uses one core in each process
 MOST_SECONDS = 300
+UNUSED = "lightgbm", "python-calamine", "rich", "typer"  # by the jobs
+
+
+def get_requires_for_build_wheel(config_settings=None):
+    needs = hatchling.build.get_requires_for_build_wheel(config_settings)
+    return [need for need in needs if not need.startswith(UNUSED)]
 
 
 def get_requires_for_build_editable(config_settings=None):

@@ -12,13 +12,17 @@ import pytest
 ROOT = Path(__file__).parent.parent
 WRITES = "import os, sys; open(f'{os.environ[\"NUMBA_CACHE_DIR\"]}/{sys.argv[1]}.nbc', 'x')"
 FIRST_USES = """
-import warm_up
+import backend, warm_up
+absent = {name.replace("-", "_"): None for name in backend.UNUSED}
+sys.modules |= absent
+warm_up.svms(), warm_up.tables()
+list(map(sys.modules.pop, absent))
+
 from sklearn.datasets import load_digits
 from fewfit import SVC
 from fewfit.cli import main
 from fewfit.compute import jit
 
-warm_up.svms(), warm_up.tables()
 jit._Cache.load_overload = lambda cache, *_: exit(f"{cache._function} is not warmed up")
 X, y = load_digits(return_X_y=True)
 SVC().fit(X, y).predict(X)

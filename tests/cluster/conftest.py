@@ -1,4 +1,4 @@
-"""Each file here runs on a real cluster: two worker processes on loopback."""
+"""These tests run on a real cluster: two worker processes on loopback."""
 
 import os
 from importlib.util import find_spec
@@ -14,7 +14,7 @@ if not find_spec("distributed") and not os.environ.get("CI"):
     collect_ignore_glob = ["test_*.py"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def client():
     import dask
     from distributed import Client
@@ -23,7 +23,8 @@ def client():
 
     # Dask retires for good a worker that is down again 15 s after it was first killed.
     patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
-    with patient, local_cluster(n_workers=2) as cluster, Client(cluster) as client:
+    unprofiled = dask.config.set({"distributed.worker.profile.enabled": False})
+    with patient, unprofiled, local_cluster(n_workers=2) as cluster, Client(cluster) as client:
         yield client
 
 

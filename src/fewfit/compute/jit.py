@@ -124,7 +124,7 @@ def _read(folder: Path | str | None, name: str, key: Any) -> Any:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    settings = (options, config.BOUNDSCHECK, config.CPU_NAME, config.CPU_FEATURES)
+    settings = (options, config.BOUNDSCHECK, config.OPT, config.CPU_NAME, config.CPU_FEATURES)
     key = f"{_digest(function.__globals__)}{_digest(globals())}{settings}"
     function.__qualname__ += "_" + hashlib.sha256(key.encode()).hexdigest()[:16]
     jitted = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
