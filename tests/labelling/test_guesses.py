@@ -3,9 +3,11 @@ import time
 import numpy as np
 import pandas as pd
 
+from fewfit import load
 from fewfit.label_files import store_beside
 from fewfit.labelling import views
 from fewfit.labelling.actions import ACTIONS
+from fewfit.labelling.downloads import WRITERS
 from fewfit.labelling.insight import insight
 from fewfit.labelling.session import Tab
 from fewfit.workflow import DataOptions, open_dataset
@@ -47,6 +49,8 @@ def test_guesses_give_classes_and_a_model_before_any_label_and_follow_a_rename(p
     assert sorted(dict(shown["totals"]["classes"])) == ["bird", "cat", "dog"]
     data = open_dataset(pets.path, [store_beside(pets.path)], DataOptions(guesses="rule"))
     assert data.guesses.read(data.target).classes == ["bird", "cat", "dog"]
+    svm = WRITERS["svm"](session, session.pool.labelled(session.known), pets.path.parent)
+    assert load(svm).columns_ == ["weight", "height"]
 
 
 def test_guessed_amounts_make_a_page_of_amounts_and_stand_in_for_a_model(prices, session_for):

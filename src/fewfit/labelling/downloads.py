@@ -1,7 +1,7 @@
 """The files that the Download button offers."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -20,8 +20,6 @@ def _model_for(session: Session, data: Dataset, **settings: str) -> AutoModel:
     if not (pool.has_enough_labels(data) or data.guesses):
         needed = "a few different amounts" if pool.has_amounts else "labels in at least two classes"
         raise InputError(f"A model needs {needed}.")
-    if settings and pool.has_amounts:
-        raise InputError("The SVM is for classes.")
     return pool.new_model(**settings)
 
 
@@ -31,9 +29,19 @@ def _stem(session: Session) -> str:
     return name if session.items.has_images else PurePath(name.removesuffix(".gz")).stem
 
 
-def _write_model(session: Session, data: Dataset, folder: Path, **settings: str) -> Path:
-    path = folder / f"{_stem(session)}{'-svm' if settings else ''}.fewfit"
-    save(_model_for(session, data, **settings).fit(data), path)
+def _write_model(session: Session, data: Dataset, folder: Path) -> Path:
+    save(_model_for(session, data).fit(data), path := folder / f"{_stem(session)}.fewfit")
+    return path
+
+
+def _write_svm(session: Session, data: Dataset, folder: Path) -> Path:
+    """The model of `train`, which learns from true labels alone."""
+    if session.pool.has_amounts:
+        raise InputError("The SVM is for classes.")
+    if data.guesses:
+        data = replace(data, inputs=data.inputs.without([data.guesses.column]), guesses=None)
+    model = _model_for(session, data, method="svm", scoring="balanced_accuracy").fit(data)
+    save(model, path := folder / f"{_stem(session)}-svm.fewfit")
     return path
 
 
@@ -61,7 +69,7 @@ def _write_labels(session: Session, data: Dataset, folder: Path) -> Path:
 
 WRITERS: dict[str, Callable[[Session, Dataset, Path], Path]] = {
     "model": _write_model,
-    "svm": partial(_write_model, method="svm", scoring="balanced_accuracy"),  # as `train` has it
+    "svm": _write_svm,
     "predictions": _write_predictions,
     "report": _write_report,
     "labels": _write_labels,

@@ -34,7 +34,7 @@ class Item(NamedTuple):
 class Items:
     def __init__(self, opened: OpenedData) -> None:
         table, guesses = opened.dataset.table, opened.dataset.guesses
-        self._table = table.without([guesses and guesses.column])
+        self._table = table.without([guesses.column] if guesses else [])
         self._guesses = guesses and guesses.table
         self._text, self._folder = opened.text, opened.folder
         self._contents, self.has_images = opened.contents, opened.folder is not None

@@ -108,7 +108,7 @@ class EncodedPool:
         if self.dataset.guesses is None:
             return None
         data = self.labelled(known)
-        return data.guesses and data.guesses.read(data.target)
+        return data.guesses.read(data.target) if data.guesses else None
 
     def _renamed_guesses(self, renames: tuple[Rename, ...]) -> Guesses | None:
         guesses = self.dataset.guesses and replace(self.dataset.guesses, copies=self.copies)

@@ -64,7 +64,7 @@ def review(session: Session) -> Json:
 
 def _queued(session: Session, row: int, is_check: bool, guess: Guess | None) -> Json:
     """A spot check has no guess, neither the model's nor a column's, since that could sway it."""
-    shown = card(session, row) | {"spot_check": is_check, "guess": None}
+    shown: Json = card(session, row) | {"spot_check": is_check, "guess": None}
     if not is_check:
         shown["item"]["fields"] = [*session.items.given_guess(row), *shown["item"]["fields"]]
         shown["guess"] = _guess(session, row, guess)
