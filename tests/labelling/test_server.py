@@ -99,7 +99,7 @@ def test_only_the_data_sets_images_are_served(tmp_path, serve):
         Image.new("RGB", (8, 8), colour).save(tmp_path / name)
     (folder / "link.png").symlink_to(tmp_path / "private.png")
     np.save(tmp_path / "vectors.npy", np.eye(2))
-    with pytest.warns(UserWarning, match="link.png: it links to a file outside"):
+    with pytest.warns(UserWarning, match="link.png: it links to a place outside"):
         url = serve(folder, vectors=tmp_path / "vectors.npy")
     assert Image.open(io.BytesIO(call(url, "/images/1").body)).getpixel((0, 0))[2] > 250
 

@@ -52,7 +52,7 @@ def test_what_was_typed_in_full_is_saved_and_only_tab_completes(pets, serve, ope
 def test_one_gesture_gives_one_answer_and_only_to_a_row_that_was_seen(pets, serve, open_tab):
     pets.label_first(60)
     tab = open_tab(serve(pets.path))
-    tab.expect("#method").to_contain_text("expects")
+    tab.expect("#guess button").to_be_visible()
     expected = {}
     for control, label in [("#choices button >> nth=0", "cat"), ("#skip", None)]:
         expected[tab.look()] = label
