@@ -56,6 +56,11 @@ def test_without_labels_the_guesses_give_the_classes_their_type():
     assert trained([False] * 500 + [True] * 2, [])[1:] == ([False, True], [])
 
 
+def test_a_word_for_a_gap_is_a_class_only_for_want_of_another():
+    assert trained(["none", "none", "fraud"] * 5, [])[1] == ["fraud", "none"]
+    assert trained(["none", "none", "fraud", "fair"] * 5, [])[1] == ["fair", "fraud"]
+
+
 def test_positive_merges_the_other_guesses_too():
     read, classes, _ = trained(list("abc") * 5, "ab", positive="c")
     assert classes == ["c", "not c"]

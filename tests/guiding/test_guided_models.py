@@ -93,6 +93,18 @@ def test_a_class_that_only_the_guesses_name_is_predicted(count):
     assert np.mean(model.predict(NEW[NEW.d > 0.5]) == "far") > 0.8
 
 
+def test_the_positive_class_may_be_one_that_only_the_guesses_name():
+    truth = np.where(ALL.d > 0.4, "far", CLASS)
+    y = np.where(truth[:N] == "far", None, first(truth, 40))
+    model = AutoClassifier(guesses=truth[:N], positive="far").fit(X, y)
+    assert model.score(NEW, truth[N:]) > 0.9
+
+
+def test_labels_of_one_class_overrule_the_guesses_but_give_no_certainty():
+    model = AutoClassifier(guesses=RULE[:N]).fit(X, first(np.full(N, "low"), 30))
+    assert 0.005 < model.predict_proba(NEW)[:, 0].mean() < 0.1
+
+
 def test_amounts_in_another_unit_help_and_keep_their_intervals():
     model = fitted(40, WAVE.to_numpy().round(1), AutoRegressor)
     assert model.score(NEW, AMOUNT[N:]) > max(
@@ -184,6 +196,13 @@ def test_a_learner_says_once_that_no_guess_names_a_class_and_picks_on():
     with collecting_notices() as notices:
         assert len(learner.query(3)) == len(learner.query(3)) == 3
     assert ["name no class" in notice for notice in notices] == [True]
+
+
+@pytest.mark.parametrize("truth", [ALL.a > 0, ALL.a])
+def test_guesses_go_with_the_cosine_metric(truth):
+    learner = ActiveLearner(X, metric="cosine", guesses=truth[:N].to_numpy(), random_state=0)
+    learner.teach(rows := learner.query(20), truth[rows])
+    assert np.corrcoef(learner.predict(NEW), truth[N:])[0, 1] > 0.8
 
 
 @pytest.mark.parametrize(("truth", "guesses"), [(CLASS, RULE), (AMOUNT, WAVE.to_numpy())])

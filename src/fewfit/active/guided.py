@@ -72,17 +72,17 @@ def _fit(state: PoolState) -> Guided | None:
     is_corrected = bool(guessed.classes) and (not is_ready or needs_ridge(state, guessed))
     if not (is_ready or len(guessed.classes) > 1) or len(rows) > ROWS:
         return None
-    X, y = state.features(rows) if len(rows) else state.X[:0], target.y[rows]
+    pool = state.features(state.fixed_sample(_POOL_ROWS))
+    X, y = state.features(rows) if len(rows) else pool[:0], target.y[rows]
+    layout = layout_of(state, pool.shape[1])
     with workers(settings.n_jobs) as threads:
         key = settings.scaler if settings.metric == "euclidean" else settings
-        guide = guide_of(guesses, target, state.features, layout_of(state), key, threads)
+        guide = guide_of(guesses, target, state.features, layout, key, threads)
         guidance = guide and guidance_of(guide, guesses, target, rows, X, None, threads)
     if guidance is None:
         return None
     if is_corrected:
-        model = corrected(
-            guidance, X, y, state.features(state.fixed_sample(_POOL_ROWS)), is_needed=not is_ready
-        )
+        model = corrected(guidance, X, y, pool, is_needed=not is_ready)
         return model and Guided(model, guessed, guidance.trust, False)
     if guessed.classes:
         process = fit_process(GPClassifier, state, X, y, guidance.prior_mean)

@@ -45,7 +45,7 @@ def fit_process(
 ) -> Process:
     """A Gaussian process for some of `state.features`, with ramps that suit the whole pool."""
     settings, ramp_rows = state.settings, state.features(state.fixed_sample(_RAMP_ROWS))
-    _, columns, blocks = layout_of(state)
+    _, columns, blocks = layout_of(state, X.shape[1])
     process = kind(n_jobs=settings.n_jobs, random_state=settings.seed)
     with listening(None):
         return process.fit(
@@ -53,8 +53,8 @@ def fit_process(
         )
 
 
-def layout_of(state: PoolState) -> FeatureLayout:
-    settings, width = state.settings, state.X.shape[1]
+def layout_of(state: PoolState, width: int) -> FeatureLayout:
+    settings = state.settings
     if settings.metric == "cosine":  # the angle is the user's choice, so no column is weighed
         return FeatureLayout(None, np.arange(width), np.zeros(width, np.int64))
     return FeatureLayout(None, settings.columns, settings.blocks)

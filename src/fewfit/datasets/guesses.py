@@ -166,11 +166,12 @@ class Guesses:
         counts = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
         refuted = np.bincount(codes[target.rows] + 1, minlength=len(names) + 1)[1:]
         least = max(2, _LEAST_OF_A_SHARE * counts.sum() / max(np.count_nonzero(counts > 1), 1))
-        for at, name in enumerate(names):
+        is_gap = np.array([name.casefold() in MISSING for name in names], bool)
+        for at in np.argsort(is_gap, kind="stable"):  # "none" is a class only for want of another
             is_needed = len({*classes, *matches} - {""}) < 2 and counts[at] > 1
-            is_likely = counts[at] >= least and refuted[at] < _MOST_REFUTED
-            if not matches[at] and (is_needed or is_likely) and name.casefold() not in MISSING:
-                value = _as_given(name, target.given)
+            is_likely = counts[at] >= least and refuted[at] < _MOST_REFUTED and not is_gap[at]
+            if not matches[at] and (is_needed or is_likely):
+                value = _as_given(names[at], target.given)
                 matches[at] = "" if value is None else str(value)
         return matches
 

@@ -22,6 +22,7 @@ FEWEST_LABELS = 20  # from which a covariance or a ridge can be learned
 _MOST_LABELS = 3_000  # the cost is cubic, and guesses add little to so many
 _RIDGES = np.array([1, 0.3, 0.1, 0.03])  # times the prior variance
 _FACTOR_SPREAD, _BIAS = 0.3, 0.1
+_LEAST_NOISE = 0.1  # of a label: labels of one class leave no error, and yet prove nothing
 _MEASURED_ROWS = 1_024
 _LEAST_GAIN = 0.01  # of the squared error that the labels alone leave
 _PRESUMED_LABELS = 5  # that bear out `trust`, beside the true ones, for the probabilities
@@ -55,6 +56,7 @@ def corrected(
         base = guidance.function.mapped(factor * identity, shares - factor * mean)
         posterior = base if posterior is None else replace(posterior, base=base)
         presumed = guidance.trust * guidance.guessed + (1 - guidance.trust) * shares
+        truth = truth + shares / max(len(rows), 1)  # one more label, so that none is ever certain
         sharpness, shifts = _calibrated(
             np.vstack([left_out, shares + factor * (guidance.shown - mean)]),
             np.vstack([truth * weights[:, None], presumed * _PRESUMED_LABELS / len(presumed)]),
@@ -87,7 +89,8 @@ def _ridge(
         solved = (axes @ (both * inverses[:, None])).astype(np.float64)
         plain, guided = np.hsplit(solved / (np.square(axes) @ inverses)[:, None], 2)
         # The factor under which the errors are least, drawn towards the one that was presumed.
-        doubt = np.mean(np.square(plain - presumed * guided)) / (_FACTOR_SPREAD * unit) ** 2
+        noise = max(np.mean(np.square(plain - presumed * guided)), _LEAST_NOISE / plain.shape[1])
+        doubt = noise / (_FACTOR_SPREAD * unit) ** 2
         factor = (np.vdot(plain, guided) + doubt * presumed) / (np.vdot(guided, guided) + doubt)
         factor = max(float(factor), 0.0)
         alpha = np.subtract(*np.hsplit(solved * np.repeat([1, factor], plain.shape[1]), 2))

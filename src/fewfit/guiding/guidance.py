@@ -96,11 +96,9 @@ def guidance_of(
     if classes := guesses.read(target).classes:
         matrix = (np.array(guesses.classes_of(target))[:, None] == classes).astype(float)
         counts = guide.targets.sum(axis=0) @ matrix + 1
-        matrix[~matrix.any(axis=1)] = counts / counts.sum()  # a name that is no class says nothing
-        shares = (
-            np.bincount(y, weights, len(classes))
-            + (_SHARE_ROWS + len(classes)) * counts / counts.sum()
-        )
+        shares = counts / counts.sum()
+        matrix[~matrix.any(axis=1)] = shares  # a name that is no class says nothing
+        shares = np.bincount(y, weights, len(classes)) + (_SHARE_ROWS + len(classes)) * shares
         shares /= shares.sum()
     some = slice(max(_SHOWN_ROWS, _SHOWN_VALUES // len(matrix)))
     shown, guessed = guide.left_out[some] @ matrix, guide.targets[some] @ matrix
