@@ -119,7 +119,9 @@ class _Words:
         step = (
             f"From {before.labels:,} to {now.labels:,} training labels, the {self._name} {change}"
         )
-        constant = self._shown(score.constant) if score.has_amounts else f"“{score.constant}”"
+        constant = f"“{score.constant}”"
+        if score.has_amounts:
+            constant = amount(score.constant, progress.decimal, digits=8)
         guessing = f"always answering {constant}"
         match score.trend:
             case "baseline":
