@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble import boosting, cells
@@ -20,7 +21,8 @@ THREADS = ThreadPool(1)
 
 def training_of(folds, X=X, y=Y):
     covariance = GPRegressor(random_state=0).fit(X[:300], y[:300]).posterior_.prior
-    return Training(X, y, np.ones(len(y)), 0, folds, *learned_columns(covariance), np.inf)
+    judged = np.flatnonzero(sum(is_tested for _, is_tested in folds))
+    return Training(X, y, np.ones(len(y)), 0, folds, judged, *learned_columns(covariance), np.inf)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_one_cell_is_kernel_ridge_regression_also_without_a_fold(monkeypatch):
     assert_allclose(
         member.predict(X + 0.1, THREADS)[:, 0], by_hand(slice(None), X + 0.1), atol=0.01
     )
-    assert_allclose(held_out[is_tested, 0], by_hand(~is_tested, X[is_tested]), atol=0.01)
+    assert_allclose(held_out[:, 0], by_hand(~is_tested, X[is_tested]), atol=0.01)
 
 
 def test_many_cells_answer_nearly_as_one_does():
@@ -73,8 +75,28 @@ def test_many_cells_answer_nearly_as_one_does():
     y = np.sin(3 * rows[:, 0]) * rows[:, 1]
     training = training_of([], rows, y)
     one, many = (cells.fit_cells(training, rng, THREADS, work).member for work in (1e12, 1.0))
-    assert (len(one.centres), len(many.centres) > 8) == (1, True)
+    assert (len(one.ends), len(many.ends) > 8) == (1, True)
     assert np.abs(many.predict(X, THREADS) - one.predict(X, THREADS)).mean() < 0.01
+
+
+def test_no_answer_jumps_at_the_border_of_a_cell():
+    rows = np.random.default_rng(1).normal(size=(2_500, 3)).astype(np.float32)
+    y = np.sin(3 * rows[:, 0]) * rows[:, 1] + np.random.default_rng(2).normal(size=2_500)
+    member = cells.fit_cells(training_of([], rows, y), rng, THREADS, 1.0).member
+    path = np.linspace([-2, -2, 1], [2, 2, -1], 20_000, dtype=np.float32)
+    assert len(member.partition.shares(member.ramps.transform(path), THREADS)) > 3
+    assert np.abs(np.diff(member.predict(path, THREADS)[:, 0])).max() < 0.005
+
+
+def test_cells_that_lack_a_class_give_it_little_and_share_its_border_with_those_that_have_it():
+    rows = np.random.default_rng(1).uniform(-2, 2, (4_000, 3)).astype(np.float32)
+    y = np.digitize(rows[:, 0], [-1.7, 1.0])
+    training = training_of([], rows, y)._replace(n_classes=3)
+    member = cells.fit_cells(training, rng, THREADS, 1.0).member
+    assert (member.means == 0).any()
+    log_odds = member.predict(X, THREADS)
+    assert np.mean(log_odds.argmax(axis=1) == np.digitize(X[:, 0], [-1.7, 1.0])) > 0.98
+    assert softmax(log_odds, axis=1)[X[:, 0] < 0, 2].max() < 0.03
 
 
 def test_weights_follow_the_held_out_labels_and_a_useless_member_gets_none():

@@ -221,6 +221,18 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    """Of each lane."""
+    name = f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
+
+    def body(builder: Any, x: Any) -> Any:
+        kind = ir.FunctionType(x.type, [x.type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
+
+    return _emit(vector(vector), body)
+
+
+@intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """The larger value in each lane, or of two numbers, in the type of the first.
 

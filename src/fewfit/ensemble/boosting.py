@@ -98,9 +98,7 @@ def fit_trees(
         return _as_arrays(booster.model_to_string(best), margins, means)
 
     forests = threads.map(grow, enumerate(subsets(*fold) for fold in training.folds))
-    held_out = np.zeros((len(inputs), training.n_outputs))
-    for trees, (_, is_tested) in zip(forests, training.folds, strict=True):
-        held_out[is_tested] = trees.predict(inputs[is_tested], threads)
+    held_out = training.held_out(forests, inputs, threads)
     if not training.trains_on_every_row:
         n_rounds = max(len(trees.roots) for trees in forests) // training.n_outputs
         forests = [grow((0, [whole]), n_rounds)]

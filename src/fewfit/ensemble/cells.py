@@ -1,74 +1,103 @@
 """Kernel ridge regression on every row, with the rough kernel exp(-‖z - z′‖), in overlapping cells.
 
 The Gaussian process is smooth, and has few centres. This member follows each row's nearest
-neighbours, in the coordinates that the process has learned. A row is answered by the cell whose
-centre is nearest, so the cost is linear in the rows.
+neighbours, in the coordinates that the process has learned. A row is answered by the cells whose
+centres are nearest, so the cost is linear in the rows, and each cell is a task of its own.
 """
 
 import time
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
-from fewfit.common.labels import class_members
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
-from fewfit.ensemble.members import Candidate, Mask, Training
-from fewfit.ensemble.partition import nearest_centres, partition
+from fewfit.ensemble.members import Candidate, Training
+from fewfit.ensemble.partition import Partition, Shares, partition
+from fewfit.ensemble.rough import Panels
 from fewfit.gp import linalg
 from fewfit.gp.ramps import Ramps
 
 _REACH = 2.5  # median distances, over which the kernel falls to 1/e
 _RIDGES = (0.003, 0.02, 0.1, 0.4, 1.5)
 _TRIALS, _TRIAL_ROWS = 2, 400
-_TASK_ROWS = 2_048
+_TASK_ROWS, _FEW_ROWS = 1_024, 16  # the few are not worth a thread
 _SPARSE_SHARE = 0.2  # of the features that are not zero, under which the rows are kept sparse
 _LEAST_PROBABILITY = 0.02
+_CACHED_VALUES = 1 << 24  # of the cells' coordinates, which predictions keep
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Cells:
     """Cell c has the rows `members[ends[c - 1]:ends[c]]`, each with a row of `coefficients`."""
 
     ramps: Ramps
     rows: Matrix  # scaled features, which take a tenth of the room of their coordinates
-    centres: Floats
+    partition: Partition
     members: Indices
     ends: Indices
     coefficients: Floats
     means: Floats  # cells × outputs
     least_probability: float  # 0 for amounts
 
-    @property
-    def title(self) -> str:
-        return "local kernel ridge"
+    title = "local kernel ridge"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
-        Z, out = self.ramps.transform(X), np.empty((len(X), self.means.shape[1]))
-        nearest = nearest_centres(Z, self.centres.astype(np.float64), threads)
+        Z = self.ramps.transform(X, threads)
+        tasks = [
+            (cell, Shares(*(own[at : at + _TASK_ROWS] for own in shares)))
+            for cell, shares in self.partition.shares(Z, threads).items()
+            for at in range(0, len(shares.rows), _TASK_ROWS)
+        ]
 
-        def answer(task: tuple[int, Indices]) -> None:
-            cell, rows = task
-            own = slice(self.ends[cell - 1] if cell else 0, self.ends[cell])
-            members = self.ramps.transform(self.rows[self.members[own]]).astype(np.float64)
-            K = _kernel(Z[rows].astype(np.float64), members)
-            out[rows] = self.means[cell] + K @ self.coefficients[own]
+        def answer(task: tuple[int, Shares]) -> Floats:
+            cell, (rows, _) = task
+            coefficients = self.coefficients[self._span(cell)]
+            return self.means[cell] + self._panels(cell).product(Z[rows], coefficients)
 
-        by_cell = enumerate(class_members(nearest, len(self.centres)))
-        threads.map(
-            answer,
-            [
-                (cell, rows[at : at + _TASK_ROWS])
-                for cell, rows in by_cell
-                for at in range(0, len(rows), _TASK_ROWS)
-            ],
-        )
-        return _as_outputs(out, self.least_probability)
+        answers = (threads if len(X) > _FEW_ROWS else ThreadPool(1)).map(answer, tasks)
+        return _blended([shares for _, shares in tasks], answers, len(X), self.least_probability)
 
     def fits(self, n_features: int, n_outputs: int) -> bool:
         return (self.rows.shape[1], self.means.shape[1]) == (n_features, n_outputs)
+
+    def _span(self, cell: int) -> slice:
+        return slice(self.ends[cell - 1] if cell else 0, self.ends[cell])
+
+    @cached_property
+    def _panels(self) -> Callable[[int], Panels]:
+        size = len(self.members) // len(self.ends) * len(self.ramps.origin)
+        ramps, rows, members = self.ramps, self.rows, np.split(self.members, self.ends)
+
+        @lru_cache(_CACHED_VALUES // size)
+        def panels(cell: int) -> Panels:
+            own = rows[members[cell]]
+            return Panels.of(ramps.transform(own.toarray() if sparse.issparse(own) else own))
+
+        return panels
+
+
+class _Cell(NamedTuple):
+    """One task: the rows to learn from, and which of the judged rows it answers for."""
+
+    number: int
+    members: Indices
+    judged: Indices
+    ridge: float
+
+
+class _FittedCell(NamedTuple):
+    coefficients: Floats
+    mean: Floats
+    held_out: Floats
 
 
 def fit_cells(
@@ -76,62 +105,55 @@ def fit_cells(
 ) -> Candidate | None:
     """With cells as large as `work` multiply-adds allow. None if the time runs out."""
     X, ramps = training.X, _in_reaches(training, rng)
-    centres, members, answered = partition(X, ramps, work, rng, threads)
-    tried = [members[at] for at in rng.permutation(len(members))[:_TRIALS]]
+    parts, members = partition(X, ramps, work, rng, threads)
+    tried = [members[at] for at in rng.permutation(len(members))[: _TRIALS + len(members) // 200]]
     errors = threads.map(partial(_errors_by_ridge, training, ramps), tried)
     ridge = _RIDGES[int(np.sum(errors, axis=0).argmin())]
-    held_out = np.zeros((len(X), training.n_outputs), np.float32)
-
-    def fit(cell: int) -> tuple[Floats, Floats] | None:
-        if time.monotonic() > training.deadline:
-            return None
-        report("Fitting the cells", cell, len(centres))
-        rows, weights = members[cell], training.weights[members[cell]]
-        Z, targets = ramps.transform(X[rows]) - centres[cell], training.targets(rows)
-        mean = np.average(targets, axis=0, weights=weights).astype(np.float32)
-        noises = np.maximum(ridge / weights, _RIDGES[0])
-        whitening = linalg.inverse_factor(linalg.add_to_diagonal(_kernel(Z, Z), noises))
-        coefficients = whitening.T @ (whitening @ (targets - mean))
-        for is_trained, is_tested in training.folds:
-            tested = answered[cell][is_tested[answered[cell]]]
-            K = _kernel(ramps.transform(X[tested]) - centres[cell], Z)
-            held_out[tested] = mean + K @ _without(whitening, coefficients, ~is_trained[rows])
-        return coefficients, mean
-
-    fitted = [own for own in threads.map(fit, range(len(centres))) if own]
-    if len(fitted) < len(centres):
+    found = parts.shares(ramps.transform(X[training.judged], threads), threads)
+    shares = [found.get(at, Shares(rows[:0], np.zeros(0))) for at, rows in enumerate(members)]
+    tasks = [_Cell(at, rows, shares[at].rows, ridge) for at, rows in enumerate(members)]
+    results = threads.tasks(partial(_fit_cell, len(tasks)), training._replace(ramps=ramps), tasks)
+    if len(fitted := [own for own in results if own]) < len(tasks):
         return None
-    coefficients, means = (np.vstack(own) for own in zip(*fitted, strict=True))
+    coefficients, means, held_out = zip(*fitted, strict=True)
     listed, ends = np.concatenate(members, dtype=np.int32), np.cumsum(list(map(len, members)))
     least = training.n_classes and _LEAST_PROBABILITY / max(training.n_classes / 2, 1)
     rows = sparse.csr_array(X) if np.count_nonzero(X) < _SPARSE_SHARE * X.size else X
-    cells = Cells(ramps, rows, centres, listed, ends, coefficients, means, least)
-    return Candidate(cells, _as_outputs(held_out, least))
+    cells = Cells(ramps, rows, parts, listed, ends, *map(np.vstack, (coefficients, means)), least)
+    return Candidate(cells, _blended(shares, held_out, len(training.judged), least))
 
 
-def _kernel(A: Floats, B: Floats) -> Floats:
-    K = linalg.negative_squared_distances(A, B)
-    np.sqrt(np.abs(K, out=K), out=K)
-    return np.exp(np.negative(K, out=K), out=K)
+def _fit_cell(n_cells: int, training: Training, cell: _Cell, _: ThreadPool) -> _FittedCell | None:
+    if time.monotonic() > training.deadline:
+        return None
+    report("Fitting the cells", cell.number, n_cells)
+    rows, judged = cell.members, training.judged[cell.judged]
+    Z, Z_judged = np.split(training.ramps.transform(training.X[np.r_[rows, judged]]), [len(rows)])
+    targets, weights, panels = training.targets(rows), training.weights[rows], Panels.of(Z)
+    mean = np.average(targets, axis=0, weights=weights).astype(np.float32)
+    noises = np.maximum(cell.ridge / weights, _RIDGES[0])
+    K = linalg.add_to_diagonal(panels.lower_triangle(Z), noises)
+    held_out = np.tile(mean.astype(np.float64), (len(judged), 1))
+    with linalg.serial_blas():
+        for is_trained, is_tested in training.folds:
+            if (tested := is_tested[judged]).any() and (kept := is_trained[rows]).any():
+                own = np.zeros_like(targets)
+                system = K.compress(kept, axis=0).compress(kept, axis=1)
+                own[kept] = linalg.solve(system, targets[kept] - mean)
+                held_out[tested] += panels.product(Z_judged[tested], own)
+        return _FittedCell(linalg.solve(K, targets - mean), mean, held_out)
 
 
-def _as_outputs(values: Floats, least: float) -> Floats:
-    """Amounts as they are, and least squares' probabilities as log odds."""
+def _blended(shares: list[Shares], answers: Any, n_rows: int, least: float) -> Floats:
+    """The cells' answers by their shares: amounts as they are, and probabilities as log odds."""
+    values = np.zeros((n_rows, answers[0].shape[1]))
+    for (rows, weights), own in zip(shares, answers, strict=True):
+        values[rows] += weights[:, None] * own
     if not least:
         return values
     values = values.clip(0, 1)
     logs = np.log(values + least)
     return logs if values.shape[1] > 1 else logs - np.log(1 - values + least)
-
-
-def _without(whitening: Floats, coefficients: Floats, is_left_out: Mask) -> Floats:
-    """The coefficients that the other rows alone would have, from the inverse factor of all."""
-    if not is_left_out.any():
-        return coefficients
-    W = whitening[:, is_left_out]
-    block = linalg.inverse_factor((W.T @ W).astype(np.float64))
-    pulls = (block.T @ (block @ coefficients[is_left_out])).astype(np.float32)
-    return coefficients - whitening.T @ (W @ pulls)
 
 
 def _in_reaches(training: Training, rng: np.random.Generator) -> Ramps:
@@ -145,9 +167,8 @@ def _in_reaches(training: Training, rng: np.random.Generator) -> Ramps:
 def _errors_by_ridge(training: Training, ramps: Ramps, rows: Indices) -> list[float]:
     """The leave-one-out error of each ridge, among those of these rows that are near the first."""
     Z = ramps.transform(training.X[rows])
-    Z -= Z[0]
-    near = np.argsort(np.linalg.norm(Z, axis=1), kind="stable")[:_TRIAL_ROWS]
-    K, targets = _kernel(Z[near], Z[near]), training.targets(rows[near])
+    near = np.argsort(np.linalg.norm(Z - Z[0], axis=1), kind="stable")[:_TRIAL_ROWS]
+    K, targets = Panels.of(Z[near]).lower_triangle(Z[near]), training.targets(rows[near])
     inverses = (linalg.invert(linalg.add_to_diagonal(K.copy(), ridge))[0] for ridge in _RIDGES)
     targets = targets - targets.mean(axis=0)
     return [np.square(A @ targets / A.diagonal()[:, None]).sum() for A in inverses]

@@ -82,14 +82,14 @@ class _Ensemble(GaussianProcess):
             weights * multiples / multiples.mean(),
             learned_columns(fit.basis.covariance),
         )
+        places = rows.searchsorted(fit.job.sample.rows[held.places])
         training = Training(
-            np.asarray(X, np.float32), y, weights, n_classes, folds, *learned, job.deadline
+            np.asarray(X, np.float32), y, weights, n_classes, folds, places, *learned, job.deadline
         )
         if not (found := list(candidates(EFFORTS[self.effort], training, job.rng, job.threads))):
             self.reason_ = _TIME_WAS_UP
             return held.means
-        places = rows.searchsorted(fit.job.sample.rows[held.places])
-        answers = np.array([held.means, *(candidate.held_out[places] for candidate in found)])
+        answers = np.array([held.means, *(candidate.held_out for candidate in found)])
         weights = (fit.job.sample.weights * fit.job.sample.multiples)[held.places]
         shares = stack(answers, y[places], weights / weights.mean(), n_classes)
         self.members_ = [own.member for own, share in zip(found, shares[1:], strict=True) if share]

@@ -1,5 +1,6 @@
 """What a member of the ensemble is given, and what it gives."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -34,6 +35,7 @@ class Training(NamedTuple):
     weights: Floats
     n_classes: int  # 0 for amounts
     folds: list[tuple[Mask, Mask]]  # the rows to train on, and those to test on
+    judged: Indices  # those of the tested rows that weigh the members
     ramps: Ramps  # whose coordinates say which rows are near
     categorical: Indices  # the features whose values have effects of their own
     deadline: float
@@ -46,6 +48,14 @@ class Training(NamedTuple):
     def trains_on_every_row(self) -> bool:
         return bool(np.any([is_trained for is_trained, _ in self.folds], axis=0).all())
 
+    def held_out(self, members: Iterable[Member], X: Floats, threads: ThreadPool) -> Floats:
+        """The answers for the judged rows of X, each from the member of its own fold."""
+        answers = np.zeros((len(self.judged), self.n_outputs))
+        for member, (_, is_tested) in zip(members, self.folds, strict=True):
+            if (own := is_tested[self.judged]).any():
+                answers[own] = member.predict(X[self.judged[own]], threads)
+        return answers
+
     def targets(self, rows: Any = slice(None)) -> Floats:
         """What least squares aims at: the amount, or 0 and 1 for each output's class."""
         y = self.y[rows, None]
@@ -53,10 +63,10 @@ class Training(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A fitted member, with its held-out answer for each row that a fold tests on."""
+    """A fitted member, with its held-out answers."""
 
     member: Member
-    held_out: Floats  # rows × outputs
+    held_out: Floats  # judged rows × outputs
 
 
 def learned_columns(covariance: Covariance) -> tuple[Ramps, Indices]:

@@ -94,9 +94,7 @@ def fit_networks(
         return Networks(ramps, arrays[::2], arrays[1::2])
 
     found = threads.map(fit, zip(training.folds, rng.spawn(len(training.folds)), strict=True))
-    held_out = np.zeros((len(X), training.n_outputs), np.float32)
-    for network, (_, is_tested) in zip(found, training.folds, strict=True):
-        held_out[is_tested] = mean_of([network]).predict(X[is_tested], threads)
+    held_out = training.held_out([mean_of([network]) for network in found], X, threads)
     return Candidate(mean_of(found), held_out)
 
 

@@ -1,74 +1,104 @@
-"""Cutting rows into overlapping k-means cells, without holding all their coordinates at once."""
+"""Cutting rows into overlapping k-means cells, and sharing out a new row among the nearest."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import class_members
+from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.threads import ThreadPool
-from fewfit.gp.linalg import negative_squared_distances
 from fewfit.gp.ramps import Ramps
 
-_OVERLAP = 2.5  # a cell's rows over those that it answers for
-_SMALLEST_CELL = 512
+MOST_SHARERS = 3
+LEAST_SHARE = 1e-12  # of the nearest cell, for a row on its centre
+BORDER = 0.15  # a cell shares a row if its squared distance is within so much of the nearest's
+
+_OVERLAP = 2.5  # a cell's rows over those that it is nearest to
+_SMALLEST_CELL = 384
 _ROUNDS, _ROWS_A_CENTRE = 5, 30  # of k-means
+_MOST_AXES, _MEASURED_ROWS = 32, 4_096
 _CHOICES = 6  # the nearest cells, which a row may join
-_TASK_ROWS = 2_048
+_TASK_ROWS = 4_096
 
 
-class Partition(NamedTuple):
+class Shares(NamedTuple):
+    """The rows that one cell answers for, and its share in each one's answer."""
+
+    rows: Indices
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """The cells' centres, on the principal axes of the coordinates."""
+
+    axes: Floats  # coordinates × axes
     centres: Floats
-    members: list[Indices]  # the rows that each cell learns from
-    answered: list[Indices]  # the rows whose nearest centre is its own
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"axes": self.axes, "centres": self.centres}
+
+    def shares(self, Z: Floats, threads: ThreadPool) -> dict[int, Shares]:
+        """By cell. A share falls to 0 as its cell stops being near, so no answer jumps."""
+        found = self.nearest(Z @ self.axes.astype(np.float64), MOST_SHARERS + 1, threads)
+        squared = found.squared
+        edge = np.minimum((1 + BORDER) * squared[:, 0], squared[:, -1])
+        weights = np.maximum(edge[:, None] - squared, 0)
+        weights[:, 0] += LEAST_SHARE
+        weights /= weights.sum(axis=1, keepdims=True)
+        rows, places = np.nonzero(weights)
+        cells, numbers = np.unique(found.ids[rows, places], return_inverse=True)
+        each = zip(cells.tolist(), class_members(numbers, len(cells)), strict=True)
+        return {cell: Shares(rows[own], weights[rows[own], places[own]]) for cell, own in each}
+
+    def nearest(self, projected: Floats, k: int, threads: ThreadPool) -> Found:
+        found = Found.empty(len(projected), k)
+        self._index.search(projected, found, threads)
+        return found
+
+    @cached_property
+    def _index(self) -> ExactIndex:
+        return ExactIndex(self.centres.astype(np.float64))
 
 
 def partition(
     X: Floats, ramps: Ramps, work: float, rng: np.random.Generator, threads: ThreadPool
-) -> Partition:
-    """Cells whose cubed sizes sum to about `work`. Each takes its own rows, and then those that
-    only just belong to another."""
+) -> tuple[Partition, list[Indices]]:
+    """Cells whose cubed sizes sum to about `work`, and the rows that each learns from: its own,
+    and then those that only just belong to another."""
     n = len(X)
     size = n if n**3 <= work else max(int((work / (_OVERLAP * n)) ** 0.5), _SMALLEST_CELL)
     k = 1 if size >= n else round(_OVERLAP * n / size)
-    centres = _k_means(ramps.transform(X[rng.permutation(n)[: k * _ROWS_A_CENTRE]]), k, threads)
-    n_choices = min(len(centres), _CHOICES)
-
-    def choices(start: int, stop: int) -> tuple[Indices, Floats]:
-        closeness = negative_squared_distances(ramps.transform(X[start:stop]), centres)
-        rows, cells, squared = np.arange(stop - start), [], []
-        for _ in range(n_choices):
-            cells.append(closeness.argmax(axis=1))
-            squared.append(-closeness[rows, cells[-1]].clip(max=-1e-12))
-            closeness[rows, cells[-1]] = -np.inf
-        return np.transpose(cells), np.transpose(squared / squared[0])
-
-    cells, ratios = map(np.concatenate, zip(*threads.spans(choices, n, _TASK_ROWS), strict=True))
+    order = rng.permutation(n)
+    axes = _principal_axes(ramps.transform(X[order[:_MEASURED_ROWS]]))
+    projected = np.concatenate(
+        threads.spans(lambda start, stop: ramps.transform(X[start:stop]) @ axes, n, _TASK_ROWS)
+    )
+    cells = _k_means(projected[order[: k * _ROWS_A_CENTRE]], axes, k, threads)
+    squared, choices = cells.nearest(projected, min(len(cells.centres), _CHOICES), threads)
+    ratios = (squared / np.maximum(squared[:, :1], 1e-12)).ravel()
     members = [
-        places[np.argsort(ratios.ravel()[places], kind="stable")[:size]] // n_choices
-        for places in class_members(cells.ravel(), len(centres))
+        places[np.argsort(ratios[places], kind="stable")[:size]] // choices.shape[1]
+        for places in class_members(choices.ravel(), len(cells.centres))
     ]
-    answered = class_members(cells[:, 0], len(centres))
-    used = np.flatnonzero(list(map(len, answered)))
-    return Partition(centres[used], [members[at] for at in used], [answered[at] for at in used])
+    used = np.unique(choices[:, 0])
+    return Partition(axes, cells.centres[used]), [members[at] for at in used]
 
 
-def nearest_centres(Z: Floats, centres: Floats, threads: ThreadPool) -> Indices:
-    def span(start: int, stop: int) -> Indices:
-        rows = Z[start:stop].astype(centres.dtype, copy=False)
-        return negative_squared_distances(rows, centres).argmax(axis=1)
-
-    return np.concatenate(threads.spans(span, len(Z), _TASK_ROWS))
+def _principal_axes(Z: Floats) -> Floats:
+    Z = Z - Z.mean(axis=0)
+    return np.linalg.eigh((Z.T @ Z).astype(np.float64))[1][:, -_MOST_AXES:].astype(np.float32)
 
 
-def _k_means(Z: Floats, k: int, threads: ThreadPool) -> Floats:
-    centres = Z[:k]
+def _k_means(rows: Floats, axes: Floats, k: int, threads: ThreadPool) -> Partition:
+    cells = Partition(axes, rows[:k])
     for _ in range(_ROUNDS):
-        places = nearest_centres(Z, centres, threads), np.arange(len(Z))
-        membership = sparse.csr_array((np.ones(len(Z), np.float32), places), (k, len(Z)))
-        counts = membership.sum(axis=1)[:, None]
-        centres = (membership @ Z / np.maximum(counts, 1)).astype(np.float32) + centres * (
-            counts == 0
-        )
-    return centres
+        nearest = np.unique(cells.nearest(rows, 1, threads).ids, return_inverse=True)[1]
+        places = nearest.ravel(), np.arange(len(rows))
+        membership = sparse.csr_array((np.ones(len(rows), np.float32), places))
+        cells = Partition(axes, membership @ rows / membership.sum(axis=1)[:, None])
+    return cells

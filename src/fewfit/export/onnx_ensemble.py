@@ -7,6 +7,7 @@ import numpy as np
 
 from fewfit.ensemble.cells import Cells
 from fewfit.ensemble.networks import Networks
+from fewfit.ensemble.partition import BORDER, LEAST_SHARE, MOST_SHARERS, Partition
 from fewfit.ensemble.trees import LEAF, Trees
 from fewfit.export.onnx_gp import category_numbers, coordinates, latent
 from fewfit.export.onnx_graph import DOUBLE, FEATURES, Graph, check_size
@@ -103,29 +104,28 @@ def _trees(graph: Graph, x: str, trees: Trees) -> str:
 
 
 def _cells(graph: Graph, x: str, cells: Cells) -> str:
-    """A row at a time, since each needs the rows of its own cell."""
+    """A row at a time, since each needs the rows of its own cells."""
     check_size(
-        cells.rows.shape[0] * cells.centres.shape[1] // 2 + 2 * cells.coefficients.size,
+        cells.rows.shape[0] * len(cells.ramps.origin) // 2 + 2 * cells.coefficients.size,
         "pass effort='fast'",
     )
     z = coordinates(graph, x, cells.ramps)
-    nearest = graph("ArgMin", graph.squared_distances(z, cells.centres.astype(float)), axis=1)
     rows = graph.single(cells.ramps.transform(cells.rows))
+    starts, ends = (graph("Identity", own) for own in (np.r_[0, cells.ends], cells.ends))
+    members, coefficients = (graph("Identity", own) for own in (cells.members, cells.coefficients))
 
     def answer(row: str, cell: str) -> str:
-        start, end = (graph("Gather", ends, cell) for ends in (np.r_[0, cells.ends], cells.ends))
-        members = graph("Gather", rows, graph("Slice", cells.members, start, end))
-        apart = graph(
-            "ReduceL2", graph("Sub", graph("Cast", members, to=DOUBLE), row), axes=[1], keepdims=0
-        )
-        return graph(
-            "MatMul",
-            graph("Exp", graph("Neg", apart)),
-            graph("Slice", cells.coefficients, start, end),
-        )
+        start, end = graph("Gather", starts, cell), graph("Gather", ends, cell)
+        own = graph("Cast", graph("Gather", rows, graph("Slice", members, start, end)), to=DOUBLE)
+        apart = graph("ReduceL2", graph("Sub", own, row), axes=[1], keepdims=0)
+        kernel = graph("Exp", graph("Neg", apart))
+        return graph("MatMul", kernel, graph("Slice", coefficients, start, end))
 
-    means = graph("Gather", cells.means, graph("Squeeze", nearest, [1]))
-    values = graph("Add", graph.for_each_row(answer, z, nearest), means)
+    terms = []
+    for cell, share in _shares(graph, z, cells.partition):
+        mean = graph("Gather", cells.means, graph("Squeeze", cell, [1]))
+        terms.append(graph("Mul", graph("Add", graph.for_each_row(answer, z, cell), mean), share))
+    values = graph("Sum", *terms)
     if not (least := float(cells.least_probability)):
         return values
     values = graph.clip(values, 0.0, 1.0)
@@ -135,6 +135,23 @@ def _cells(graph: Graph, x: str, cells: Cells) -> str:
         if cells.means.shape[1] > 1
         else graph("Sub", logs, graph("Log", graph("Sub", 1 + least, values)))
     )
+
+
+def _shares(graph: Graph, z: str, partition: Partition) -> list[tuple[str, str]]:
+    """Columns of each row's nearest cells, and of their shares in it."""
+    n_cells, cells, squared = len(partition.centres), [], []
+    left = graph.squared_distances(
+        graph("MatMul", z, partition.axes), partition.centres.astype(float)
+    )
+    for _ in range(min(n_cells, MOST_SHARERS + 1)):
+        cells.append(graph("ArgMin", left, axis=1))
+        squared.append(graph("Max", graph("ReduceMin", left, axes=[1]), 0.0))
+        left = graph("Where", graph("Equal", cells[-1], np.arange(n_cells)), np.inf, left)
+    edge = graph("Min", graph("Mul", squared[0], 1 + BORDER), *squared[MOST_SHARERS:])
+    weights = [graph("Max", graph("Sub", edge, own), 0.0) for own in squared[:MOST_SHARERS]]
+    weights[0] = graph("Add", weights[0], LEAST_SHARE)
+    total = graph("Sum", *weights)
+    return [(cell, graph("Div", own, total)) for cell, own in zip(cells, weights, strict=False)]
 
 
 def _networks(graph: Graph, x: str, networks: Networks) -> str:

@@ -66,6 +66,14 @@ def invert(A: Floats) -> tuple[Floats, float]:
     return A, log_determinant
 
 
+def solve(A: Floats, B: Floats) -> Floats:
+    """A⁻¹B, for a positive definite A. Only its lower triangle is read, and it is overwritten."""
+    _factor(A)
+    columns = np.array(B.T, A.dtype, order="C")
+    _call("lapack", "potrs", b"U", *B.shape, A, columns, np.zeros(1, np.intc))
+    return columns.T
+
+
 def times_transposed(A: Floats, L: Floats) -> Floats:
     """Overwrite A with A Lᵀ, for a lower triangular L."""
     _call("blas", "trmm", b"L", b"U", b"T", b"N", *A.shape[::-1], 1.0, L, A)
@@ -92,11 +100,15 @@ def negative_squared_distances(A: Floats, B: Floats) -> Floats:
     return left @ right.T
 
 
-def _invert_factor(A: Floats) -> None:
+def _factor(A: Floats) -> None:
     status = np.zeros(1, np.intc)
     _call("lapack", "potrf", b"U", len(A), A, status)
     if status[0]:
         raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+
+
+def _invert_factor(A: Floats) -> None:
+    _factor(A)
     _invert_triangle(A)
 
 

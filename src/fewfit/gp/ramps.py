@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.compute.jit import compiled
+from fewfit.compute.simd import maximum, minimum
+from fewfit.compute.threads import ThreadPool
 
-_CHUNK_CELLS = 1 << 17
+_TASK_CELLS = 1 << 16
+_BLOCK_ROWS = 32  # side by side, so that the loops over them vectorise
 
 
 class Ramps(NamedTuple):
@@ -24,19 +28,28 @@ class Ramps(NamedTuple):
     projection: Matrix  # float32 CSR, coordinates × ramps
     origin: NDArray[np.float32]  # for each coordinate
 
-    def transform(self, X: Matrix) -> NDArray[np.float32]:
+    def transform(self, X: Matrix, threads: ThreadPool | None = None) -> NDArray[np.float32]:
         """The coordinates of the rows of X. No row's result depends on the others."""
         if sparse.issparse(X):
             return self._transform_sparse(X)
+        features = self.features.astype(np.uint32)
+        if features.max(initial=0) >= X.shape[1]:  # in an altered file; compiled loops do not check
+            raise IndexError("A ramp reads a feature that the rows lack.")
         Z = np.empty((len(X), len(self.origin)), np.float32)
-        lows, highs = self.lows.astype(X.dtype)[:, None], self.highs.astype(X.dtype)[:, None]
-        step = max(64, _CHUNK_CELLS // len(self.features))
-        for start in range(0, len(X), step):
-            values = np.ascontiguousarray(X[start : start + step].T)[self.features]
-            np.minimum(np.maximum(values, lows, out=values), highs, out=values)
-            values -= lows
-            sums = self.projection @ values.astype(np.float32, copy=False)
-            np.subtract(sums.T, self.origin, out=Z[start : start + step])
+        # The cuts are rounded as the cells were, so that a cell which made a cut lies on it.
+        cuts = np.array([self.lows, self.highs], X.dtype).astype(np.float64)
+        csr = self.projection
+        arrays = (
+            features,
+            cuts,
+            *(own.astype(np.uint32) for own in (csr.indptr, csr.indices)),
+            *(own.astype(np.float32) for own in (csr.data, self.origin)),
+        )
+
+        def fill(start: int, stop: int) -> None:
+            _transform(np.array(X[start:stop], np.float64, order="C"), *arrays, Z[start:stop])
+
+        (threads or ThreadPool(1)).spans(fill, len(X), 1 + _TASK_CELLS // X.shape[1])
         return Z
 
     def scaled(self, factors: Floats) -> "Ramps":
@@ -55,3 +68,34 @@ class Ramps(NamedTuple):
         Z = (changes @ self.projection.T).astype(np.float32).toarray(order="C")
         Z += self.projection @ (at_zero - self.lows) - self.origin
         return Z
+
+
+@compiled
+def _transform(
+    X: Floats,
+    features: Indices,
+    cuts: Floats,
+    starts: Indices,
+    ramps: Indices,
+    slopes: Floats,
+    origin: Floats,
+    Z: Floats,
+) -> None:
+    """`starts`, `ramps` and `slopes` are the projection in CSR form."""
+    values = np.empty((len(features), _BLOCK_ROWS), np.float32)
+    sums = np.empty(_BLOCK_ROWS, np.float32)
+    for first in range(0, len(X), _BLOCK_ROWS):
+        rows, out = X[first : first + _BLOCK_ROWS], Z[first : first + _BLOCK_ROWS]
+        for ramp in range(len(features)):
+            feature, low, high = features[ramp], cuts[0, ramp], cuts[1, ramp]
+            for row in range(len(rows)):
+                values[ramp, row] = minimum(maximum(rows[row, feature], low), high) - low
+        for coordinate in range(len(origin)):
+            for row in range(len(rows)):
+                sums[row] = -origin[coordinate]
+            for entry in range(starts[coordinate], starts[coordinate + 1]):
+                slope, own = slopes[entry], values[ramps[entry]]
+                for row in range(len(rows)):
+                    sums[row] += slope * own[row]
+            for row in range(len(rows)):
+                out[row, coordinate] = sums[row]

@@ -81,12 +81,20 @@ SCHEMAS = (
         ),
     ),
     Schema(
+        "partition",
+        "fewfit.ensemble.partition:Partition",
+        parameters=(
+            Field("axes", "axes", floats("coordinates", "axes")),
+            Field("centres", "centres", floats("cells", "axes")),
+        ),
+    ),
+    Schema(
         "cells",
         "fewfit.ensemble.cells:Cells",
         parameters=(
             Field("ramps", "ramps", part("ramps")),
             Field("rows", "rows", matrix("rows", "features")),
-            Field("centres", "centres", floats("cells", "coordinates")),
+            Field("partition", "partition", part("partition")),
             Field("members", "members", integers("members")),
             Field("ends", "ends", integers("cells")),
             Field("coefficients", "coefficients", floats("members", "outputs")),
@@ -95,6 +103,7 @@ SCHEMAS = (
         ),
         consistent=lambda cells: (
             gp.are_ends(cells.ends, len(cells.members), least=1)
+            and len(cells.partition.centres) == len(cells.ends)
             and 0 <= cells.members.min() <= cells.members.max() < cells.rows.shape[0]
         ),
     ),
