@@ -40,6 +40,7 @@ JOBS = ["engineer", "producer", "designer"]
 TITLES = pd.DataFrame({"title": [f"{JOBS[n % 3]} {n}" for n in range(len(X))]})
 _random = np.random.default_rng(0)
 MANY = np.c_[_random.random((300, 2)), _random.integers(40, size=300)]
+MANY = np.c_[MANY, MANY[:, 0] + _random.normal(0, 0.05, 300)]
 SUMS = 3 * MANY[:, 0] + (MANY[:, 1] > 0.5) + np.sin(MANY[:, 2] ** 2) + _random.normal(0, 0.3, 300)
 # Each model, its rows and its classes. A new kind of stored part needs a model here that holds it.
 SUBJECTS = {

@@ -15,6 +15,7 @@ from fewfit.ensemble.members import Member, Training, learned_columns
 from fewfit.ensemble.stacking import stack
 from fewfit.gp import GPClassifier, GPRegressor
 from fewfit.gp.base import GaussianProcess, sample_size
+from fewfit.gp.contrasts import widened
 from fewfit.gp.fitting import Fit, HeldOut, fit_classes
 from fewfit.gp.job import FitJob
 from fewfit.gp.linalg import serial_blas
@@ -83,9 +84,8 @@ class _Ensemble(GaussianProcess):
             learned_columns(fit.basis.covariance),
         )
         places = rows.searchsorted(fit.job.sample.rows[held.places])
-        training = Training(
-            np.asarray(X, np.float32), y, weights, n_classes, folds, places, *learned, job.deadline
-        )
+        X = widened(np.asarray(X, np.float32), fit.basis.covariance.contrasts)
+        training = Training(X, y, weights, n_classes, folds, places, *learned, job.deadline)
         if not (found := list(candidates(EFFORTS[self.effort], training, job.rng, job.threads))):
             self.reason_ = _TIME_WAS_UP
             return held.means
@@ -103,6 +103,7 @@ class _Ensemble(GaussianProcess):
     def _blend(self, X: Matrix, answers: Floats) -> Floats:
         """The process's answers for X, blended with the members'."""
         X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float32)
+        X = widened(X, self.posterior_.prior.contrasts)
         with serial_blas(), workers(self.n_jobs) as threads:
             others = [member.predict(X, threads) for member in self.members_]
         return np.einsum("m,m...", self.weights_, [answers, *others])

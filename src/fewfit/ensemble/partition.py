@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.common.labels import class_members
+from fewfit.compute.cells import cut_into_cells
 from fewfit.compute.nearest import ExactIndex, Found
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.ramps import Ramps
@@ -19,9 +19,7 @@ BORDER = 0.15  # a cell shares a row if its squared distance is within so much o
 
 _OVERLAP = 2.5  # a cell's rows over those that it is nearest to
 _SMALLEST_CELL = 384
-_ROUNDS, _ROWS_A_CENTRE = 5, 30  # of k-means
 _MOST_AXES, _MEASURED_ROWS = 32, 4_096
-_CHOICES = 6  # the nearest cells, which a row may join
 _TASK_ROWS = 4_096
 
 
@@ -44,7 +42,8 @@ class Partition:
 
     def shares(self, Z: Floats, threads: ThreadPool) -> dict[int, Shares]:
         """By cell. A share falls to 0 as its cell stops being near, so no answer jumps."""
-        found = self.nearest(Z @ self.axes.astype(np.float64), MOST_SHARERS + 1, threads)
+        found = Found.empty(len(Z), MOST_SHARERS + 1)
+        self._index.search(Z @ self.axes.astype(np.float64), found, threads)
         squared = found.squared
         edge = np.minimum((1 + BORDER) * squared[:, 0], squared[:, -1])
         weights = np.maximum(edge[:, None] - squared, 0)
@@ -55,11 +54,6 @@ class Partition:
         each = zip(cells.tolist(), class_members(numbers, len(cells)), strict=True)
         return {cell: Shares(rows[own], weights[rows[own], places[own]]) for cell, own in each}
 
-    def nearest(self, projected: Floats, k: int, threads: ThreadPool) -> Found:
-        found = Found.empty(len(projected), k)
-        self._index.search(projected, found, threads)
-        return found
-
     @cached_property
     def _index(self) -> ExactIndex:
         return ExactIndex(self.centres.astype(np.float64))
@@ -68,8 +62,7 @@ class Partition:
 def partition(
     X: Floats, ramps: Ramps, work: float, rng: np.random.Generator, threads: ThreadPool
 ) -> tuple[Partition, list[Indices]]:
-    """Cells whose cubed sizes sum to about `work`, and the rows that each learns from: its own,
-    and then those that only just belong to another."""
+    """Cells whose cubed sizes sum to about `work`, and the rows that each learns from."""
     n = len(X)
     size = n if n**3 <= work else max(int((work / (_OVERLAP * n)) ** 0.5), _SMALLEST_CELL)
     k = 1 if size >= n else round(_OVERLAP * n / size)
@@ -78,27 +71,10 @@ def partition(
     projected = np.concatenate(
         threads.spans(lambda start, stop: ramps.transform(X[start:stop]) @ axes, n, _TASK_ROWS)
     )
-    cells = _k_means(projected[order[: k * _ROWS_A_CENTRE]], axes, k, threads)
-    squared, choices = cells.nearest(projected, min(len(cells.centres), _CHOICES), threads)
-    ratios = (squared / np.maximum(squared[:, :1], 1e-12)).ravel()
-    members = [
-        places[np.argsort(ratios[places], kind="stable")[:size]] // choices.shape[1]
-        for places in class_members(choices.ravel(), len(cells.centres))
-    ]
-    used = np.unique(choices[:, 0])
-    return Partition(axes, cells.centres[used]), [members[at] for at in used]
+    centres, members, _ = cut_into_cells(projected, k, size, order, threads)
+    return Partition(axes, centres), members
 
 
 def _principal_axes(Z: Floats) -> Floats:
     Z = Z - Z.mean(axis=0)
     return np.linalg.eigh((Z.T @ Z).astype(np.float64))[1][:, -_MOST_AXES:].astype(np.float32)
-
-
-def _k_means(rows: Floats, axes: Floats, k: int, threads: ThreadPool) -> Partition:
-    cells = Partition(axes, rows[:k])
-    for _ in range(_ROUNDS):
-        nearest = np.unique(cells.nearest(rows, 1, threads).ids, return_inverse=True)[1]
-        places = nearest.ravel(), np.arange(len(rows))
-        membership = sparse.csr_array((np.ones(len(rows), np.float32), places))
-        cells = Partition(axes, membership @ rows / membership.sum(axis=1)[:, None])
-    return cells

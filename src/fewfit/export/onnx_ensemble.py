@@ -9,7 +9,7 @@ from fewfit.ensemble.cells import Cells
 from fewfit.ensemble.networks import Networks
 from fewfit.ensemble.partition import BORDER, LEAST_SHARE, MOST_SHARERS, Partition
 from fewfit.ensemble.trees import LEAF, Trees
-from fewfit.export.onnx_gp import category_numbers, coordinates, latent
+from fewfit.export.onnx_gp import category_numbers, coordinates, latent, widened
 from fewfit.export.onnx_graph import DOUBLE, FEATURES, Graph, check_size
 from fewfit.export.portable import Portable
 from fewfit.gp.amounts import Warp
@@ -73,6 +73,7 @@ def _unbent(graph: Graph, t: str, warp: Warp) -> str:
 def _blend(graph: Graph, x: str, estimator: Any, own: str) -> str:
     if not (members := getattr(estimator, "members_", None)):
         return own
+    x = widened(graph, x, estimator.posterior_.prior.contrasts)
     answers = [own, *(_ANSWERS[type(member)](graph, x, member) for member in members)]
     pairs = zip(answers, estimator.weights_.tolist(), strict=True)
     return graph("Sum", *(graph("Mul", *pair) for pair in pairs))

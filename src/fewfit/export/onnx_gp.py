@@ -6,6 +6,7 @@ import numpy as np
 
 from fewfit.common.arrays import Floats
 from fewfit.export.onnx_graph import Graph, check_size
+from fewfit.gp.contrasts import Contrasts
 from fewfit.gp.effects import UNSEEN, Categories, Effects
 from fewfit.gp.linear import Linear
 from fewfit.gp.posterior import Posterior
@@ -16,10 +17,18 @@ from fewfit.gp.ramps import Ramps
 def latent(graph: Graph, x: str, posterior: Posterior) -> str:
     """Rows × outputs."""
     parts = zip(posterior.prior.terms, posterior.centres, posterior.coefficients, strict=True)
-    terms = [_PRODUCTS[type(term)](graph, x, term, *arrays) for term, *arrays in parts]
+    wide = widened(graph, x, posterior.prior.contrasts)
+    terms = [_PRODUCTS[type(term)](graph, wide, term, *arrays) for term, *arrays in parts]
     if posterior.base is not None:
         terms.append(latent(graph, x, posterior.base))
     return graph("Sum", *terms, posterior.intercepts)
+
+
+def widened(graph: Graph, x: str, contrasts: Contrasts | None) -> str:
+    if contrasts is None:
+        return x
+    own, others = (graph("Gather", x, at, axis=1) for at in contrasts[:2])
+    return graph("Concat", x, graph("Sub", own, graph("Mul", others, contrasts.slopes)), axis=1)
 
 
 def coordinates(graph: Graph, x: str, ramps: Ramps) -> str:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.gp.contrasts import Contrasts, widened
 from fewfit.gp.ramps import Ramps
 from fewfit.gp.rows import is_wide_sparse, stacked
 
@@ -38,6 +39,15 @@ class FeatureLayout(NamedTuple):
     pool: Matrix | None  # more rows, labelled or not
     columns: Indices  # for each feature, the column that it came from
     blocks: Indices  # for each feature, -1 or its block, whose features share a unit
+
+    def widened(self, contrasts: Contrasts) -> "FeatureLayout":
+        """Each contrast counts as a column of its own."""
+        each = np.arange(len(contrasts.features))
+        return FeatureLayout(
+            None if self.pool is None else widened(self.pool, contrasts),
+            np.append(self.columns, self.columns.max() + 1 + each),
+            np.append(self.blocks, 0 * each - 1),
+        )
 
 
 class Coordinates(NamedTuple):

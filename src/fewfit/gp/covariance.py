@@ -12,6 +12,7 @@ import numpy as np
 
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.threads import ThreadPool
+from fewfit.gp.contrasts import Contrasts, widened
 
 # From twice a function's derivative by each entry of a matrix, its derivative by each log factor.
 Backward = Callable[[Floats], Floats]
@@ -76,9 +77,11 @@ class Covariance(NamedTuple):
 
     terms: Sequence[Term]
     bias: float
+    contrasts: Contrasts | None = None  # which the terms read after the scaled features
 
     def points(self, X: Matrix, threads: ThreadPool | None = None) -> Points:
         if threads is None or X.shape[0] <= _TASK_ROWS:
+            X = widened(X, self.contrasts)
             return Points([term.coordinates(X) for term in self.terms])
         arrays = [np.empty((X.shape[0], Z.shape[1]), Z.dtype) for Z in self.points(X[:1])]
 
@@ -107,7 +110,7 @@ class Covariance(NamedTuple):
 
     def scaled(self, factors: list[Floats]) -> "Covariance":
         terms = [term.scaled(own) for term, own in zip(self.terms, factors, strict=True)]
-        return Covariance(terms, self.bias)
+        return self._replace(terms=terms)
 
     def _sum(self, parts: list[Floats]) -> Floats:
         total = parts[0]

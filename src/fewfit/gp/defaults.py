@@ -11,13 +11,15 @@ import numpy as np
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.gp.batches import BATCH_ROWS
+from fewfit.gp.contrasts import find_contrasts, widened
 from fewfit.gp.coordinates import MEMBER, Coordinates, FeatureLayout, first_coordinates
 from fewfit.gp.covariance import Covariance, Term
 from fewfit.gp.effects import Categories, Effects, find_effects
 from fewfit.gp.lines import find_line
 from fewfit.gp.prior import Loadings, Prior
 from fewfit.gp.radial import Radial
-from fewfit.gp.relevance import relevance, sharp_steps
+from fewfit.gp.relevance import relevance
+from fewfit.gp.steps import sharp_steps
 from fewfit.gp.rows import dense_columns, is_wide_sparse
 
 _GAMMAS = np.array([1.0, 24.0])
@@ -63,16 +65,26 @@ def default_prior(
     """For labelled rows X. `targets` has centred columns of variance 1."""
     chances, others = np.ones(X.shape[1]), list[tuple[Term, Loadings]]()
     steps: dict[int, tuple[float, float]] = {}
+    contrasts, width = None, X.shape[1]
     if not is_wide_sparse(X):
         size = int(np.clip(_LOOKED_CELLS // X.shape[1], 2 * _MOST_LINES, _LOOKED_ROWS))
         rows = np.sort(rng.permutation(X.shape[0])[:size])
-        chances = relevance(some := dense_columns(X[rows], slice(None)), targets[rows])
+        some = dense_columns(X[rows], slice(None))
+        if contrasts := find_contrasts(some, targets[rows], layout.blocks):
+            X, some, layout = (
+                widened(X, contrasts),
+                widened(some, contrasts),
+                layout.widened(contrasts),
+            )
+        chances = relevance(some, targets[rows])
         if beliefs.are_of_amounts:  # class labels look like a step under smooth log odds too
             steps = sharp_steps(some, targets[rows], chances)
-        beliefs, others = _beside_radial(beliefs, X, targets, rows, chances, layout.blocks)
+        beliefs, others = _beside_radial(
+            beliefs, X, targets, rows, chances, np.flatnonzero(layout.blocks[:width] < 0)
+        )
     radial = _radial(beliefs, first_coordinates(X, layout, chances, steps, rng))
     terms, loadings = zip(radial, *others, strict=True)
-    covariance = Covariance(list(terms), beliefs.bias)
+    covariance = Covariance(list(terms), beliefs.bias, contrasts)
     return Prior(covariance, list(loadings), beliefs.noise, beliefs.noise_spread)
 
 
@@ -101,9 +113,12 @@ def _radial(beliefs: Beliefs, coordinates: Coordinates) -> tuple[Term, Loadings]
 
 
 def _beside_radial(
-    beliefs: Beliefs, X: Matrix, targets: Floats, rows: Indices, chances: Floats, blocks: Indices
+    beliefs: Beliefs, X: Matrix, targets: Floats, rows: Indices, chances: Floats, plain: Indices
 ) -> tuple[Beliefs, list[tuple[Term, Loadings]]]:
-    """The linear term and the effects, where the labels show a need, and what they leave."""
+    """The linear term and the effects, where the labels show a need, and what they leave.
+
+    Only the `plain` features can be categories.
+    """
     some = dense_columns(X[rows], slice(None))
     is_number = ((some > some.min(axis=0)) & (some < some.max(axis=0))).any(axis=0)
     order = np.argsort(-chances, kind="stable")
@@ -120,7 +135,7 @@ def _beside_radial(
             left = float(np.clip(_NONLINEAR_ROOM * line.unexplained, 1e-3, 1))
             amplitudes = tuple(left * amplitude for amplitude in beliefs.amplitudes)
             beliefs = beliefs._replace(amplitudes=amplitudes, noise=left * beliefs.noise)
-    features, variances = find_effects(X, features[blocks[features] < 0], targets)
+    features, variances = find_effects(X, np.intersect1d(features, plain), targets)
     if len(features):
         loadings = Loadings.of((np.arange(len(features)), _EFFECT_SPREAD))
         terms.append((Effects(Categories.of(X, features), unit * variances), loadings))

@@ -15,8 +15,6 @@ _LIMIT = 3.0  # standard deviations, so that one wild cell proves nothing
 _EFFECTS = np.array([0.003, 0.03, 0.3])  # a useful feature explains one of these shares
 _SURE, _ROWS_A_SURE = 0.9, 10
 _SHARE_STEPS = 30
-_STEP_FEATURES, _STEP_ROWS, _FEW_VALUES = 16, 5, 6  # at most; on each side; that ramps tell apart
-_STEP_LEAD, _STEP_EVIDENCE = 1.1, 10.0  # a factor on what the cubic explains; then in χ²
 
 
 def relevance(X: Floats, targets: Floats) -> Floats:
@@ -49,26 +47,3 @@ def _chances(lines: Floats, bends: Floats, targets: Floats) -> Floats:
         chances = expit(bayes + logit(share))
         share = (chances.sum() + 1) / (len(chances) + 2)
     return chances
-
-
-def sharp_steps(X: Floats, targets: Floats, chances: Floats) -> dict[int, tuple[float, float]]:
-    """For the features at which one jump explains the targets better than a cubic in their ranks:
-    the values on either side of it. Ramps between quantiles would blur such a rule."""
-    n, steps = len(X), {}
-    targets = standardised(targets, _LIMIT)
-    cubics = np.linalg.qr(np.vander(np.linspace(-1, 1, n), 4))[0]
-    before = np.arange(1, n)
-    for feature in np.argsort(-chances, kind="stable")[
-        : min(_STEP_FEATURES, (chances > 0.5).sum())
-    ]:
-        order = np.argsort(X[:, feature], kind="stable")
-        values, own = X[order, feature], targets[order]
-        is_cut = (values[1:] > values[:-1]) & (np.minimum(before, n - before) >= _STEP_ROWS)
-        gains = np.square(own.cumsum(axis=0)[:-1]).sum(axis=1) * n / (before * (n - before))
-        at, smooth = (gains * is_cut).argmax(), np.square(cubics.T @ own).sum()
-        is_better = (
-            gains[at] - _STEP_LEAD * smooth > _STEP_EVIDENCE * (own.size - gains[at]) / own.size
-        )
-        if is_cut[at] and is_better and len(np.unique(values)) > _FEW_VALUES:
-            steps[int(feature)] = values[at], values[at + 1]
-    return steps

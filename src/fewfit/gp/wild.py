@@ -17,7 +17,7 @@ UNBOUNDED = -sys.float_info.max, sys.float_info.max  # a model file holds no inf
 
 _WILD_SHARE, _FEW_WILD = 0.02, 2  # at most the larger of these
 _MEASURED_GAPS, _FEWEST_GAPS = 20, 4
-_LEAST_RATIO = 3.0
+_LEAST_RATIO, _SURE_RATIO = 3.0, 200.0  # a few rows make any tail look heavy, but not so heavy
 _GAP_FACTOR = 7.0  # a tail's own gap is so many times the mean once in a thousand
 _LEAST_REACH, _TAIL_REACH = 10.0, 4.0
 _EXPLAINED_SHARE = 0.3
@@ -42,6 +42,7 @@ def far_bounds(values: Floats) -> tuple[Floats, Floats, Floats]:
     )
     tails = sums / np.maximum(counts, 1)
     is_gap = (gaps > _GAP_FACTOR * tails[1:]) & (log_ratios > np.log(_LEAST_RATIO))
+    is_gap |= is_known & (log_ratios > np.log(_SURE_RATIO))
     is_gap &= (counts[1:] >= _FEWEST_GAPS) & (tails[1:] > 0)
     n_wild = (is_gap * np.arange(1, len(top))[:, None])[:most].max(axis=0, initial=0)
     each = np.arange(values.shape[1])

@@ -13,12 +13,15 @@ from fewfit.compute.partitions import RowSource
 from fewfit.compute.threads import ThreadPool
 from fewfit.datasets import TrainingSet
 from fewfit.gp import linalg
+from fewfit.gp.contrasts import find_contrasts, widened
 from fewfit.gp.relevance import relevance
+from fewfit.gp.ridge import standardised
 from fewfit.gp.rows import LocalRows, PartitionedRows, TrainingRows, draw_sample
 from fewfit.gp.tasks import class_targets
 
 _ROWS, _FOLDS, _RIDGE = 900, 3, 0.3
 _CLEAR_GAIN, _STANDARD_ERRORS = 0.05, 2.0
+_FEW_FEATURES = 0.05  # if no more of them pass the screen, any gain will do
 _LEAST_EXPLAINED = 0.1  # by a narrow block, which is otherwise likelier to be a table's columns
 
 
@@ -30,13 +33,20 @@ def needs_no_weights(training: TrainingSet, seed: int) -> bool:
     if len(y) < 2 * _FOLDS or np.ptp(y) == 0:
         return width >= WIDE_BLOCK
     folds, targets = np.random.default_rng(seed).permutation(len(y)) % _FOLDS, class_targets(y)
+    blocks = training.transform.scaler_.blocks_
+    wide = widened(X, find_contrasts(X, targets, blocks))
+    if wide is not X:  # as much weight as the features have
+        wide = np.hstack([X, standardised(wide[:, X.shape[1] :])])
     plain, weighed = errors = np.empty((2, len(y)))
     with linalg.serial_blas():
         for is_tested in (folds == fold for fold in range(_FOLDS)):
-            weights = relevance(X[~is_tested], targets[~is_tested]) + 1 / X.shape[1]
-            for own, Z in zip(errors, (X, X * np.sqrt(weights)), strict=True):
+            chances = relevance(wide[~is_tested], targets[~is_tested])
+            weights = chances + 1 / X.shape[1]
+            for own, Z in zip(errors, (X, wide * np.sqrt(weights)), strict=True):
                 own[is_tested] = _squared_errors(Z - Z.mean(axis=0), targets, is_tested)
     gain = plain - weighed
+    if chances.mean() < _FEW_FEATURES and gain.mean() > 0:
+        return False
     if gain.mean() > _CLEAR_GAIN * plain.mean() + _STANDARD_ERRORS * gain.std() / len(y) ** 0.5:
         return False
     return bool(width >= WIDE_BLOCK or plain.mean() < 1 - _LEAST_EXPLAINED)

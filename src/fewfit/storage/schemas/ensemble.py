@@ -23,10 +23,12 @@ from fewfit.storage.schemas import gp
 def _with_members(process: Schema, name: str, home: str) -> Schema:
     def is_consistent(model: Any) -> bool:
         n_outputs = len(model.posterior_.intercepts)
+        contrasts = model.posterior_.prior.contrasts
+        width = model.n_features_in_ + (len(contrasts.slopes) if contrasts else 0)
         return (
             process.consistent(model)
             and len(model.weights_) == 1 + len(model.members_)
-            and all(own.fits(model.n_features_in_, n_outputs) for own in model.members_)
+            and all(own.fits(width, n_outputs) for own in model.members_)
         )
 
     return replace(

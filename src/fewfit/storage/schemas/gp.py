@@ -19,8 +19,8 @@ def _leads_to(posterior: Any, n_features: int, n_outputs: int) -> bool:
         return False
     parts = posterior.prior.terms, posterior.centres, posterior.coefficients
     try:
-        for term, centres, coefficients in zip(*parts, strict=True):
-            Z = term.coordinates(np.zeros((1, n_features)))
+        points = posterior.prior.points(np.zeros((1, n_features)))
+        for term, centres, coefficients, Z in zip(*parts, points, strict=True):
             if Z.shape[1:] != centres.shape[1:] or centres.dtype != Z.dtype:
                 return False
             if len(centres) < len(posterior.precisions):
@@ -151,6 +151,15 @@ SCHEMAS = (
         parameters=(
             Field("terms", "terms", list_of(part("radial", "linear", "effects"))),
             Field("bias", "bias", NUMBER),
+            Field("contrasts", "contrasts", optional(part("contrasts")), default=None),
+        ),
+    ),
+    Schema(
+        "contrasts",
+        "fewfit.gp.contrasts:Contrasts",
+        parameters=(
+            *(Field(name, name, integers("contrasts")) for name in ("features", "references")),
+            Field("slopes", "slopes", floats("contrasts")),
         ),
     ),
     Schema(
