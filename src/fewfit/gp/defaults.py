@@ -14,7 +14,7 @@ from fewfit.gp.batches import BATCH_ROWS
 from fewfit.gp.contrasts import find_contrasts, widened
 from fewfit.gp.coordinates import MEMBER, Coordinates, FeatureLayout, first_coordinates
 from fewfit.gp.covariance import Covariance, Term
-from fewfit.gp.effects import Categories, Effects, find_effects
+from fewfit.gp.effects import Categories, Effects, find_effects, find_flag_effects
 from fewfit.gp.lines import find_line
 from fewfit.gp.prior import Loadings, Prior
 from fewfit.gp.radial import Radial
@@ -65,23 +65,18 @@ def default_prior(
     """For labelled rows X. `targets` has centred columns of variance 1."""
     chances, others = np.ones(X.shape[1]), list[tuple[Term, Loadings]]()
     steps: dict[int, tuple[float, float]] = {}
-    contrasts, width = None, X.shape[1]
+    contrasts = None
     if not is_wide_sparse(X):
         size = int(np.clip(_LOOKED_CELLS // X.shape[1], 2 * _MOST_LINES, _LOOKED_ROWS))
         rows = np.sort(rng.permutation(X.shape[0])[:size])
         some = dense_columns(X[rows], slice(None))
-        if contrasts := find_contrasts(some, targets[rows], layout.blocks):
-            X, some, layout = (
-                widened(X, contrasts),
-                widened(some, contrasts),
-                layout.widened(contrasts),
-            )
+        contrasts = find_contrasts(some, targets[rows], layout.blocks)
+        X, some = widened(X, contrasts), widened(some, contrasts)
         chances = relevance(some, targets[rows])
         if beliefs.are_of_amounts:  # class labels look like a step under smooth log odds too
             steps = sharp_steps(some, targets[rows], chances)
-        beliefs, others = _beside_radial(
-            beliefs, X, targets, rows, chances, np.flatnonzero(layout.blocks[:width] < 0)
-        )
+        beliefs, others = _beside_radial(beliefs, X, targets, rows, chances, layout)
+    layout = layout.widened(contrasts) if contrasts else layout
     radial = _radial(beliefs, first_coordinates(X, layout, chances, steps, rng))
     terms, loadings = zip(radial, *others, strict=True)
     covariance = Covariance(list(terms), beliefs.bias, contrasts)
@@ -113,21 +108,26 @@ def _radial(beliefs: Beliefs, coordinates: Coordinates) -> tuple[Term, Loadings]
 
 
 def _beside_radial(
-    beliefs: Beliefs, X: Matrix, targets: Floats, rows: Indices, chances: Floats, plain: Indices
+    beliefs: Beliefs,
+    X: Matrix,
+    targets: Floats,
+    rows: Indices,
+    chances: Floats,
+    layout: FeatureLayout,
 ) -> tuple[Beliefs, list[tuple[Term, Loadings]]]:
     """The linear term and the effects, where the labels show a need, and what they leave.
 
-    Only the `plain` features can be categories.
+    X may have contrasts after the features of `layout`. Those are never categories.
     """
     some = dense_columns(X[rows], slice(None))
     is_number = ((some > some.min(axis=0)) & (some < some.max(axis=0))).any(axis=0)
     order = np.argsort(-chances, kind="stable")
     features = np.sort(order[is_number[order]][:_MOST_LINES])
-    if not len(features):
-        return beliefs, []
     terms, is_amount = list[tuple[Term, Loadings]](), beliefs.are_of_amounts
     values, unit = dense_columns(X, features), 1.0 if is_amount else _LOG_ODDS_UNIT
-    if line := find_line(values, features, chances[features], targets, rows, is_amount):
+    if features.size and (
+        line := find_line(values, features, chances[features], targets, rows, is_amount)
+    ):
         each, targets = np.arange(len(line.term.features)), line.errors
         loadings = Loadings.of((0 * each, _LINEAR_SPREAD), (each, _SLOPE_SPREAD))
         terms.append((line.with_prior(unit if is_amount else unit / line.ridge.noise), loadings))
@@ -135,8 +135,12 @@ def _beside_radial(
             left = float(np.clip(_NONLINEAR_ROOM * line.unexplained, 1e-3, 1))
             amplitudes = tuple(left * amplitude for amplitude in beliefs.amplitudes)
             beliefs = beliefs._replace(amplitudes=amplitudes, noise=left * beliefs.noise)
-    features, variances = find_effects(X, np.intersect1d(features, plain), targets)
+    loose = np.flatnonzero(layout.blocks < 0)
+    features, variances = find_effects(X, np.intersect1d(features, loose), targets)
     if len(features):
         loadings = Loadings.of((np.arange(len(features)), _EFFECT_SPREAD))
         terms.append((Effects(Categories.of(X, features), unit * variances), loadings))
+    if flags := find_flag_effects(some[:, : len(layout.columns)], layout.columns, targets[rows]):
+        columns = np.unique(layout.columns[flags.features], return_inverse=True)[1]
+        terms.append((flags.times(unit), Loadings.of((columns, _EFFECT_SPREAD))))
     return beliefs, terms

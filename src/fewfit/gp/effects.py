@@ -12,6 +12,7 @@ from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.gp.covariance import Backward
+from fewfit.gp.linear import Linear
 from fewfit.gp.rows import dense_columns
 
 UNSEEN = -1
@@ -19,6 +20,7 @@ UNSEEN = -1
 _BINS = 12  # as many as the ramps, which can tell so many values apart themselves
 _LEAST_EVIDENCE = 3.0  # standard errors
 _MOST_FEATURES = 12
+_LEAST_FLAGS = 6
 
 
 class Categories(NamedTuple):
@@ -108,9 +110,27 @@ def find_effects(X: Matrix, features: Indices, errors: Floats) -> tuple[Indices,
     return best[:, 1].astype(np.int64), best[:, 2]
 
 
-def _shared_variance(numbers: Indices, counts: Indices, errors: Floats) -> tuple[float, float]:
+def find_flag_effects(X: Floats, columns: Indices, errors: Floats) -> Linear | None:
+    """The same for those `columns` whose categories have a flag each, as a line on the flags."""
+    lows, highs, spreads = X.min(axis=0), X.max(axis=0), np.zeros(X.shape[1])
+    is_flag = (lows < highs) & ((lows == X) | (highs == X)).all(axis=0)
+    for column in np.flatnonzero(np.bincount(columns, is_flag) >= _LEAST_FLAGS):
+        flags = np.flatnonzero(is_flag & (columns == column))
+        rows, numbers = np.nonzero(X[:, flags] > lows[flags])
+        if np.diff(rows).all():  # no row has two
+            evidence, variance = _shared_variance(numbers, np.bincount(numbers), errors[rows], 1)
+            spreads[flags] = variance**0.5 if evidence > _LEAST_EVIDENCE else 0
+    if not len(flags := np.flatnonzero(spreads)):
+        return None
+    lows, highs = lows[flags], highs[flags]
+    return Linear(flags, lows, highs, lows, np.diag(spreads[flags] / (highs - lows)))
+
+
+def _shared_variance(
+    numbers: Indices, counts: Indices, errors: Floats, n_bins: int = _BINS
+) -> tuple[float, float]:
     """The mean product of two errors of one category, beyond ramps; after its z-score."""
-    bins = ((np.cumsum(counts) - counts) * _BINS // len(numbers))[numbers]
+    bins = ((np.cumsum(counts) - counts) * n_bins // len(numbers))[numbers]
     products, squares = np.zeros((2, len(counts)))
     for own in errors.T:
         own = own - (np.bincount(bins, own) / np.maximum(np.bincount(bins), 1))[bins]
