@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from fewfit.common.arrays import Floats, Indices, Matrix, Split
-from fewfit.common.checks import FLOAT_MATRIX, draw_seed, unchanged_on_failure
+from fewfit.common.checks import FLOAT_MATRIX, check_fitted, draw_seed, unchanged_on_failure
 from fewfit.common.labels import check_weights
 from fewfit.common.messages import InputError
 from fewfit.compute import partitions
@@ -62,12 +62,13 @@ class GaussianProcess(BaseEstimator, ABC):
         if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
             raise InputError(f"time_limit must be a positive number of seconds, got {limit!r}.")
         deadline, seed = Deadline.after(limit or math.inf), draw_seed(self.random_state)
-        with unchanged_on_failure(self), workers(self.n_jobs) as threads, serial_blas():
+        source = partitions.as_source(X, y) if partitions.is_distributed(X) else None
+        own_workers = (workers if source is None else source.workers)(self.n_jobs)
+        with unchanged_on_failure(self), own_workers as threads, serial_blas():
             rows: TrainingRows
-            if partitions.is_distributed(X):
+            if source is not None:
                 if sample_weight is not None:
                     raise InputError("sample_weight does not go with rows in partitions.")
-                source = partitions.as_source(X, y)
                 validate_data(self, np.zeros((1, source.n_features)))
                 counts = self._count_classes(source)
                 rows = PartitionedRows(source, getattr(self, "classes_", None))
@@ -116,7 +117,10 @@ class GaussianProcess(BaseEstimator, ABC):
         return tags
 
     def _checked(self, X: Any) -> Matrix:
-        check_is_fitted(self, "posterior_")
+        check_fitted(self, "posterior_")
+        is_plain = type(X) is np.ndarray and X.dtype in FLOAT_MATRIX["dtype"] and X.size
+        if is_plain and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X.sum()):
+            return X  # scikit-learn's checks take longer than one row's answer
         return validate_data(self, X, reset=False, **FLOAT_MATRIX)
 
     def _sample_size(self) -> int:

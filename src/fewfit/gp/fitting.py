@@ -21,7 +21,7 @@ from fewfit.gp.posterior import Posterior
 from fewfit.gp.prior_mean import likeliest_factor
 
 _CENTRES = 1_000  # 2,000 lower the error by 0.3% on everyday tables, in 1.4 times the time
-_WORK, _FEWEST_CENTRES = 1.2e8, 200  # a step's cost: rows × centres × outputs
+_FEWEST_CENTRES = 200
 _OBSERVED_CENTRES = 512  # for the variance, where there are more rows than centres
 _MEASURED_ROWS = 2_048
 # The learned amplitudes are those of a difference of two outputs, which suggests half for each.
@@ -181,7 +181,7 @@ def _basis(
     job: FitJob, task: LearningTask, covariance: Covariance, n_outputs: int
 ) -> tuple[Points, Indices, Basis]:
     points = covariance.points(job.sample.X, job.threads)
-    size = np.clip(_WORK / (len(points) * n_outputs), _FEWEST_CENTRES, _CENTRES)
+    size = np.clip(job.work / (len(points) * n_outputs), _FEWEST_CENTRES, _CENTRES)
     chosen = choose_centres(points.arrays[0], task.priorities, int(size), job.rng)
     return points, chosen, Basis.on(covariance, points[chosen])
 

@@ -25,6 +25,7 @@ class FitJob(NamedTuple):
     rng: np.random.Generator
     threads: ThreadPool
     prior_mean: PriorMean | None = None
+    work: float = 1.2e8  # of one step towards the mode: rows × centres × outputs
 
     @property
     def offsets(self) -> Floats | None:
