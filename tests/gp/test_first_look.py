@@ -6,9 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from fewfit.gp.effects import UNSEEN, Categories, find_effects
+from fewfit.gp.contrasts import find_contrasts
+from fewfit.gp.effects import UNSEEN, Categories, find_effects, find_flag_effects
 from fewfit.gp.relevance import relevance
 from fewfit.gp.ridge import fit_ridge
+from fewfit.gp.steps import sharp_steps
 from fewfit.gp.wild import far_bounds
 
 
@@ -63,3 +65,34 @@ def test_a_tail_is_not_wild_but_a_value_beyond_a_gap_is(n):
     assert np.mean((lows > values.min(axis=0)) | (highs < values.max(axis=0))) < 0.03
     values[0, :50] = 99_999
     assert_array_equal(far_bounds(values)[1][:50], values[1:, :50].max(axis=0))
+
+
+@pytest.mark.parametrize("shared", [3, 30])
+def test_contrasts_undo_what_columns_share_and_leave_the_others_alone(shared):
+    rng = np.random.default_rng(shared)
+    own, level = rng.normal(size=(300, 4)), shared * rng.normal(size=(300, 1))
+    X = np.hstack([own + level, level, rng.normal(size=(300, 5)), 2 * level])
+    contrasts = find_contrasts(X, own[:, :1], np.full(11, -1))
+    assert contrasts.features.tolist() == [0, 1, 2, 3]
+    assert np.corrcoef(contrasts.values(X).T, own.T).diagonal(4).min() > 0.98
+    assert find_contrasts(X, own[:, :1], np.zeros(11, int)) is None
+    assert find_contrasts(own, own[:, :1], np.full(4, -1)) is None
+
+
+def test_steps_are_found_where_they_hold_for_some_rows_and_not_in_slopes():
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(200, 8)), 0.1 * rng.normal(size=(200, 1))
+    rule = (X[:, [0]] > 0.5) + 1.0 * (X[:, [1]] > 0) * (X[:, [2]] > -0.3)
+    steps = sharp_steps(X, rule + noise, np.ones(8))
+    assert sorted(steps) == [0, 1, 2]
+    assert_allclose([np.mean(steps[at]) for at in range(3)], [0.5, 0, -0.3], atol=0.06)
+    assert not sharp_steps(X, X[:, [0]] + np.sin(X[:, [1]]) + noise, np.ones(8))
+
+
+def test_flags_get_effects_only_where_their_categories_share_errors():
+    rng = np.random.default_rng(0)
+    shops, towns = rng.integers(12, size=(2, 300))
+    X, columns = np.hstack([np.eye(12)[shops], np.eye(12)[towns]]), np.repeat([0, 1], 12)
+    errors = rng.normal(size=12)[shops] + rng.normal(size=300)
+    assert find_flag_effects(X, columns, errors[:, None]).features.tolist() == list(range(12))
+    assert find_flag_effects(X, columns, rng.normal(size=(300, 1))) is None

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Matrix
-from fewfit.compute.threads import workers
+from fewfit.compute.threads import ThreadPool, workers
 from fewfit.ensemble.efforts import EFFORTS, candidates
 from fewfit.ensemble.members import Member, Training, learned_columns
 from fewfit.ensemble.stacking import stack
@@ -104,13 +105,13 @@ class _Ensemble(GaussianProcess):
         self.reason_ = _weights_in_words(self.members_, self.weights_)
         return np.tensordot(shares, answers, 1)
 
-    def _blend(self, X: Matrix, answers: Floats) -> Floats:
+    def _blend(self, X: Floats, answers: Floats | float, threads: ThreadPool) -> Floats:
         """The process's answers for X, blended with the members'."""
-        X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float32)
-        X = widened(X, self.posterior_.prior.contrasts)
-        with serial_blas(), workers(self.n_jobs) as threads:
-            others = [member.predict(X, threads) for member in self.members_]
-        return np.einsum("m,m...", self.weights_, [answers, *others])
+        X = widened(np.asarray(X, np.float32), self.posterior_.prior.contrasts)
+        with serial_blas() if len(X) > 1 else nullcontext():
+            pairs = zip(self.weights_[1:], self.members_, strict=True)
+            others = [weight * member.predict(X, threads) for weight, member in pairs]
+        return sum(others, self.weights_[0] * answers)
 
 
 def _weights_in_words(members: list[Member], weights: Floats) -> str:
@@ -137,7 +138,12 @@ class EnsembleClassifier(_Ensemble, GPClassifier):
         return None
 
     def _log_odds(self, X: Any) -> Floats:
-        return self._blend(self._checked(X), self.latent(X)) if self.members_ else self.latent(X)
+        if not self.members_:
+            return self.latent(X)
+        X = _dense(self._checked(X))
+        with workers(self.n_jobs) as threads:
+            own = self.posterior_.mean(X, threads) if self.weights_[0] else 0.0
+            return self._blend(X, own, threads)
 
 
 class EnsembleRegressor(_Ensemble, GPRegressor):
@@ -157,13 +163,18 @@ class EnsembleRegressor(_Ensemble, GPRegressor):
         return self._calibrate(fit, held._replace(means=warp.latent(blend)), FULL_FIT)
 
     def _latent_amounts(self, X: Matrix) -> Floats:
-        t, warp = super()._latent_amounts(X), self.warp_.standard
         if not (self.members_ and self.extent_):
-            return t
-        X = X.toarray() if sparse.issparse(X) else X
+            return super()._latent_amounts(X)
+        X, warp = _dense(X), self.warp_.standard
         inside = X.clip(self.extent_.lows, self.extent_.highs).astype(X.dtype)
-        within = warp.amounts(t)
-        if (is_outside := (inside != X).any(axis=1)).any():
-            within[is_outside] = warp.amounts(super()._latent_amounts(inside[is_outside]))
-        trend = warp.amounts(t) - within
-        return warp.latent(self._blend(inside, within[:, None])[:, 0] + trend)
+        outside = np.flatnonzero((inside != X).any(axis=1))
+        with workers(self.n_jobs) as threads:
+            t = self.posterior_.mean(np.concatenate([inside, X[outside]]), threads) + self.shift_
+            own = warp.amounts(t)
+            blend = self._blend(inside, own[: len(X)], threads)
+        blend[outside] += own[len(X) :] - own[outside]
+        return warp.latent(blend[:, 0])
+
+
+def _dense(X: Matrix) -> Floats:
+    return X.toarray() if sparse.issparse(X) else X

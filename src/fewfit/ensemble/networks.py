@@ -22,7 +22,7 @@ _TESTED_ROWS = 5_000  # that choose the epoch
 _RATE, _DECAY, _MOMENTUM, _MEMORY = 4e-3, 0.3, 0.9, 0.99
 _EVENING = 0.4  # 0 keeps the weights that the process learned, and 0.5 makes all variances equal
 _DROPPED = 0.2  # of the hidden units, in each step
-_TASK_ROWS = 2_048
+_TASK_ROWS = 256  # whose activations stay in the cache
 
 
 class Networks(NamedTuple):

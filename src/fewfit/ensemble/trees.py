@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats
-from fewfit.compute.jit import leaf
+from fewfit.compute.jit import compiled
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.effects import Categories
 
 Nodes = NDArray[np.int32]
 
 LEAF = -1
-_TASK_ROWS = 1_024
+_TASK_ROWS = 256
 
 
 class Trees(NamedTuple):
@@ -58,7 +58,7 @@ class Trees(NamedTuple):
         )
 
 
-@leaf
+@compiled
 def _add_leaves(
     roots: Nodes,
     outputs: Nodes,
@@ -68,9 +68,20 @@ def _add_leaves(
     X: Floats,
     out: Floats,
 ) -> None:
+    """All rows go down a tree a level at a time, with no branch for the CPU to guess wrong."""
+    rows, nodes, ends = np.empty((3, len(X)), np.uint32)
     for tree in range(len(roots)):
+        n_walking = np.uint64(len(X) * (features[roots[tree]] != LEAF))
         for row in range(len(X)):
-            node = np.uint32(roots[tree])
-            while features[node] != LEAF:
+            rows[row], nodes[row], ends[row] = row, roots[tree], roots[tree]
+        while n_walking:
+            n_left = np.uint64(0)
+            for at in range(n_walking):
+                row, node = rows[at], nodes[at]
                 node = np.uint32(lefts[node] + (X[row, np.uint32(features[node])] > numbers[node]))
-            out[row, outputs[tree]] += numbers[node]
+                rows[n_left], nodes[n_left], ends[row] = row, node, node
+                n_left += np.uint64(features[node] != LEAF)
+            n_walking = n_left
+        sums = out[:, outputs[tree]]
+        for row in range(len(X)):
+            sums[row] += numbers[ends[row]]

@@ -27,7 +27,7 @@ class Contrasts(NamedTuple):
     slopes: Floats
 
     def values(self, X: Matrix) -> Floats:
-        own, others = (dense_columns(X, at) for at in (self.features, self.references))
+        own, others = dense_columns(X, self.features), dense_columns(X, self.references)
         return (own - self.slopes * others).astype(X.dtype)
 
 
@@ -36,12 +36,12 @@ def widened(X: Matrix, contrasts: Contrasts | None) -> Matrix:
     if contrasts is None:
         return X
     parts = [X, contrasts.values(X)]
-    return sparse.hstack(parts, "csr") if sparse.issparse(X) else np.hstack(parts)
+    return sparse.hstack(parts, "csr") if sparse.issparse(X) else np.concatenate(parts, axis=1)
 
 
 def find_contrasts(X: Floats, targets: Floats, blocks: Indices) -> Contrasts | None:
     """Of numbers outside blocks, each against the most central of those that it nearly equals."""
-    is_number = ((X > X.min(axis=0)) & (X < X.max(axis=0))).any(axis=0)
+    is_number = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
     numbers = np.flatnonzero(is_number & (blocks < 0))[:_MOST_FEATURES]
     if len(X) < _FEWEST_ROWS or len(numbers) < 2:
         return None

@@ -19,8 +19,8 @@ from fewfit.gp.lines import find_line
 from fewfit.gp.prior import Loadings, Prior
 from fewfit.gp.radial import Radial
 from fewfit.gp.relevance import relevance
-from fewfit.gp.steps import sharp_steps
 from fewfit.gp.rows import dense_columns, is_wide_sparse
+from fewfit.gp.steps import sharp_steps
 
 _GAMMAS = np.array([1.0, 24.0])
 _KIND_SPREAD, _OVERALL_SPREAD = 0.6, 1.0

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.compute.jit import leaf
 from fewfit.gp.covariance import Backward
 from fewfit.gp.linear import Linear
 from fewfit.gp.rows import dense_columns
@@ -40,15 +41,26 @@ class Categories(NamedTuple):
 
     def numbers(self, X: Matrix) -> Indices:
         """Each row's category of each feature, or `UNSEEN`."""
-        cells = dense_columns(X, self.features)
+        cells = np.ascontiguousarray(dense_columns(X, self.features))
         numbers = np.empty(cells.shape, np.int64)
-        for at, (start, end) in enumerate(zip([0, *self.ends], self.ends, strict=False)):
-            own = self.values[start:end]
-            above = own.searchsorted(cells[:, at]).clip(1, len(own) - 1)
-            nearest = above - (2 * cells[:, at] <= own[above - 1] + own[above])
-            is_known = np.abs(cells[:, at] - own[nearest]) <= self.tolerances[at]
-            numbers[:, at] = np.where(is_known, start + nearest, UNSEEN)
+        _look_up(cells, self.values, self.ends, self.tolerances, numbers)
         return numbers
+
+
+@leaf
+def _look_up(
+    cells: Floats, values: Floats, ends: Indices, tolerances: Floats, out: Indices
+) -> None:
+    """A binary search among the midpoints of each feature's values."""
+    for feature in range(len(ends)):
+        start = ends[feature - 1] if feature else 0
+        for row in range(len(cells)):
+            cell, at, size = cells[row, feature], start, ends[feature] - start
+            while size > 1:
+                half = size // 2
+                at += half * (2 * cell > values[at + half - 1] + values[at + half])
+                size -= half
+            out[row, feature] = at if abs(cell - values[at]) <= tolerances[feature] else UNSEEN
 
 
 class Effects(NamedTuple):

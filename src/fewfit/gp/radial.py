@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.jit import compiled
-from fewfit.compute.kernels import RBF, Kernel, times_matrix
+from fewfit.compute.kernels import RBF, Kernel, times_matrix, times_vector
 from fewfit.compute.rows import RowFormat
 from fewfit.compute.simd import exp2_negative, lanes, load, splat, store
 from fewfit.compute.threads import ThreadPool
@@ -93,13 +93,15 @@ class Radial(NamedTuple):
         for gamma, own in zip(self.gammas.tolist(), each, strict=True):
             if len(used := np.flatnonzero(own.any(axis=1))):
                 sources = layout.rows(centres, np.float32, used)
-                summands.append((Kernel(RBF, gamma), sources, sparse.csr_array(own[used])))
+                weights = own[used, 0] if own.shape[1] == 1 else sparse.csr_array(own[used])
+                summands.append((Kernel(RBF, gamma), sources, weights))
 
         def values(Z: Floats, threads: ThreadPool) -> Floats:
             rows, positions = layout.rows(Z, np.float32), np.arange(len(Z))
             f = np.zeros((len(Z), each.shape[2]))
             for function, sources, weights in summands:
-                f += times_matrix(function, rows, positions, sources, weights, threads)
+                times = times_vector if weights.ndim == 1 else times_matrix
+                f += times(function, rows, positions, sources, weights, threads).reshape(f.shape)
             return f
 
         return values

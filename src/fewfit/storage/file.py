@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import zipfile
+import zlib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from fewfit.tables import atomic
 
 FORMAT = "fewfit model"
 _DOCUMENT = "fewfit.json"
+_PROBED_VALUES = 4_096
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -36,15 +38,15 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "written_by": f"fewfit {__version__}",
         "model": writer.describe(model),
     }
-    with atomic(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic(Path(path)) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         text = json.dumps(document, allow_nan=False)
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
         for position, array in enumerate(writer.arrays):
-            entry = zipfile.ZipInfo(_member(position))
-            # The scaling of a wide sparse file is millions of zeros and ones; the rest packs badly.
-            if array.size and np.all(array == array.flat[0]):
-                entry.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as member:
+            # Flags and small counts pack well. Most other arrays would only cost time.
+            probe = array.flat[:_PROBED_VALUES].tobytes()
+            packs_well = 2 * len(zlib.compress(probe, 1)) < len(probe)
+            archive.compression = zipfile.ZIP_DEFLATED if packs_well else zipfile.ZIP_STORED
+            with archive.open(_member(position), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
         archive.getinfo(_DOCUMENT).comment = _seal(archive)
 
