@@ -19,6 +19,7 @@ N = 1_200
 rng = np.random.default_rng(0)
 NUMBERS, SHOPS = rng.random((2 * N, 5)), rng.integers(150, size=2 * N)
 X = pd.DataFrame(NUMBERS, columns=list("abcde")).assign(shop=[f"s{shop}" for shop in SHOPS])
+X["f"] = X["e"] + rng.normal(0, 0.03, 2 * N)  # which gives a contrast
 # A sharp rule for the trees, fine structure for the cells, a trend, and an effect for each shop.
 SIGNAL = (
     2.0 * ((X["a"] > 0.37) & (X["b"] > 0.29))

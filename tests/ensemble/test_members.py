@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -10,7 +11,10 @@ from scipy.special import softmax
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble import boosting, cells
 from fewfit.ensemble.members import Training, learned_columns
+from fewfit.ensemble.networks import Networks
 from fewfit.ensemble.stacking import stack
+from fewfit.export import onnx_ensemble
+from fewfit.export.onnx_graph import DOUBLE, FEATURES, Graph
 from fewfit.gp import GPRegressor
 
 rng = np.random.default_rng(0)
@@ -25,6 +29,7 @@ def training_of(folds, X=X, y=Y):
     return Training(X, y, np.ones(len(y)), 0, folds, judged, *learned_columns(covariance), np.inf)
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize(
     ("settings", "y"),
     [
@@ -40,6 +45,7 @@ def test_trees_as_arrays_answer_as_lightgbm_does(settings, y):
     trees = boosting._as_arrays(booster.model_to_string(), np.zeros(3), means)
     expected = booster.predict(2 * X, raw_score=True).reshape(600, -1)
     assert_allclose(trees.predict(2 * X, THREADS), expected, atol=1e-5)
+    assert (trees.predict(2 * X[:3], THREADS) == trees.predict(2 * X, THREADS)[:3]).all()
     assert_allclose(boosting._mean_of([trees] * 3).predict(2 * X, THREADS), expected, atol=1e-5)
 
 
@@ -86,6 +92,28 @@ def test_no_answer_jumps_at_the_border_of_a_cell():
     path = np.linspace([-2, -2, 1], [2, 2, -1], 20_000, dtype=np.float32)
     assert len(member.partition.shares(member.ramps.transform(path), THREADS)) > 3
     assert np.abs(np.diff(member.predict(path, THREADS)[:, 0])).max() < 0.005
+
+
+def test_onnx_shares_a_row_among_cells_as_python_does():
+    rows = np.random.default_rng(1).normal(size=(1_200, 3)).astype(np.float32)
+    y = rows[:, 0] + np.random.default_rng(2).normal(size=1_200)
+    member = cells.fit_cells(training_of([], rows, y), rng, THREADS, 1.0).member
+    graph = Graph(3)
+    graph.output("amount", onnx_ensemble._cells(graph, FEATURES, member), DOUBLE, 1)
+    session = onnxruntime.InferenceSession(graph.serialised())
+    (theirs,) = session.run(None, {session.get_inputs()[0].name: X.astype(float)})
+    assert len(member.ends) > 4
+    assert_allclose(theirs, member.predict(X, THREADS), atol=1e-4)
+
+
+@pytest.mark.kernels
+def test_networks_are_matrix_products():
+    ramps, draw = training_of([]).ramps, np.random.default_rng(0).standard_normal
+    shapes = [(len(ramps.origin), 7), (7, 3)]
+    W, V = (draw((2, *shape), np.float32) for shape in shapes)
+    a, b = (draw((2, 1, shape[1]), np.float32) for shape in shapes)
+    expected = (np.maximum(ramps.transform(X) @ W + a, 0) @ V + b).mean(axis=0)
+    assert_allclose(Networks(ramps, [W, V], [a, b]).predict(X, THREADS), expected, atol=1e-4)
 
 
 def test_cells_that_lack_a_class_give_it_little_and_share_its_border_with_those_that_have_it():

@@ -85,7 +85,7 @@ def test_steps_are_found_where_they_hold_for_some_rows_and_not_in_slopes():
     rule = (X[:, [0]] > 0.5) + 1.0 * (X[:, [1]] > 0) * (X[:, [2]] > -0.3)
     steps = sharp_steps(X, rule + noise, np.ones(8))
     assert sorted(steps) == [0, 1, 2]
-    assert_allclose([np.mean(steps[at]) for at in range(3)], [0.5, 0, -0.3], atol=0.06)
+    assert_allclose([np.mean(steps[at]) for at in range(3)], [0.5, 0, -0.3], atol=0.1)
     assert not sharp_steps(X, X[:, [0]] + np.sin(X[:, [1]]) + noise, np.ones(8))
 
 

@@ -17,9 +17,10 @@ from scipy import sparse
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
+from fewfit.ensemble import rough
 from fewfit.ensemble.members import Candidate, Training
+from fewfit.ensemble.panels import as_panels
 from fewfit.ensemble.partition import Partition, Shares, partition
-from fewfit.ensemble.rough import Panels
 from fewfit.gp import linalg
 from fewfit.gp.ramps import Ramps
 
@@ -61,7 +62,7 @@ class Cells:
         def answer(task: tuple[int, Shares]) -> Floats:
             cell, (rows, _) = task
             coefficients = self.coefficients[self._span(cell)]
-            return self.means[cell] + self._panels(cell).product(Z[rows], coefficients)
+            return self.means[cell] + rough.product(Z[rows], self._panels(cell), coefficients)
 
         answers = (threads if len(X) > _FEW_ROWS else ThreadPool(1)).map(answer, tasks)
         return _blended([shares for _, shares in tasks], answers, len(X), self.least_probability)
@@ -73,14 +74,14 @@ class Cells:
         return slice(self.ends[cell - 1] if cell else 0, self.ends[cell])
 
     @cached_property
-    def _panels(self) -> Callable[[int], Panels]:
+    def _panels(self) -> Callable[[int], Floats]:
         size = len(self.members) // len(self.ends) * len(self.ramps.origin)
         ramps, rows, members = self.ramps, self.rows, np.split(self.members, self.ends)
 
         @lru_cache(_CACHED_VALUES // size)
-        def panels(cell: int) -> Panels:
+        def panels(cell: int) -> Floats:
             own = rows[members[cell]]
-            return Panels.of(ramps.transform(own.toarray() if sparse.issparse(own) else own))
+            return as_panels(ramps.transform(own.toarray() if sparse.issparse(own) else own))
 
         return panels
 
@@ -129,10 +130,10 @@ def _fit_cell(n_cells: int, training: Training, cell: _Cell, _: ThreadPool) -> _
     report("Fitting the cells", cell.number, n_cells)
     rows, judged = cell.members, training.judged[cell.judged]
     Z, Z_judged = np.split(training.ramps.transform(training.X[np.r_[rows, judged]]), [len(rows)])
-    targets, weights, panels = training.targets(rows), training.weights[rows], Panels.of(Z)
+    targets, weights = training.targets(rows), training.weights[rows]
     mean = np.average(targets, axis=0, weights=weights).astype(np.float32)
     noises = np.maximum(cell.ridge / weights, _RIDGES[0])
-    K = linalg.add_to_diagonal(panels.lower_triangle(Z), noises)
+    K = linalg.add_to_diagonal(rough.lower_triangle(Z), noises)
     held_out = np.tile(mean.astype(np.float64), (len(judged), 1))
     with linalg.serial_blas():
         for is_trained, is_tested in training.folds:
@@ -140,7 +141,7 @@ def _fit_cell(n_cells: int, training: Training, cell: _Cell, _: ThreadPool) -> _
                 own = np.zeros_like(targets)
                 system = K.compress(kept, axis=0).compress(kept, axis=1)
                 own[kept] = linalg.solve(system, targets[kept] - mean)
-                held_out[tested] += panels.product(Z_judged[tested], own)
+                held_out[tested] += rough.product(Z_judged[tested], as_panels(Z), own)
         return _FittedCell(linalg.solve(K, targets - mean), mean, held_out)
 
 
@@ -168,7 +169,7 @@ def _errors_by_ridge(training: Training, ramps: Ramps, rows: Indices) -> list[fl
     """The leave-one-out error of each ridge, among those of these rows that are near the first."""
     Z = ramps.transform(training.X[rows])
     near = np.argsort(np.linalg.norm(Z - Z[0], axis=1), kind="stable")[:_TRIAL_ROWS]
-    K, targets = Panels.of(Z[near]).lower_triangle(Z[near]), training.targets(rows[near])
+    K, targets = rough.lower_triangle(Z[near]), training.targets(rows[near])
     inverses = (linalg.invert(linalg.add_to_diagonal(K.copy(), ridge))[0] for ridge in _RIDGES)
     targets = targets - targets.mean(axis=0)
     return [np.square(A @ targets / A.diagonal()[:, None]).sum() for A in inverses]

@@ -11,8 +11,11 @@ import numpy as np
 
 from fewfit.common.arrays import Floats
 from fewfit.common.progress import report
+from fewfit.compute.jit import compiled
+from fewfit.compute.simd import fma, load, maximum, minimum, repeat, splat, store
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble.members import Candidate, Mask, Training
+from fewfit.ensemble.panels import PANEL, as_panels
 from fewfit.gp.likelihoods import Likelihood, Normal, for_classes
 from fewfit.gp.ramps import Ramps
 
@@ -38,13 +41,52 @@ class Networks(NamedTuple):
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
         def span(start: int, stop: int) -> Floats:
-            Z = self.ramps.transform(X[start:stop]).astype(np.float64)
-            return _activations(Z, self.matrices, self.biases)[-1].mean(axis=0)
+            inputs = as_panels(self.ramps.transform(X[start:stop]))
+            total = np.zeros((len(inputs), self.matrices[-1].shape[-1], PANEL))
+            for network in range(len(self.matrices[0])):
+                values = inputs
+                for matrix, bias in zip(self.matrices, self.biases, strict=True):
+                    floor = -np.inf if matrix is self.matrices[-1] else 0.0
+                    values = _layer(
+                        values,
+                        np.ascontiguousarray(matrix[network]),
+                        bias[network].flatten(),
+                        floor,
+                    )
+                total += values
+            return np.concatenate(total.transpose(0, 2, 1))[: stop - start] / len(self.matrices[0])
 
         return np.concatenate(threads.spans(span, len(X), _TASK_ROWS))
 
     def fits(self, n_features: int, n_outputs: int) -> bool:
-        return bool(self.matrices) and self.matrices[-1].shape[-1] == n_outputs
+        if not self.matrices or {own.dtype for own in self.matrices + self.biases} != {
+            np.dtype("f4")
+        }:
+            return False
+        n, sizes = len(self.matrices[0]), [own.shape[-1] for own in self.matrices]
+        shapes = [(n, *own) for own in pairwise([len(self.ramps.origin), *sizes])]
+        shapes += [(n, 1, size) for size in sizes]
+        return sizes[-1] == n_outputs and shapes == [
+            own.shape for own in self.matrices + self.biases
+        ]
+
+
+@compiled
+def _layer(panels: Floats, matrix: Floats, bias: Floats, floor: float) -> Floats:
+    """max(rows · matrix + bias, floor), as panels. Unlike with BLAS, no row affects another."""
+    (n_inputs, n_units), like = matrix.shape, load(panels, 0, 4)
+    out = np.empty((len(panels), n_units, PANEL), np.float32)
+    for number in range(len(panels)):
+        for first in range(0, n_units, 2):
+            second = minimum(first + 1, n_units - 1)
+            a, b = repeat(bias, first, like), repeat(bias, second, like)
+            for at in range(n_inputs):
+                values = load(panels, (number * n_inputs + at) * PANEL, 4)
+                a = fma(values, repeat(matrix, at * n_units + first, like), a)
+                b = fma(values, repeat(matrix, at * n_units + second, like), b)
+            store(out, (number * n_units + first) * PANEL, maximum(a, splat(floor, like)))
+            store(out, (number * n_units + second) * PANEL, maximum(b, splat(floor, like)))
+    return out
 
 
 def fit_networks(
@@ -71,7 +113,7 @@ def fit_networks(
         (is_trained, is_tested), rng = task
         rows = rng.permutation(np.flatnonzero(is_trained))[: affordable // _FEWEST_EPOCHS]
         tested = rng.permutation(np.flatnonzero(is_tested))[:_TESTED_ROWS]
-        Z, Z_tested = ramps.transform(X[rows]), ramps.transform(X[tested])
+        Z = ramps.transform(X[rows])
         network = _Learner(sizes, likelihood, rng)
         least, best, best_epoch = np.inf, network.copied(), 0
         n_epochs = min(affordable // len(rows), _MOST_EPOCHS)
@@ -82,7 +124,7 @@ def fit_networks(
             for done, batch in enumerate(np.array_split(rng.permutation(len(rows)), n_batches)):
                 rate = _RATE * min(1.0, 2 - 2 * (epoch + done / n_batches) / n_epochs)
                 network.step(Z[batch], y[rows[batch]], weights[rows[batch]], rate)
-            f = _activations(Z_tested, *network.layers())[-1]
+            f = mean_of([network.copied()]).predict(X[tested], threads)
             if (loss := likelihood.losses(f, y[tested])[0] @ weights[tested]) < least:
                 least, best, best_epoch = loss, network.copied(), epoch
             if epoch > 1.5 * best_epoch + _PATIENCE or time.monotonic() > training.deadline:
@@ -96,13 +138,6 @@ def fit_networks(
     found = threads.map(fit, zip(training.folds, rng.spawn(len(training.folds)), strict=True))
     held_out = training.held_out([mean_of([network]) for network in found], X, threads)
     return Candidate(mean_of(found), held_out)
-
-
-def _activations(Z: Floats, matrices: list[Floats], biases: list[Floats]) -> list[Floats]:
-    found = [Z]
-    for matrix, bias in zip(matrices, biases, strict=True):
-        found.append((np.maximum(found[-1], 0) if len(found) > 1 else Z) @ matrix + bias)
-    return found
 
 
 class _Learner:

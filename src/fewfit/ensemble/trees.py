@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats
-from fewfit.compute.jit import compiled
+from fewfit.compute.jit import compiled, leaf
+from fewfit.compute.simd import load, repeat, store, where_greater
 from fewfit.compute.threads import ThreadPool
+from fewfit.ensemble.panels import PANEL, as_panels
 from fewfit.gp.effects import Categories
 
 Nodes = NDArray[np.int32]
 
 LEAF = -1
-_TASK_ROWS = 256
+_FEW_ROWS, _TASK_ROWS = 8, 512
 
 
 class Trees(NamedTuple):
@@ -36,17 +38,19 @@ class Trees(NamedTuple):
         return "boosted trees"
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
-        out = np.zeros((len(X), self.means.shape[1]))
-
-        def span(start: int, stop: int) -> None:
+        def span(start: int, stop: int) -> Floats:
             inputs = X[start:stop]
             if self.categories is not None:
                 means = self.means[self.categories.numbers(inputs)]
-                inputs = np.hstack([inputs, means.reshape(len(inputs), -1)])
-            _add_leaves(*self[:5], np.ascontiguousarray(inputs, np.float32), out[start:stop])
+                inputs = np.concatenate([inputs, means.reshape(len(inputs), -1)], axis=1)
+            out = np.zeros((self.means.shape[1], len(inputs) + PANEL))
+            if len(inputs) <= _FEW_ROWS:
+                _walk(*self[:5], np.array(inputs, np.float32, order="C"), out)
+            else:
+                _select(*self[:5], as_panels(inputs), out)
+            return out.T[: len(inputs)]
 
-        threads.spans(span, len(X), _TASK_ROWS)
-        return out
+        return np.concatenate(threads.spans(span, len(X), _TASK_ROWS))
 
     def fits(self, n_features: int, n_outputs: int) -> bool:
         if self.categories is not None:
@@ -58,8 +62,8 @@ class Trees(NamedTuple):
         )
 
 
-@compiled
-def _add_leaves(
+@leaf
+def _walk(
     roots: Nodes,
     outputs: Nodes,
     features: Nodes,
@@ -68,20 +72,41 @@ def _add_leaves(
     X: Floats,
     out: Floats,
 ) -> None:
-    """All rows go down a tree a level at a time, with no branch for the CPU to guess wrong."""
-    rows, nodes, ends = np.empty((3, len(X)), np.uint32)
+    """Each row follows its own path. For a few rows, that is the least work."""
     for tree in range(len(roots)):
-        n_walking = np.uint64(len(X) * (features[roots[tree]] != LEAF))
         for row in range(len(X)):
-            rows[row], nodes[row], ends[row] = row, roots[tree], roots[tree]
-        while n_walking:
-            n_left = np.uint64(0)
-            for at in range(n_walking):
-                row, node = rows[at], nodes[at]
+            node = np.uint32(roots[tree])
+            while features[node] != LEAF:
                 node = np.uint32(lefts[node] + (X[row, np.uint32(features[node])] > numbers[node]))
-                rows[n_left], nodes[n_left], ends[row] = row, node, node
-                n_left += np.uint64(features[node] != LEAF)
-            n_walking = n_left
-        sums = out[:, outputs[tree]]
-        for row in range(len(X)):
-            sums[row] += numbers[ends[row]]
+            out[outputs[tree], row] += numbers[node]
+
+
+@compiled
+def _select(
+    roots: Nodes,
+    outputs: Nodes,
+    features: Nodes,
+    numbers: Floats,
+    lefts: Nodes,
+    panels: Floats,
+    out: Floats,
+) -> None:
+    """From the leaves up, each split takes one child's value, for a whole panel of rows at once."""
+    like = load(panels, 0, 4)
+    for tree in range(len(roots)):
+        root, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(features)
+        values, splits = np.empty((end - root) * PANEL, np.float32), np.empty(end - root, np.int64)
+        n_splits, sums = 0, out[outputs[tree]]
+        for node in range(end - 1, root - 1, -1):
+            store(values, (node - root) * PANEL, repeat(numbers, node, like))
+            splits[n_splits] = node
+            n_splits += features[node] != LEAF
+        for number in range(len(panels)):
+            for node in splits[:n_splits]:
+                cells = load(panels, (number * panels.shape[1] + features[node]) * PANEL, 4)
+                at = (lefts[node] - root) * PANEL
+                left, right = load(values, at, 4), load(values, at + PANEL, 4)
+                chosen = where_greater(cells, repeat(numbers, node, like), right, left)
+                store(values, (node - root) * PANEL, chosen)
+            for row in range(np.uint64(PANEL)):
+                sums[np.uint64(number * PANEL) + row] += values[row]

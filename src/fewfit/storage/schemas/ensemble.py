@@ -47,13 +47,15 @@ def _with_members(process: Schema, name: str, home: str) -> Schema:
 
 
 def _ends_in_leaves(trees: Any) -> bool:
-    """Whether every walk from a root goes forward through the nodes, until it meets a leaf."""
-    splits = np.flatnonzero(trees.features != -1)
-    lefts, n_nodes = trees.lefts[splits], len(trees.features)
-    return bool(
-        np.all((splits < lefts) & (lefts < n_nodes - 1))
-        and np.all((trees.roots >= 0) & (trees.roots < n_nodes))
+    """Whether every walk from a root goes forward through its own tree, until it meets a leaf."""
+    ends, splits = (
+        np.append(trees.roots[1:], len(trees.features)),
+        np.flatnonzero(trees.features != -1),
     )
+    if not (len(trees.roots) and trees.roots[0] == 0 and np.all(ends > trees.roots)):
+        return False
+    lefts = trees.lefts[splits]
+    return bool(np.all((splits < lefts) & (lefts < ends[ends.searchsorted(splits, "right")] - 1)))
 
 
 SCHEMAS = (
