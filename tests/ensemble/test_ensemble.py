@@ -5,7 +5,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import clone, is_classifier
 
 from fewfit import AutoClassifier, AutoRegressor, evaluate, load, save
@@ -19,7 +19,7 @@ N = 1_200
 rng = np.random.default_rng(0)
 NUMBERS, SHOPS = rng.random((2 * N, 5)), rng.integers(150, size=2 * N)
 X = pd.DataFrame(NUMBERS, columns=list("abcde")).assign(shop=[f"s{shop}" for shop in SHOPS])
-X["f"] = X["e"] + rng.normal(0, 0.03, 2 * N)  # which gives a contrast
+X["f"] = X["b"] + rng.normal(0, 0.03, 2 * N)  # which gives a contrast
 # A sharp rule for the trees, fine structure for the cells, a trend, and an effect for each shop.
 SIGNAL = (
     2.0 * ((X["a"] > 0.37) & (X["b"] > 0.29))
@@ -94,8 +94,9 @@ def test_a_trend_goes_on_though_trees_are_flat():
 def test_weights_count_in_every_member():
     y = np.random.default_rng(1).random(2 * N) < expit(SIGNAL - 2.5)
     model = AutoClassifier(random_state=0).fit(X[:N], y[:N], np.where(y[:N], 4.0, 1.0))
-    shifted = expit(SIGNAL - 2.5 + np.log(4))[N:]
-    assert model.predict_proba(X[N:])[:, 1].mean() == pytest.approx(shifted.mean(), abs=0.04)
+    plain = AutoClassifier("gp", random_state=0).fit(X[:N], y[:N]).predict_proba(X[N:])[:, 1]
+    shifted = expit(logit(plain) + np.log(4))
+    assert model.predict_proba(X[N:])[:, 1].mean() == pytest.approx(shifted.mean(), abs=0.03)
 
 
 def test_groups_decide_the_weights_and_the_intervals():
