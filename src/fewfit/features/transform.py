@@ -5,6 +5,7 @@ Fitting, picking, saving and exports all ask a `Transform`, so none holds a step
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -84,7 +85,7 @@ class Transform:
         ]
         return [*named, *uses.values()]
 
-    @property
+    @cached_property
     def feature_columns(self) -> Indices:
         """For each feature, the position in `columns_` of the column that it comes from."""
         position, uses = {name: at for at, name in enumerate(self.columns_)}, self._uses()

@@ -14,6 +14,7 @@ from fewfit.storage.schemas import SCHEMAS
 from fewfit.storage.values import JsonWriter, NewerFileError, Stored
 
 _BY_NAME = {schema.name: schema for schema in SCHEMAS}
+_SCALARS = {type(None), bool, int, float, str}
 _BY_CLASS_NAME = {schema.class_name: schema for schema in SCHEMAS}
 
 
@@ -77,7 +78,9 @@ def _held(field: Field, held: dict[str, Any], schema: Schema) -> Any:
 
 
 def _parameter(field: Field, value: Any) -> Any:
-    parameter = _plain(getattr(value, field.attribute))
+    if type(parameter := getattr(value, field.attribute)) in _SCALARS:
+        return parameter  # as most are, of the thousands that a wide table has
+    parameter = _plain(parameter)
     if field.fit_only and hasattr(parameter, "__len__") and not isinstance(parameter, str):
         return None  # a value for each row is data, which a model file does not keep
     if field.fit_only:

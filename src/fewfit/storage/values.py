@@ -48,11 +48,13 @@ class JsonWriter:
         self._positions: dict[int, int] = {}
 
     def describe(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, int, str):
+            return value
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": repr(value)}
-        if value is None or isinstance(value, bool | int | float | str):
+        if isinstance(value, int | float | str):
             return value
         if isinstance(value, list):
             return [self.describe(item) for item in value]
