@@ -177,3 +177,13 @@ def test_prices_get_no_negative_bound_and_hold_among_the_dearest(rng):
     assert by_price[-300:].mean() > 0.84
     assert model.predict_interval(3 * X)[0].min() >= 0
     assert fitted(X, -y, 300).predict_interval(3 * X)[1].max() <= 0
+
+
+def test_intervals_allow_for_how_little_a_few_labels_say():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(20):
+        X = rng.normal(size=(208, 5))
+        y = X[:, 0] + np.abs(X[:, 1]) + rng.normal(size=208)
+        low, high = AutoRegressor(random_state=0).fit(X[:8], y[:8]).predict_interval(X[8:])
+        shares.append(np.mean((low <= y[8:]) & (y[8:] <= high)))
+    assert 0.85 < np.mean(shares) < 0.96

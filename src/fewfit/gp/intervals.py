@@ -9,7 +9,7 @@ predictions.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.gp.error_sizes import fit_sizes
@@ -19,6 +19,7 @@ LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
 
 _NORMAL = ndtri(0.5 + LEVELS / 2)
 _EVENINGS = np.array([0, 0.3, 1, 3])  # times the mean variance, that may count as noise
+_FREEDOM_A_ROW = 0.4  # under 1, since the covariance was learned from the same labels
 _PRIOR_ROWS = 20  # that count as normal errors among all rows
 _PRIOR_ROWS_A_KNOT = 100  # that count as all rows' errors among a fifth's
 _KNOTS = np.array(
@@ -67,7 +68,9 @@ class Intervals(NamedTuple):
             for own in fifths
         ]
         places = (np.sort(t).searchsorted(knots) * 5 // len(t)).clip(0, 4)
-        return cls(noise, 0.0, knots, log_sizes, sizes, np.array(each)[places])
+        # The errors' size is itself an estimate, so the normal quantiles become Student's.
+        students = stdtrit(max(_FREEDOM_A_ROW * len(t), 2), 0.5 + LEVELS / 2) / _NORMAL
+        return cls(noise, 0.0, knots, log_sizes, sizes, np.array(each)[places] * students)
 
     def reaches(self, X: Matrix, t: Floats, variances: Floats, level: float) -> Floats:
         """How far below and above `t + offset` a share `level` of new labels lie."""
