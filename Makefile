@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := -q -p no:cacheprovider -m kernels tests/compute tests/svm
+KERNEL_TESTS := -q -p no:cacheprovider -m kernels tests/compute tests/svm tests/ensemble
 OLDEST := .venv/oldest
 OLDEST_TESTS := tests/tables/test_formats.py tests/tables/test_frames.py tests/cluster/test_tasks.py \
 	tests/release/test_interface.py tests/release/test_version_2_files.py

@@ -133,6 +133,6 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--count", type=int, default=300, help="of made-up tables")
     parser.add_argument(
-        "--first", type=int, default=1_000, help="seed; lower ones shaped the model"
+        "--first", type=int, default=2_000, help="seed; lower ones shaped the model"
     )
     run_tables(__doc__, [synthetic, real], None, parser)

@@ -31,6 +31,14 @@ def svms():
         for labels, dtype in product((y, y % 2), (np.float64, np.float32)):
             rows = np.asarray(X, dtype)
             SVC().fit(rows, labels).predict(rows[:100])
+    ensemble()
+
+
+def ensemble():
+    from fewfit import AutoRegressor
+
+    X, codes = letters(1_100)
+    AutoRegressor(random_state=0).fit(X, codes).predict(X[:1])
 
 
 def tables():

@@ -90,7 +90,7 @@ def test_no_answer_jumps_at_the_border_of_a_cell():
     y = np.sin(3 * rows[:, 0]) * rows[:, 1] + np.random.default_rng(2).normal(size=2_500)
     member = cells.fit_cells(training_of([], rows, y), rng, THREADS, 1.0).member
     path = np.linspace([-2, -2, 1], [2, 2, -1], 20_000, dtype=np.float32)
-    assert len(member.partition.shares(member.ramps.transform(path), THREADS)) > 3
+    assert len(member.centres.shares(member.ramps.transform(path), THREADS)) > 3
     assert np.abs(np.diff(member.predict(path, THREADS)[:, 0])).max() < 0.005
 
 

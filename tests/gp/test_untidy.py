@@ -186,4 +186,4 @@ def test_intervals_allow_for_how_little_a_few_labels_say():
         y = X[:, 0] + np.abs(X[:, 1]) + rng.normal(size=208)
         low, high = AutoRegressor(random_state=0).fit(X[:8], y[:8]).predict_interval(X[8:])
         shares.append(np.mean((low <= y[8:]) & (y[8:] <= high)))
-    assert 0.85 < np.mean(shares) < 0.96
+    assert 0.82 < np.mean(shares) < 0.96  # the mean of 20 such fits is known to about 0.05

@@ -18,9 +18,9 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble import rough
+from fewfit.ensemble.centres import Centres, Shares, find_cells
 from fewfit.ensemble.members import Candidate, Training
 from fewfit.ensemble.panels import as_panels
-from fewfit.ensemble.partition import Partition, Shares, partition
 from fewfit.gp import linalg
 from fewfit.gp.ramps import Ramps
 
@@ -39,7 +39,7 @@ class Cells:
 
     ramps: Ramps
     rows: Matrix  # scaled features, which take a tenth of the room of their coordinates
-    partition: Partition
+    centres: Centres
     members: Indices
     ends: Indices
     coefficients: Floats
@@ -54,8 +54,8 @@ class Cells:
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
         Z = self.ramps.transform(X, threads)
         tasks = [
-            (cell, Shares(*(own[at : at + _TASK_ROWS] for own in shares)))
-            for cell, shares in self.partition.shares(Z, threads).items()
+            (cell, Shares._make(own[at : at + _TASK_ROWS] for own in shares))
+            for cell, shares in self.centres.shares(Z, threads).items()
             for at in range(0, len(shares.rows), _TASK_ROWS)
         ]
 
@@ -106,21 +106,22 @@ def fit_cells(
 ) -> Candidate | None:
     """With cells as large as `work` multiply-adds allow. None if the time runs out."""
     X, ramps = training.X, _in_reaches(training, rng)
-    parts, members = partition(X, ramps, work, rng, threads)
+    centres, members = find_cells(X, ramps, work, rng, threads)
     tried = [members[at] for at in rng.permutation(len(members))[: _TRIALS + len(members) // 200]]
     errors = threads.map(partial(_errors_by_ridge, training, ramps), tried)
     ridge = _RIDGES[int(np.sum(errors, axis=0).argmin())]
-    found = parts.shares(ramps.transform(X[training.judged], threads), threads)
+    found = centres.shares(ramps.transform(X[training.judged], threads), threads)
     shares = [found.get(at, Shares(rows[:0], np.zeros(0))) for at, rows in enumerate(members)]
     tasks = [_Cell(at, rows, shares[at].rows, ridge) for at, rows in enumerate(members)]
     results = threads.tasks(partial(_fit_cell, len(tasks)), training._replace(ramps=ramps), tasks)
     if len(fitted := [own for own in results if own]) < len(tasks):
         return None
     coefficients, means, held_out = zip(*fitted, strict=True)
+    stacked = np.vstack(coefficients), np.vstack(means)
     listed, ends = np.concatenate(members, dtype=np.int32), np.cumsum(list(map(len, members)))
     least = training.n_classes and _LEAST_PROBABILITY / max(training.n_classes / 2, 1)
     rows = sparse.csr_array(X) if np.count_nonzero(X) < _SPARSE_SHARE * X.size else X
-    cells = Cells(ramps, rows, parts, listed, ends, *map(np.vstack, (coefficients, means)), least)
+    cells = Cells(ramps, rows, centres, listed, ends, *stacked, least)
     return Candidate(cells, _blended(shares, held_out, len(training.judged), least))
 
 

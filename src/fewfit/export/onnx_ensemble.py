@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fewfit.ensemble.cells import Cells
+from fewfit.ensemble.centres import BORDER, LEAST_SHARE, MOST_SHARERS, Centres
 from fewfit.ensemble.networks import Networks
-from fewfit.ensemble.partition import BORDER, LEAST_SHARE, MOST_SHARERS, Partition
 from fewfit.ensemble.trees import LEAF, Trees
 from fewfit.export.onnx_gp import category_numbers, coordinates, latent, widened
 from fewfit.export.onnx_graph import DOUBLE, FEATURES, Graph, check_size
@@ -123,7 +123,7 @@ def _cells(graph: Graph, x: str, cells: Cells) -> str:
         return graph("MatMul", kernel, graph("Slice", coefficients, start, end))
 
     terms = []
-    for cell, share in _shares(graph, z, cells.partition):
+    for cell, share in _shares(graph, z, cells.centres):
         mean = graph("Gather", cells.means, graph("Squeeze", cell, [1]))
         terms.append(graph("Mul", graph("Add", graph.for_each_row(answer, z, cell), mean), share))
     values = graph("Sum", *terms)
@@ -138,12 +138,10 @@ def _cells(graph: Graph, x: str, cells: Cells) -> str:
     )
 
 
-def _shares(graph: Graph, z: str, partition: Partition) -> list[tuple[str, str]]:
+def _shares(graph: Graph, z: str, centres: Centres) -> list[tuple[str, str]]:
     """Columns of each row's nearest cells, and of their shares in it."""
-    n_cells, cells, squared = len(partition.centres), [], []
-    left = graph.squared_distances(
-        graph("MatMul", z, partition.axes), partition.centres.astype(float)
-    )
+    n_cells, cells, squared = len(centres.points), [], []
+    left = graph.squared_distances(graph("MatMul", z, centres.axes), centres.points.astype(float))
     for _ in range(min(n_cells, MOST_SHARERS + 1)):
         cells.append(graph("ArgMin", left, axis=1))
         squared.append(graph("Max", graph("ReduceMin", left, axes=[1]), 0.0))

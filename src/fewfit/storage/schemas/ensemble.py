@@ -85,11 +85,11 @@ SCHEMAS = (
         ),
     ),
     Schema(
-        "partition",
-        "fewfit.ensemble.partition:Partition",
+        "centres",
+        "fewfit.ensemble.centres:Centres",
         parameters=(
             Field("axes", "axes", floats("coordinates", "axes")),
-            Field("centres", "centres", floats("cells", "axes")),
+            Field("points", "points", floats("cells", "axes")),
         ),
     ),
     Schema(
@@ -98,7 +98,7 @@ SCHEMAS = (
         parameters=(
             Field("ramps", "ramps", part("ramps")),
             Field("rows", "rows", matrix("rows", "features")),
-            Field("partition", "partition", part("partition")),
+            Field("centres", "centres", part("centres")),
             Field("members", "members", integers("members")),
             Field("ends", "ends", integers("cells")),
             Field("coefficients", "coefficients", floats("members", "outputs")),
@@ -107,7 +107,7 @@ SCHEMAS = (
         ),
         consistent=lambda cells: (
             gp.are_ends(cells.ends, len(cells.members), least=1)
-            and len(cells.partition.centres) == len(cells.ends)
+            and len(cells.centres.points) == len(cells.ends)
             and 0 <= cells.members.min() <= cells.members.max() < cells.rows.shape[0]
         ),
     ),

@@ -31,14 +31,14 @@ class Shares(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class Centres:
     """The cells' centres, on the principal axes of the coordinates."""
 
     axes: Floats  # coordinates × axes
-    centres: Floats
+    points: Floats
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"axes": self.axes, "centres": self.centres}
+        return {"axes": self.axes, "points": self.points}
 
     def shares(self, Z: Floats, threads: ThreadPool) -> dict[int, Shares]:
         """By cell. A share falls to 0 as its cell stops being near, so no answer jumps."""
@@ -56,12 +56,12 @@ class Partition:
 
     @cached_property
     def _index(self) -> ExactIndex:
-        return ExactIndex(self.centres.astype(np.float64))
+        return ExactIndex(self.points.astype(np.float64))
 
 
-def partition(
+def find_cells(
     X: Floats, ramps: Ramps, work: float, rng: np.random.Generator, threads: ThreadPool
-) -> tuple[Partition, list[Indices]]:
+) -> tuple[Centres, list[Indices]]:
     """Cells whose cubed sizes sum to about `work`, and the rows that each learns from."""
     n = len(X)
     size = n if n**3 <= work else max(int((work / (_OVERLAP * n)) ** 0.5), _SMALLEST_CELL)
@@ -72,7 +72,7 @@ def partition(
         threads.spans(lambda start, stop: ramps.transform(X[start:stop]) @ axes, n, _TASK_ROWS)
     )
     centres, members, _ = cut_into_cells(projected, k, size, order, threads)
-    return Partition(axes, centres), members
+    return Centres(axes, centres), members
 
 
 def _principal_axes(Z: Floats) -> Floats:
