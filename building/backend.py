@@ -18,7 +18,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 JOBS = "svms", "tables"  # functions of warm_up.py; Numba uses one core in each process
 MOST_SECONDS = 300
-UNUSED = "lightgbm", "python-calamine", "rich", "typer"  # by the jobs
+UNUSED = "python-calamine", "rich", "typer"  # by the jobs
 
 
 def get_requires_for_build_wheel(config_settings=None):
