@@ -103,7 +103,7 @@ def test_values_computed_by_class_and_in_chunks_are_those_of_all_pairs(monkeypat
     machines = level.attempt(1.0, 1.0, Limits(0.1), POOL).machines
     arguments = level.gram(1.0), machines, np.flatnonzero(level.folds == 0), POOL
     whole = level.decisions(*arguments)
-    monkeypatch.setattr(held_out, "_MOST_VALUES", 500)
+    monkeypatch.setattr(held_out, "MOST_VALUES", 500)
     parts = level.decisions(*arguments)
     assert parts.kept is None
     assert_allclose(parts.own_values, whole.own_values, atol=1e-5)

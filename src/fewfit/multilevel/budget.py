@@ -21,12 +21,15 @@ PRICE = 0.001
 _PASSING_SHARE = 0.2  # of the budget, for a level that a finer one will surely replace
 _SEARCH_SHARE_OF_GAIN = 0.1  # of what a level's gain is worth, spent on its search
 # From one level to the next, the nodes about triple, and so a trial's work grows about fivefold.
-_LEVEL_SIZE_GROWTH, _LEVEL_WORK_GROWTH = 3, 5
+LEVEL_SIZE_GROWTH, _LEVEL_WORK_GROWTH = 3, 5
 _WORK_EXPONENT = 1.3  # of a trial's work in its nodes, of which only those near the margin count
 # KKT violations at which a trial stops, for scores settle long before the coefficients do. On
 # 40,000 rows of covertype, 0.3 and 0.6 saved 29% and 48% of the work at 0.1, and cost 0 and 0.001.
 _TRIAL_TOL, _DEAR_TRIAL_TOL = 0.1, 0.5
 _DEAR_TRIAL = 4  # budgets
+# Cells take over after a gain of this size, where this share of the nodes are support vectors, and
+# the finest level is no more than so many times as large.
+_CELLS_GAIN, _CELLS_SUPPORT_SHARE, _CELLS_GROWTH = 0.02, 0.5, 30
 
 
 def level_budget(n_rows: int, n_classes: int) -> float:
@@ -64,8 +67,7 @@ def is_worth_refining(bests: Sequence[Trial], budget: float) -> bool:
     """Whether the next level's expected gain covers the price of its work.
 
     Gains about halve from level to level, and are noisy, so the last two each have a say. A gain
-    may also be too small for validation to show. Past one budget the price rises only as the square
-    root of the work.
+    may also be too small for validation to show.
     """
     best = bests[-1]
     latest = last_gain(bests) / 2
@@ -73,5 +75,21 @@ def is_worth_refining(bests: Sequence[Trial], budget: float) -> bool:
     expected = max(latest, smoothed, best.validation.standard_error / 4)
     # The next level also scans its nodes twice: to thin them, and to readmit.
     scan = best.level.size * len(best.machines.support) * value_cost(best.level.rows)
-    cost = (_LEVEL_WORK_GROWTH * best.work + 2 * _LEVEL_SIZE_GROWTH * scan) / budget
-    return len(bests) < 2 or expected >= PRICE * min(cost, math.sqrt(cost))
+    work = _LEVEL_WORK_GROWTH * best.work + 2 * LEVEL_SIZE_GROWTH * scan
+    return len(bests) < 2 or pays(expected, work, budget)
+
+
+def pays(gain: float, work: float, budget: float) -> bool:
+    """Whether a gain covers the price of `work`, which past one budget rises as its square root."""
+    return gain >= PRICE * min(work / budget, math.sqrt(work / budget))
+
+
+def suits_cells(bests: Sequence[Trial], finest_size: int, budget: float) -> bool:
+    """Whether levels gain so much, and thin so little, that the finest had better come next."""
+    best = bests[-1]
+    return (
+        last_gain(bests) >= _CELLS_GAIN
+        and len(best.machines.support) >= _CELLS_SUPPORT_SHARE * best.level.size
+        and 0 < finest_size <= _CELLS_GROWTH * best.level.size
+        and expected_work(best, finest_size) > _DEAR_TRIAL * budget
+    )

@@ -14,7 +14,7 @@ from fewfit.compute.threads import ThreadPool
 from fewfit.svm.gram import Computed, scrambled
 from fewfit.svm.pairs import Machines
 
-_MOST_VALUES = 1 << 21  # nodes × pairs that are held at once: 16 MB
+MOST_VALUES = 1 << 21  # nodes × pairs that are held at once: 16 MB
 _SCORING_COST = 2e4  # multiply-adds that scoring one node is worth
 
 
@@ -40,7 +40,7 @@ class Decisions:
         self.nodes, self.codes = nodes, codes
         self.work = len(nodes) * (len(support) * value_cost(self._vectors) + _SCORING_COST)
         self.kept: Floats | None = None
-        if len(nodes) * len(self._intercepts) <= _MOST_VALUES:
+        if len(nodes) * len(self._intercepts) <= MOST_VALUES:
             self.kept = self._sums(nodes, self._weights) + self._intercepts
             self.own_values: Floats = np.take_along_axis(self.kept, own[codes], 1)
             return
@@ -53,7 +53,7 @@ class Decisions:
         """`function` of the values of all pairs, for a few nodes at a time."""
         if self.kept is not None:
             return function(self.kept)
-        n_chunks = min(len(self.nodes), -(-len(self.nodes) * len(self._intercepts) // _MOST_VALUES))
+        n_chunks = min(len(self.nodes), -(-len(self.nodes) * len(self._intercepts) // MOST_VALUES))
         return np.concatenate(
             [
                 function(self._sums(nodes, self._weights) + self._intercepts)

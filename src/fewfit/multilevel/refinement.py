@@ -72,10 +72,14 @@ def readmit(
             margins = _margins(level, problem.take(others), trial, pair, support, beta, threads)
             kept[others] = margins < 1 + SLACK / 2
             problem = problem.take(kept)
-        start = np.zeros(len(problem.positions))
-        start[np.searchsorted(problem.positions, support)] = beta
-        problems.append(problem._replace(start=_feasible(start, problem.scaled(trial.C))))
+        problems.append(started(problem, trial.C, support, beta))
     return Problems.of(problems)
+
+
+def started(problem: Problem, C: float, nodes: Indices, beta: Floats) -> Problem:
+    """The problem, to be solved at `C` from about this β of some of its nodes. Repeats add up."""
+    start = np.bincount(np.searchsorted(problem.positions, nodes), beta, len(problem.positions))
+    return problem._replace(start=_feasible(start.astype(float), problem.scaled(C)))
 
 
 def _feasible(beta: Floats, problem: Problem) -> Floats:

@@ -7,7 +7,7 @@ the best bound of a node changes little from level to level, while the best C ke
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -32,10 +32,17 @@ _MOVES = [(2, 0), (0, 1), (2, -2), (0, -1), (-2, 0), (-2, 1)]
 _USUAL_LOG_BOUND = 2.0  # so that the box spans bounds from 1/8 to 128
 _NEARLY_LINEAR = 5, -3  # from the usual point, to a hard margin and a wide kernel
 _PULL = 0.02  # standard errors per squared step: seven steps away, a trial must lead by one
+_CELLS_PULL = 1.0  # cells favour a wider kernel than one SVM does, so they must lead clearly
 # Twice the support vectors, and so twice the time to predict, must gain this many standard errors
 # or this much merit.
 _SIZE_PULL, _SIZE_PRICE = 0.5, 5e-4
 _ALONE_WORK = 2e10  # trials larger than this share the threads better than they split them
+
+
+class Trainer(Protocol):
+    """What makes a level's trials: the level itself, or its cells."""
+
+    def attempt(self, C: float, gamma: float, limits: Limits, threads: ThreadPool) -> Trial: ...
 
 
 class Search:
@@ -49,10 +56,17 @@ class Search:
     best: Trial
 
     def __init__(
-        self, level: Level, expected: LogPoint, limits: Limits, deadline: float, threads: ThreadPool
+        self,
+        level: Level,
+        expected: LogPoint,
+        limits: Limits,
+        deadline: float,
+        threads: ThreadPool,
+        trainer: Trainer | None = None,
     ) -> None:
         self.level, self.expected, self.limits, self.threads = level, expected, limits, threads
         self.deadline, self._mass = deadline, level.typical_mass
+        self._trainer, self._pull = (trainer, _CELLS_PULL) if trainer else (level, _PULL)
         self.tried: set[LogPoint] = set()
         self.work, self._error = 0.0, math.inf
 
@@ -64,7 +78,7 @@ class Search:
         ]
         if not self.tried:  # the first is run however late, so that there is a model
             jobs[0] = (*jobs[0][:3], math.inf)
-        outcomes = self.threads.tasks(_attempt, self.level, jobs, each_alone=work > _ALONE_WORK)
+        outcomes = self.threads.tasks(_attempt, self._trainer, jobs, each_alone=work > _ALONE_WORK)
         trials = {self.point: self.best} if self.tried else {}
         for point, outcome in zip(points, outcomes, strict=True):
             if outcome:
@@ -98,7 +112,7 @@ class Search:
 
     def _value(self, point: LogPoint, trial: Trial) -> float:
         steps = ((point[0] - self.expected[0]) / 2) ** 2 + (point[1] - self.expected[1]) ** 2
-        return net_merit(trial, self._error) - _PULL * self._error * steps
+        return net_merit(trial, self._error) - self._pull * self._error * steps
 
 
 def net_merit(trial: Trial, standard_error: float) -> float:
@@ -108,14 +122,14 @@ def net_merit(trial: Trial, standard_error: float) -> float:
 
 
 def _attempt(
-    level: Level, job: tuple[float, float, Limits, float], threads: ThreadPool
+    trainer: Trainer, job: tuple[float, float, Limits, float], threads: ThreadPool
 ) -> tuple[Any, ...]:
     """A trial less its level, which need not travel back, or nothing if it is too late to start."""
     C, gamma, limits, deadline = job
     if time.monotonic() > deadline:
         return ()
     with listening(None):
-        return level.attempt(C, gamma, limits, threads)[1:]
+        return trainer.attempt(C, gamma, limits, threads)[1:]
 
 
 def first_guess(squared_distance: float, is_validated: bool = True) -> LogPoint:

@@ -14,6 +14,7 @@ from fewfit.common.progress import listening, report
 from fewfit.compute.kernels import RBF, Kernel
 from fewfit.compute.threads import ThreadPool
 from fewfit.multilevel import budget, refinement
+from fewfit.multilevel.cells import Cells
 from fewfit.multilevel.final import train_final
 from fewfit.multilevel.level import Level, Levels, Trial, typical_mass
 from fewfit.multilevel.search import LogPoint, Search, first_guess, net_merit
@@ -29,6 +30,8 @@ _MOST_CROSS_VALIDATED = 200_000  # variables of all pairs; past it, one fold has
 _MOST_SWEPT = 500_000  # past it, a trial costs about an exact fit, and the climb must do alone
 _ONE_TRIAL_SHARE = 0.75  # of the budget; a trial that takes more leaves no room for a second
 _GAIN_OF_FULL_DRIFT = 0.03  # after such a gain, the next level starts at twice the bound
+_CELL_TRIALS = 7  # of a search in cells: the inherited point and its neighbours
+_CELLS_OVERRUN = 3  # times the finest trial's expected work, with the cells and the last training
 
 
 class TuningOptions(NamedTuple):
@@ -57,6 +60,12 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, threads: ThreadPoo
     n_levels = 1 if options.coarsest_only else len(levels.depths)
     searches: list[Search] = []
     records: list[dict[str, Any]] = []
+    readmits = may_use_cells = options.refinement == "margin"
+
+    def finish(search: Search, started: float) -> None:
+        records.append(_record(search.best, time.monotonic() - started))
+        options.on_level(records[-1])
+
     for index in range(n_levels):
         report("Tuning", index, n_levels)
         started = time.monotonic()
@@ -69,15 +78,25 @@ def tune(levels: Levels, n_rows: int, options: TuningOptions, threads: ThreadPoo
                 searches.append(_sweep_coarsest(levels, level, work, options, threads))
             share = budget.search_share(_bests(searches), index + 1 == n_levels, work)
             searches[-1].climb(work * share, budget.PRICE / work)
-        records.append(_record(searches[-1].best, time.monotonic() - started))
-        options.on_level(records[-1])
+        finish(searches[-1], started)
         out_of_time = time.monotonic() + records[-1]["seconds"] > options.deadline
         if out_of_time or not budget.is_worth_refining(_bests(searches), work):
             break
+        may_use_cells &= index + 1 < n_levels
+        if may_use_cells and _suits_cells(levels, searches, records[-1], work, options.deadline):
+            report("Tuning", index + 1, n_levels)
+            started, may_use_cells = time.monotonic(), False
+            with listening(None):
+                finest = _search_by_cells(levels, searches, work, options.deadline, threads)
+            if finest:
+                searches.append(finest)
+                finish(finest, started)
+                break
 
-    index = _chosen_level(_bests(searches))
-    records[index]["chosen"] = True
-    best, readmits = searches[index].best, options.refinement == "margin"
+    chosen = _chosen_level(_bests(searches))
+    records[chosen]["chosen"], best = True, searches[chosen].best
+    # Past the last level in turn is that of the cells, which have looked at every node already.
+    index, readmits = (n_levels - 1, False) if chosen > index else (chosen, readmits)
     level, machines = train_final(levels, index, best, readmits, options.deadline, threads)
     report("Tuning", n_levels, n_levels)
     machines = machines._replace(intercepts=machines.intercepts + best.validation.shifts)
@@ -169,16 +188,57 @@ def _continue_search(
     return search
 
 
+def _suits_cells(
+    levels: Levels, searches: list[Search], record: dict[str, Any], work: float, deadline: float
+) -> bool:
+    """Whether to try cells next. They give no model until they end, so there must be time."""
+    size, last = sum(hierarchy.sizes[0] for hierarchy in levels.hierarchies), searches[-1]
+    if not budget.suits_cells(_bests(searches), size, work):
+        return False
+    needed = _CELLS_OVERRUN * budget.expected_work(last.best, size)
+    return bool(time.monotonic() + record["seconds"] * needed / last.work < deadline)
+
+
+def _search_by_cells(
+    levels: Levels, coarser: list[Search], work: float, deadline: float, threads: ThreadPool
+) -> Search | None:
+    """One trial on the finest level, started by its cells; None if they gain too little."""
+    coarse = coarser[-1].best
+    if (level := levels.level(len(levels.depths) - 1, coarse)) is None:
+        return None
+    cells, trial_work = Cells(level, threads), budget.expected_work(coarse, level.size)
+    point = _drifted(coarser, math.log(level.size / coarse.level.size, budget.LEVEL_SIZE_GROWTH))
+    limits = Limits(budget.trial_tol(0, work), work=_TRIAL_SHARE * work, deadline=deadline)
+    local = Search(level, point, limits, deadline, threads, cells)
+    local.run([point])
+    local.climb(_CELL_TRIALS * local.work, budget.PRICE / work)
+    new, old = local.best.validation, coarse.validation  # on different rows, so both may err
+    gain = new.merit - old.merit - new.standard_error - old.standard_error
+    if not budget.pays(gain, trial_work, work):
+        return None
+    level.problems[0] = cells.problems(local.best.C, local.best.gamma, limits, threads)
+    if time.monotonic() > deadline:
+        return None
+    limits = Limits(budget.trial_tol(trial_work, work), None, _TRIAL_OVERRUN * trial_work, deadline)
+    search = Search(level, local.point, limits, deadline, threads)
+    search.run([local.point])
+    return search
+
+
 def _first_points(coarser: list[Search], only_one: bool) -> list[LogPoint]:
     """The inherited point and, since more nodes can carry one, a narrower kernel.
 
     Where there is work for `only_one` trial, it moves that way as far as the last gain warrants.
     """
     bound, gamma = coarser[-1].point
-    if not only_one:
-        return [(bound, gamma), (bound, gamma + 1)]
-    drift = min(max(budget.last_gain(_bests(coarser)) / _GAIN_OF_FULL_DRIFT, 0), 1)
-    return [(bound + drift, gamma + drift / 2)]
+    return [_drifted(coarser, 1)] if only_one else [(bound, gamma), (bound, gamma + 1)]
+
+
+def _drifted(coarser: list[Search], n_levels: float) -> LogPoint:
+    """Where the last gain suggests that the best point lies, so many levels on."""
+    bound, gamma = coarser[-1].point
+    drift = n_levels * min(max(budget.last_gain(_bests(coarser)) / _GAIN_OF_FULL_DRIFT, 0), 1)
+    return bound + drift, gamma + drift / 2
 
 
 def _bests(searches: list[Search]) -> list[Trial]:
