@@ -44,13 +44,18 @@ class Kernel(NamedTuple):
     degree: int = 3
 
 
-def new_lines(n_lines: int, n: int, dtype: DTypeLike) -> Floats:
-    """Room for `fill_lines` to write so many lines of `n` values. Untouched lines cost nothing."""
+def new_lines(n_lines: int, n: int, dtype: DTypeLike, used: Floats | None = None) -> Floats:
+    """Room for `fill_lines` to write so many lines of `n` values. Untouched lines cost nothing.
+
+    It takes the memory of `used` lines if that will do, since the system must clear new memory.
+    """
     # An odd number of cache lines apart, the lines of a square do not evict one another.
     stride, itemsize = (n + LINE_GROUP - 1) // LINE_GROUP * LINE_GROUP, np.dtype(dtype).itemsize
     stride += LINE_GROUP * (stride // LINE_GROUP % 2 == 0)
     size = (n_lines + LINE_GROUP) * stride
-    space = np.empty(size + LINE_GROUP, dtype)
+    space: Any = None if used is None else used.base
+    if space is None or space.dtype != dtype or len(space) < size + LINE_GROUP:
+        space = np.empty((size + LINE_GROUP) * (1 if used is None else 2), dtype)
     first = -space.ctypes.data // itemsize % LINE_GROUP
     return space[first : first + size].reshape(-1, stride)
 

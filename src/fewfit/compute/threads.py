@@ -69,7 +69,7 @@ class _Job:
     def __init__(self, function: Callable[[Any], Any], items: list[Any], number: int) -> None:
         self.function, self.items, self.number = function, items, number
         self.results: list[Any] = [None] * len(items)
-        self.n_started = self.n_finished = 0
+        self.n_started, self.n_finished = 1, 0  # the first task is the caller's
 
 
 class ThreadPool:
@@ -87,7 +87,7 @@ class ThreadPool:
         self._failure: BaseException | None = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`function` of each item, in order."""
+        """`function` of each item, in order. The calling thread takes the first."""
         items = list(items)
         if self._executor is None or len(items) < 2:
             return [self._run(function, item) for item in items]
@@ -97,9 +97,9 @@ class ThreadPool:
             self._open.append(job := _Job(function, items, self._n_jobs))
             for _ in range(min(self.size - 1 - self._n_helpers, len(items) - 1)):
                 self._n_helpers += 1
-                self._executor.submit(self._work, None)
+                self._executor.submit(self._work, None, None)
             self._changed.notify_all()
-        self._work(job)
+        self._work(job, (job, 0))
         if self._failure:
             raise self._failure
         return job.results
@@ -141,11 +141,11 @@ class ThreadPool:
         self.check()
         return function(item)
 
-    def _work(self, own: _Job | None) -> None:
+    def _work(self, own: _Job | None, task: tuple[_Job, int] | None) -> None:
         """Run tasks until the caller's `own` job is finished or, with none, while there are any."""
         try:
-            while task := self._next_task(own):
-                job, position = task
+            while task := task or self._next_task(own):
+                (job, position), task = task, None
                 job.results[position] = job.function(job.items[position])
                 with self._changed:
                     job.n_finished += 1
@@ -155,15 +155,18 @@ class ThreadPool:
             self._fail(failure)
 
     def _next_task(self, own: _Job | None) -> tuple[_Job, int] | None:
-        """A caller that waits takes no task of an older job, which might keep it for long."""
+        """The newest job comes first, since older ones wait for it or are done on the side.
+
+        A caller takes no task of a job older than its own, which might keep it for long.
+        """
         with self._changed:
             while not (self._failure or (own and own.n_finished == len(own.items))):
-                for job in self._open:
-                    if own is None or job.number >= own.number:
-                        job.n_started += 1
-                        if job.n_started == len(job.items):
-                            self._open.remove(job)
-                        return job, job.n_started - 1
+                if self._open and (own is None or self._open[-1].number >= own.number):
+                    job = self._open[-1]
+                    job.n_started += 1
+                    if job.n_started == len(job.items):
+                        self._open.pop()
+                    return job, job.n_started - 1
                 if own is None:
                     self._n_helpers -= 1
                     break

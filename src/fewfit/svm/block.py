@@ -44,9 +44,10 @@ class Lines(NamedTuple):
     counts: Indices  # by the names above
 
     @classmethod
-    def of(cls, n: int, gram: Computed) -> "Lines":
-        """For blocks of up to `n` variables."""
-        values, scratch = (new_lines(count, n, gram.dtype) for count in (n, SCRATCH_LINES))
+    def of(cls, n: int, gram: Gram, used: "Lines | None" = None) -> "Lines":
+        """For blocks of up to `n` variables, if possible in the memory of some `used` lines."""
+        values = new_lines(n, n, gram.dtype, None if used is None else used.values)
+        scratch = new_lines(SCRATCH_LINES, n, gram.dtype)
         slots, wanted = np.empty(n, np.int64), np.empty(n, np.int64)
         counts = np.zeros(3, np.int64)
         return cls(values, slots, np.empty(n, bool), wanted, scratch, Ranking.of(n), counts)
@@ -68,16 +69,23 @@ class LineInputs(NamedTuple):
 
 
 def solve_block(
-    gram: Gram, state: Floats, tol: float, max_steps: int, budget: Budget, threads: ThreadPool
+    gram: Gram,
+    lines: Lines,
+    state: Floats,
+    tol: float,
+    max_steps: int,
+    budget: Budget,
+    threads: ThreadPool,
 ) -> None:
     """Improve `state`, whose variables are the rows of `gram`, to a violation of `tol`."""
     n, max_steps = state.shape[1], min(max_steps, budget.steps_left)
     if not isinstance(gram, Computed):
-        matrix, scratch = gram.whole(threads), new_lines(SCRATCH_LINES, n, gram.dtype)
-        steps = smo(matrix, np.arange(n), state, 0, scratch, 0.99 * tol, max_steps)
+        steps = smo(
+            gram.whole(threads), np.arange(n), state, 0, lines.scratch, 0.99 * tol, max_steps
+        )
         budget.spend(steps, n * (n * gram.cost + steps * STEP_COST))
         return
-    lines, positions, unknown = Lines.of(n, gram), np.arange(n), np.empty((0, 0), gram.dtype)
+    positions, unknown = np.arange(n), np.empty((0, 0), gram.dtype)
     inputs = LineInputs(
         gram.function, gram.rows, new_panel(gram.rows, positions), positions, unknown, unknown
     )
