@@ -214,3 +214,10 @@ def test_a_learner_rebuilt_from_its_labels_picks_the_same_rows(truth, guesses):
     predicted = learners[0].predict(NEW)
     is_near = predicted == truth[N:] if truth is CLASS else abs(predicted - truth[N:]) < 5
     assert is_near.mean() > 0.8
+
+
+def test_a_rule_on_the_difference_of_nearly_equal_columns_is_learned():
+    prices = pd.DataFrame({"open": 100 + 30 * ALL.a, "close": 100 + 30 * ALL.a + ALL.b})
+    rises = np.where(ALL.b > 0, "up", "down")
+    model = AutoClassifier(guesses=rises[:N], random_state=0).fit(prices[:N], first(rises, 4))
+    assert model.score(prices[N:], rises[N:]) > 0.9

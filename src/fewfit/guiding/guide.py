@@ -130,7 +130,9 @@ def _covariance(
     prior = defaults.default_prior(beliefs, X, task.targets, layout, rng)
     covariance = learn(prior.covariance.points(X, threads), prior, task, math.inf, rng, threads)[0]
     variance = float(np.median(covariance.diagonal(covariance.points(X)))) - covariance.bias
-    return Covariance([term.times(1 / variance) for term in covariance.terms], 0.0)
+    return covariance._replace(
+        terms=[term.times(1 / variance) for term in covariance.terms], bias=0.0
+    )
 
 
 def _ridge(
