@@ -29,7 +29,7 @@ EXACT = [
     Problem("sleep", "1", 1, 1, 80_000),
     Problem("census", ["50000+."], 1, 1, 100_000),
 ]
-QUICK_ROWS, PREDICTED_ROWS = 6_000, 20_000
+WARM_ROWS, QUICK_ROWS, PREDICTED_ROWS = 2_000, 6_000, 20_000
 _thread = threading.local()
 
 
@@ -96,7 +96,8 @@ def tested(model, X_test, y_test):
 
 def default_model(X, X_test, y, y_test):
     """The seconds of `fit`, and as `tested`."""
-    model, seconds = timed(fewfit.AutoClassifier(random_state=0).fit, X, y)
+    model = fewfit.AutoClassifier(random_state=0).fit(X[:WARM_ROWS], y[:WARM_ROWS])
+    seconds = timed(model.fit, X, y)[1]
     return seconds, *tested(model, X_test, y_test)
 
 
@@ -110,7 +111,7 @@ def compare_on_covertype(options, model):
     """Print the model's line and the release's, and return the seconds of the model's `fit`."""
     X, X_test, y, y_test = covertype(options.data, options.quick)
     header("model", "accuracy", "fit", "predict", "busy cores", "serial share")
-    fit, shares = profiled_fit(model, X, y)
+    fit, shares = profiled_fit(model.fit(X[:WARM_ROWS], y[:WARM_ROWS]), X, y)
     accuracy, predict = tested(model, X_test, y_test)
     row(f"`{type(model).__name__}`", f"{accuracy:.4f}", f"{fit:.1f} s", f"{predict:.2f} s", *shares)
     if options.release:
