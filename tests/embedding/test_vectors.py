@@ -61,7 +61,9 @@ def test_a_folder_is_embedded_and_an_unreadable_image_skipped(embed_extra, tmp_p
     draw(folder / "disc2.jpg", "ellipse", 26)
     draw(folder / "square.png", "rectangle", 30)
     (folder / "broken.png").write_text("not a picture")
-    with pytest.warns(UserWarning, match="Skipped broken.png: it is not an image"):
+    with pytest.warns(
+        UserWarning, match="Skipped broken.png: it is damaged, or not in a known format"
+    ):
         vectors = embed(folder)
     assert vectors.index.tolist() == ["disc1.png", "disc2.jpg", "square.png"]
     disc, other_disc, square = vectors.to_numpy()

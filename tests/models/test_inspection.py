@@ -11,7 +11,7 @@ USEFUL = {7: 4.0, 400: 2.0, 1_234: 1.0, 1_999: 1.0}
 def wide():
     """A model of 2,000 columns, whose output is replaced by a known sum of a few."""
     X = np.random.default_rng(0).normal(size=(60, 2_000))
-    model = AutoClassifier("knn").fit(X, X[:, 0] > 0)._inspected()
+    model = AutoClassifier("knn", random_state=0).fit(X, X[:, 0] > 0)._inspected()
     predicted = []
 
     def outputs(rows):

@@ -7,7 +7,7 @@ centres are nearest, so the cost is linear in the rows, and each cell is a task 
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble import rough
@@ -34,7 +35,7 @@ _CACHED_VALUES = 1 << 24  # of the cells' coordinates, which predictions keep
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Cells(OnlyFieldsPickled):
     """Cell c has the rows `members[ends[c - 1]:ends[c]]`, each with a row of `coefficients`."""
 
     ramps: Ramps
@@ -47,9 +48,6 @@ class Cells:
     least_probability: float  # 0 for amounts
 
     title = "local kernel ridge"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
         Z = self.ramps.transform(X, threads)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
+from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.common.labels import class_members
 from fewfit.compute.cells import cut_into_cells
 from fewfit.compute.nearest import ExactIndex, Found
@@ -31,14 +32,11 @@ class Shares(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Centres:
+class Centres(OnlyFieldsPickled):
     """The cells' centres, on the principal axes of the coordinates."""
 
     axes: Floats  # coordinates × axes
     points: Floats
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"axes": self.axes, "points": self.points}
 
     def shares(self, Z: Floats, threads: ThreadPool) -> dict[int, Shares]:
         """By cell. A share falls to 0 as its cell stops being near, so no answer jumps."""

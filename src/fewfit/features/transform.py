@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn import config_context
 
 from fewfit.common.arrays import Indices, Matrix
+from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.common.messages import InputError, listing, parameter
 from fewfit.compute.partitions import RowSource
 from fewfit.compute.scaling import Scaler, sampled_rows
@@ -26,7 +27,7 @@ _SCALED_ROWS = 4_096  # at a time, in place: few enough to stay in cache
 
 
 @dataclass(frozen=True, eq=False)
-class Transform:
+class Transform(OnlyFieldsPickled):
     """What `encode` fitted, which turns new rows into scaled features."""
 
     encoders_: list[Encoder]  # whose features lie side by side in this order

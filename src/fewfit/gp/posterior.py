@@ -1,13 +1,13 @@
 """What a fit leaves: the latent function's mean, and its covariance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from fewfit.common.arrays import Floats, Matrix
+from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import linalg
 from fewfit.gp.covariance import Covariance, Points
@@ -16,7 +16,7 @@ _CHUNK_ROWS = 4_096
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(OnlyFieldsPickled):
     """The mean is `intercepts` plus each term's product with its centres and coefficients, plus
     the mean of `base`.
 
@@ -31,9 +31,6 @@ class Posterior:
     intercepts: Floats  # for each output
     precisions: Floats  # observed centres × outputs
     base: "Posterior | None" = None  # a prior mean that varies with the row
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def mean(self, X: Matrix, threads: ThreadPool) -> Floats:
         """The latent values of each row, which do not depend on the other rows."""

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from fewfit.common.arrays import Floats, Matrix
+from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.datasets import TrainingSet
 
@@ -24,7 +25,7 @@ _DOUBT = 2  # repeats by chance that are presumed beside those seen
 
 
 @dataclass(frozen=True, eq=False)
-class Repeats:
+class Repeats(OnlyFieldsPickled):
     """A row's key is its projection on a few random axes."""
 
     axes: Floats  # features × axes

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.errors import OutOfBoundsDatetime
 
+from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.common.messages import InputError, notify
 from fewfit.tables.cells import as_text, listed
 from fewfit.tables.dates import CALENDAR, read_dates
@@ -48,7 +49,7 @@ FEATURE_RULES = {
 
 
 @dataclass
-class Column:
+class Column(OnlyFieldsPickled):
     """How one column is read and encoded.
 
     A number, boolean or date gives `(value - offset) / scale`, with `fill` for a missing value;
@@ -78,9 +79,6 @@ class Column:
     had_odd_cells: bool = False
     limits: list[float] = field(default_factory=list)  # the least and the greatest value
     unseen_share: float = 0.0  # of new rows, those expected to have an unknown category
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def n_features(self) -> int:
