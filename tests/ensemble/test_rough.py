@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from fewfit.ensemble.panels import as_panels
+from fewfit.compute.panels import as_panels
 from fewfit.ensemble.rough import lower_triangle, product
 
 

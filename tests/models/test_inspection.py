@@ -26,7 +26,8 @@ def test_the_few_useful_columns_of_many_are_found_without_shuffling_each(wide):
     predicted.clear()
     shares = inspection.importances(model)
     assert set(np.flatnonzero(shares > 1e-12)) == set(USEFUL)
-    assert shares[list(USEFUL)] == pytest.approx(np.array([*USEFUL.values()]) / 8, abs=0.07)
+    # So wide a table is measured on few rows, which know a share of a half to about 0.05.
+    assert shares[list(USEFUL)] == pytest.approx(np.array([*USEFUL.values()]) / 8, abs=0.1)
     assert sum(predicted) < 5 * 2_000
 
 

@@ -25,7 +25,9 @@ _FIXED: dict[str, Any] = {
     "feature_pre_filter": False,  # so that the styles can share one binned copy of the rows
     "lambda_l2": 3.0,
 }
-_MOST_ROUNDS, _PATIENCE = 1_500, 30
+_FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 100, 1_500, 30
+_UNHURRIED_ROUNDS = 500  # where fewer are affordable, each takes a longer step
+_ROWS_A_WORK, _TREE_ROWS = 5, 5_000  # rows in all trees together; what a tree costs without any
 _MOST_CLASSES = 8  # each class has trees of its own
 _GROWTH_ROWS = (5_000, 100_000)  # between which trees grow larger, and learn faster
 _MEAN_FOLDS, _PRIOR_ROWS = 10, 10.0
@@ -57,6 +59,9 @@ def fit_trees(
     if training.n_classes > _MOST_CLASSES or cost > work:
         return None
     growth = float(np.interp(np.log(n), np.log(_GROWTH_ROWS), (0, 1)))
+    affordable = _ROWS_A_WORK * work / ((n + _TREE_ROWS) * training.n_outputs)
+    most_rounds = int(np.clip(affordable, _FEWEST_ROUNDS, _MOST_ROUNDS))
+    pace *= max(_UNHURRIED_ROUNDS / most_rounds, 1) ** 0.5
     try:
         lightgbm = import_module("lightgbm")
     except OSError as error:
@@ -76,7 +81,7 @@ def fit_trees(
     def subsets(*masks: Mask) -> list[Any]:
         return [whole.subset(np.flatnonzero(mask)).construct() for mask in masks]
 
-    def grow(task: tuple[int, list[Any]], n_rounds: int = _MOST_ROUNDS) -> Trees:
+    def grow(task: tuple[int, list[Any]], n_rounds: int = most_rounds) -> Trees:
         number, (own, *tests) = task
         style = styles[number % len(styles)] | {"seed": seed + number}
         style["learning_rate"] *= pace * (1 + 0.6 * growth)

@@ -12,16 +12,15 @@ from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from fewfit.common.arrays import Floats, Indices, Matrix
+from fewfit.common.arrays import Floats, Indices
 from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.common.progress import report
+from fewfit.compute.panels import as_panels
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble import rough
 from fewfit.ensemble.centres import Centres, Shares, find_cells
 from fewfit.ensemble.members import Candidate, Training
-from fewfit.ensemble.panels import as_panels
 from fewfit.gp import linalg
 from fewfit.gp.ramps import Ramps
 
@@ -29,7 +28,6 @@ _REACH = 2.5  # median distances, over which the kernel falls to 1/e
 _RIDGES = (0.003, 0.02, 0.1, 0.4, 1.5)
 _TRIALS, _TRIAL_ROWS = 2, 400
 _TASK_ROWS, _FEW_ROWS = 1_024, 16  # the few are not worth a thread
-_SPARSE_SHARE = 0.2  # of the features that are not zero, under which the rows are kept sparse
 _LEAST_PROBABILITY = 0.02
 _CACHED_VALUES = 1 << 24  # of the cells' coordinates, which predictions keep
 
@@ -39,7 +37,7 @@ class Cells(OnlyFieldsPickled):
     """Cell c has the rows `members[ends[c - 1]:ends[c]]`, each with a row of `coefficients`."""
 
     ramps: Ramps
-    rows: Matrix  # scaled features, which take a tenth of the room of their coordinates
+    rows: Floats  # scaled features, which take a tenth of the room of their coordinates
     centres: Centres
     members: Indices
     ends: Indices
@@ -78,8 +76,7 @@ class Cells(OnlyFieldsPickled):
 
         @lru_cache(_CACHED_VALUES // size)
         def panels(cell: int) -> Floats:
-            own = rows[members[cell]]
-            return as_panels(ramps.transform(own.toarray() if sparse.issparse(own) else own))
+            return ramps.panels(rows.take(members[cell], axis=0))
 
         return panels
 
@@ -118,8 +115,7 @@ def fit_cells(
     stacked = np.vstack(coefficients), np.vstack(means)
     listed, ends = np.concatenate(members, dtype=np.int32), np.cumsum(list(map(len, members)))
     least = training.n_classes and _LEAST_PROBABILITY / max(training.n_classes / 2, 1)
-    rows = sparse.csr_array(X) if np.count_nonzero(X) < _SPARSE_SHARE * X.size else X
-    cells = Cells(ramps, rows, centres, listed, ends, *stacked, least)
+    cells = Cells(ramps, X, centres, listed, ends, *stacked, least)
     return Candidate(cells, _blended(shares, held_out, len(training.judged), least))
 
 

@@ -20,7 +20,7 @@ BORDER = 0.15  # a cell shares a row if its squared distance is within so much o
 
 _OVERLAP = 2.5  # a cell's rows over those that it is nearest to
 _SMALLEST_CELL = 384
-_MOST_AXES, _MEASURED_ROWS = 32, 4_096
+_MOST_AXES, _MEASURED_ROWS = 24, 4_096
 _TASK_ROWS = 4_096
 
 

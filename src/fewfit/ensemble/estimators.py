@@ -26,7 +26,8 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 500_000, 1 << 25  # at most, that the other member
 # Past the first count, a held-out row says more and costs more. Past the second, each has few rows.
 _FEW_CLASSES, _MANY_CLASSES = 4, 25
 _TIME_WAS_UP = "the time was up"
-_BACKGROUND_SAVING = 4
+_PROCESS_WORK, _BACKGROUND_SAVING = 5e7, 1.7
+_FEWEST_PROCESS_ROWS = 16_384
 _PROCESS_SHARE = 0.5  # of a time limit
 
 
@@ -68,9 +69,10 @@ class _Ensemble(GaussianProcess):
 
     def _process_job(self, job: FitJob, has_classes: bool) -> FitJob:
         """The job for the process: a smaller sample, part of the time, and the folds to be run."""
-        size, work = sample_size(self.n_features_in_), job.work
-        if len(job.sample.y) > 2 * size:  # the other members see far more, and take the detail
-            size, work = size // max(1, self._n_classes // 2), work / _BACKGROUND_SAVING
+        size = sample_size(self.n_features_in_) // max(1, self._n_classes // 2)
+        size = max(size, _FEWEST_PROCESS_ROWS)
+        # Where the other members see far more rows, they take the detail.
+        work = _PROCESS_WORK / (_BACKGROUND_SAVING if len(job.sample.y) > 2 * size else 1)
         sample = job.sample.thinned(size, has_classes, job.rng)
         deadline = _PROCESS_SHARE * job.deadline + (1 - _PROCESS_SHARE) * time.monotonic()
         rows = job.rows if job.sample.multiples.max() > 1 else None  # else the members see them all

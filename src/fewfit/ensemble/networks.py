@@ -12,10 +12,10 @@ import numpy as np
 from fewfit.common.arrays import Floats
 from fewfit.common.progress import report
 from fewfit.compute.jit import compiled
+from fewfit.compute.panels import PANEL, from_panels
 from fewfit.compute.simd import fma, load, maximum, minimum, repeat, splat, store
 from fewfit.compute.threads import ThreadPool
 from fewfit.ensemble.members import Candidate, Mask, Training
-from fewfit.ensemble.panels import PANEL, as_panels
 from fewfit.gp.likelihoods import Likelihood, Normal, for_classes
 from fewfit.gp.ramps import Ramps
 
@@ -41,7 +41,7 @@ class Networks(NamedTuple):
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
         def span(start: int, stop: int) -> Floats:
-            inputs = as_panels(self.ramps.transform(X[start:stop]))
+            inputs = self.ramps.panels(X[start:stop])
             total = np.zeros((len(inputs), self.matrices[-1].shape[-1], PANEL))
             for network in range(len(self.matrices[0])):
                 values = inputs
@@ -54,7 +54,7 @@ class Networks(NamedTuple):
                         floor,
                     )
                 total += values
-            return np.concatenate(total.transpose(0, 2, 1))[: stop - start] / len(self.matrices[0])
+            return from_panels(total, stop - start) / len(self.matrices[0])
 
         return np.concatenate(threads.spans(span, len(X), _TASK_ROWS))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fewfit.common.arrays import Floats
 from fewfit.compute.jit import inner, leaf
+from fewfit.compute.panels import PANEL, as_panels, padded
 from fewfit.compute.simd import (
     exp2_negative,
     fma,
@@ -21,7 +22,6 @@ from fewfit.compute.simd import (
     store,
     total,
 )
-from fewfit.ensemble.panels import PANEL, as_panels, padded
 
 
 def lower_triangle(Z: Floats) -> Floats:

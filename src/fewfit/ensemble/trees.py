@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from fewfit.common.arrays import Floats
 from fewfit.compute.jit import compiled, leaf
+from fewfit.compute.panels import PANEL, as_panels
 from fewfit.compute.simd import load, repeat, store, where_greater
 from fewfit.compute.threads import ThreadPool
-from fewfit.ensemble.panels import PANEL, as_panels
 from fewfit.gp.effects import Categories
 
 Nodes = NDArray[np.int32]

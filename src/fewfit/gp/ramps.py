@@ -12,11 +12,11 @@ from scipy import sparse
 
 from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.compute.jit import compiled
-from fewfit.compute.simd import maximum, minimum
+from fewfit.compute.panels import PANEL, from_panels
+from fewfit.compute.simd import fma, load, maximum, minimum, repeat, store
 from fewfit.compute.threads import ThreadPool
 
-_TASK_CELLS = 1 << 16
-_BLOCK_ROWS = 32  # side by side, so that the loops over them vectorise
+_TASK_CELLS = 1 << 17
 
 
 class Ramps(NamedTuple):
@@ -32,25 +32,30 @@ class Ramps(NamedTuple):
         """The coordinates of the rows of X. No row's result depends on the others."""
         if sparse.issparse(X):
             return self._transform_sparse(X)
-        features = self.features.astype(np.uint32)
-        if features.max(initial=0) >= X.shape[1]:  # in an altered file; compiled loops do not check
-            raise IndexError("A ramp reads a feature that the rows lack.")
         Z = np.empty((len(X), len(self.origin)), np.float32)
-        # The cuts are rounded as the cells were, so that a cell which made a cut lies on it.
-        cuts = np.array([self.lows, self.highs], X.dtype).astype(np.float64)
-        csr = self.projection
-        arrays = (
-            features,
-            cuts,
-            *(own.astype(np.uint32) for own in (csr.indptr, csr.indices)),
-            *(own.astype(np.float32) for own in (csr.data, self.origin)),
-        )
 
         def fill(start: int, stop: int) -> None:
-            _transform(np.array(X[start:stop], np.float64, order="C"), *arrays, Z[start:stop])
+            Z[start:stop] = from_panels(self.panels(X[start:stop]), stop - start)
 
-        (threads or ThreadPool(1)).spans(fill, len(X), 1 + _TASK_CELLS // X.shape[1])
+        step = max(_TASK_CELLS // max(X.shape[1], len(self.origin)), 4 * PANEL)
+        (threads or ThreadPool(1)).spans(fill, len(X), step)
         return Z
+
+    def panels(self, X: Floats) -> Floats:
+        """The coordinates of dense rows, as `as_panels` would lay them out."""
+        features, csr = self.features.astype(np.uint32), self.projection
+        if features.max(initial=0) >= X.shape[1]:  # in an altered file; compiled loops do not check
+            raise IndexError("A ramp reads a feature that the rows lack.")
+        return _panels(
+            np.array(X, np.float64, order="C"),
+            features,
+            # The cuts are rounded as the cells were, so that a cell which made a cut lies on it.
+            np.array([self.lows, self.highs], X.dtype).astype(np.float64),
+            csr.indptr.astype(np.uint32),
+            csr.indices.astype(np.uint32),
+            csr.data.astype(np.float32),
+            self.origin.astype(np.float32),
+        )
 
     def scaled(self, factors: Floats) -> "Ramps":
         """The map with each coordinate multiplied by its factor."""
@@ -71,7 +76,7 @@ class Ramps(NamedTuple):
 
 
 @compiled
-def _transform(
+def _panels(
     X: Floats,
     features: Indices,
     cuts: Floats,
@@ -79,23 +84,24 @@ def _transform(
     ramps: Indices,
     slopes: Floats,
     origin: Floats,
-    Z: Floats,
-) -> None:
+) -> Floats:
     """`starts`, `ramps` and `slopes` are the projection in CSR form."""
-    values = np.empty((len(features), _BLOCK_ROWS), np.float32)
-    sums = np.empty(_BLOCK_ROWS, np.float32)
-    for first in range(0, len(X), _BLOCK_ROWS):
-        rows, out = X[first : first + _BLOCK_ROWS], Z[first : first + _BLOCK_ROWS]
+    out = np.empty(((len(X) + PANEL - 1) // PANEL, len(origin), PANEL), np.float32)
+    cells, values = np.zeros((X.shape[1], PANEL)), np.zeros((len(features) + 1, PANEL), np.float32)
+    zero = load(values, 0, 4)
+    for number in range(len(out)):
+        rows = X[number * PANEL : (number + 1) * PANEL]
+        for row in range(len(rows)):
+            for feature in range(X.shape[1]):
+                cells[feature, row] = rows[row, feature]
         for ramp in range(len(features)):
-            feature, low, high = features[ramp], cuts[0, ramp], cuts[1, ramp]
-            for row in range(len(rows)):
-                values[ramp, row] = minimum(maximum(rows[row, feature], low), high) - low
+            own, low, high = cells[features[ramp]], cuts[0, ramp], cuts[1, ramp]
+            for row in range(PANEL):
+                values[ramp, row] = minimum(maximum(own[row], low), high) - low
         for coordinate in range(len(origin)):
-            for row in range(len(rows)):
-                sums[row] = -origin[coordinate]
+            sums = zero
             for entry in range(starts[coordinate], starts[coordinate + 1]):
-                slope, own = slopes[entry], values[ramps[entry]]
-                for row in range(len(rows)):
-                    sums[row] += slope * own[row]
-            for row in range(len(rows)):
-                out[row, coordinate] = sums[row]
+                sums = fma(load(values, ramps[entry] * PANEL, 4), repeat(slopes, entry, zero), sums)
+            at = (number * len(origin) + coordinate) * PANEL
+            store(out, at, sums - repeat(origin, coordinate, zero))
+    return out

@@ -29,7 +29,7 @@ _TRIAL_TOL, _DEAR_TRIAL_TOL = 0.1, 0.5
 _DEAR_TRIAL = 4  # budgets
 # Cells take over after a gain of this size, where this share of the nodes are support vectors, and
 # the finest level is no more than so many times as large.
-_CELLS_GAIN, _CELLS_SUPPORT_SHARE, _CELLS_GROWTH = 0.02, 0.5, 30
+_CELLS_GAIN, _CELLS_SUPPORT_SHARE, _CELLS_GROWTH = 0.015, 0.5, 30
 
 
 def level_budget(n_rows: int, n_classes: int) -> float:

@@ -30,7 +30,7 @@ _MOST_CROSS_VALIDATED = 200_000  # variables of all pairs; past it, one fold has
 _MOST_SWEPT = 500_000  # past it, a trial costs about an exact fit, and the climb must do alone
 _ONE_TRIAL_SHARE = 0.75  # of the budget; a trial that takes more leaves no room for a second
 _GAIN_OF_FULL_DRIFT = 0.03  # after such a gain, the next level starts at twice the bound
-_CELL_TRIALS = 7  # of a search in cells: the inherited point and its neighbours
+_CELL_TRIALS = 11  # of a search in cells, which may start some levels from its end
 _CELLS_OVERRUN = 3  # times the finest trial's expected work, with the cells and the last training
 
 

@@ -11,7 +11,6 @@ from fewfit.storage.kinds import (
     floats,
     integers,
     list_of,
-    matrix,
     one_of,
     optional,
     part,
@@ -97,7 +96,7 @@ SCHEMAS = (
         "fewfit.ensemble.cells:Cells",
         parameters=(
             Field("ramps", "ramps", part("ramps")),
-            Field("rows", "rows", matrix("rows", "features")),
+            Field("rows", "rows", floats("rows", "features")),
             Field("centres", "centres", part("centres")),
             Field("members", "members", integers("members")),
             Field("ends", "ends", integers("cells")),

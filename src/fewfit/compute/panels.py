@@ -14,6 +14,10 @@ def as_panels(rows: Floats) -> Floats:
     return np.ascontiguousarray(panels.transpose(0, 2, 1))
 
 
+def from_panels(panels: Floats, n_rows: int) -> Floats:
+    return panels.transpose(0, 2, 1).reshape(-1, panels.shape[1])[:n_rows]
+
+
 def padded(rows: Floats) -> Floats:
     """With rows of zeros to fill the last panel."""
     filling = np.zeros((-len(rows) % PANEL, rows.shape[1]), np.float32)
