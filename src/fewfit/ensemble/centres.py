@@ -40,8 +40,12 @@ class Centres(OnlyFieldsPickled):
 
     def shares(self, Z: Floats, threads: ThreadPool) -> dict[int, Shares]:
         """By cell. A share falls to 0 as its cell stops being near, so no answer jumps."""
-        found = Found.empty(len(Z), MOST_SHARERS + 1)
-        self._index.search(Z @ self.axes.astype(np.float64), found, threads)
+        found, axes = Found.empty(len(Z), MOST_SHARERS + 1), self.axes.astype(np.float64)
+
+        def search(start: int, stop: int) -> None:
+            self._index.search(Z[start:stop] @ axes, found.at(slice(start, stop)), threads)
+
+        threads.spans(search, len(Z), _TASK_ROWS)
         squared = found.squared
         edge = np.minimum((1 + BORDER) * squared[:, 0], squared[:, -1])
         weights = np.maximum(edge[:, None] - squared, 0)

@@ -27,7 +27,7 @@ from fewfit.svm.problems import Problem, Problems, pair_problems
 from fewfit.svm.solver import Limits
 
 _CELL_NODES = 2400  # the most that the solver takes as one block
-_OVERLAP = 2.5  # a cell's members over its own nodes
+_OVERLAP = 3  # a cell's members over its own nodes
 _SCORED_NODES = 20_000  # put the standard error of the difference of two trials near 0.001
 
 

@@ -67,15 +67,12 @@ class Search:
         self.level, self.expected, self.limits, self.threads = level, expected, limits, threads
         self.deadline, self._mass = deadline, level.typical_mass
         self._trainer, self._pull = (trainer, _CELLS_PULL) if trainer else (level, _PULL)
-        self.tried: set[LogPoint] = set()
+        self.tried: dict[LogPoint, float] = {}  # with their merits
         self.work, self._error = 0.0, math.inf
 
     def run(self, points: Sequence[LogPoint], work: float = 0.0) -> None:
         """Try `points`, each expected to take `work`."""
-        jobs = [
-            (2 ** point[0] / self._mass, 2 ** point[1], self.limits, self.deadline)
-            for point in points
-        ]
+        jobs = [(*self.parameters(point), self.limits, self.deadline) for point in points]
         if not self.tried:  # the first is run however late, so that there is a model
             jobs[0] = (*jobs[0][:3], math.inf)
         outcomes = self.threads.tasks(_attempt, self._trainer, jobs, each_alone=work > _ALONE_WORK)
@@ -83,7 +80,7 @@ class Search:
         for point, outcome in zip(points, outcomes, strict=True):
             if outcome:
                 trials[point] = trial = Trial(self.level, *outcome)
-                self.tried.add(point)
+                self.tried[point] = trial.validation.merit
                 self.work += trial.work
                 self._error = min(self._error, trial.validation.standard_error)
         self.point, self.best = max(trials.items(), key=lambda item: self._value(*item))
@@ -109,6 +106,19 @@ class Search:
             self.run(points, before.work)
             gain = self.best.validation.merit - before.validation.merit
             pays = gain > price * 2 * self.best.work
+
+    @property
+    def summit(self) -> LogPoint:
+        """Midway from `point` to the next best if they all but tie, as the merit is concave."""
+        others = [own for own in self.tried if own != self.point] or [self.point]
+        rival = max(others, key=self.tried.__getitem__)
+        if abs(self.tried[rival] - self.tried[self.point]) > self._error:
+            return self.point
+        return (rival[0] + self.point[0]) / 2, (rival[1] + self.point[1]) / 2
+
+    def parameters(self, point: LogPoint) -> tuple[float, float]:
+        """C and γ."""
+        return 2 ** point[0] / self._mass, 2 ** point[1]
 
     def _value(self, point: LogPoint, trial: Trial) -> float:
         steps = ((point[0] - self.expected[0]) / 2) ** 2 + (point[1] - self.expected[1]) ** 2

@@ -216,12 +216,12 @@ def _search_by_cells(
     gain = new.merit - old.merit - new.standard_error - old.standard_error
     if not budget.pays(gain, trial_work, work):
         return None
-    level.problems[0] = cells.problems(local.best.C, local.best.gamma, limits, threads)
+    level.problems[0] = cells.problems(*local.parameters(point := local.summit), limits, threads)
     if time.monotonic() > deadline:
         return None
     limits = Limits(budget.trial_tol(trial_work, work), None, _TRIAL_OVERRUN * trial_work, deadline)
-    search = Search(level, local.point, limits, deadline, threads)
-    search.run([local.point])
+    search = Search(level, point, limits, deadline, threads)
+    search.run([point])
     return search
 
 
