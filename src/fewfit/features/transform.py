@@ -76,6 +76,10 @@ class Transform(OnlyFieldsPickled):
     @property
     def columns_(self) -> list[ColumnUse]:
         """What became of each column, in the table's order. A matrix's columns are its features."""
+        return list(self._columns)
+
+    @cached_property
+    def _columns(self) -> list[ColumnUse]:
         uses: dict[str, ColumnUse] = {}
         for use in self._uses():  # a short text may give categories too
             use.n_features += uses[use].n_features if use in uses else 0

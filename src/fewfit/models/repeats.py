@@ -20,7 +20,7 @@ from fewfit.datasets import TrainingSet
 FARTHEST = 100.0  # scaled features are cut here, so that their rounding stays within the tolerance
 TOLERANCE = 2e-5  # between the keys of one row, whatever precision it was scaled in
 
-_AXES = 4
+_AXES, _PART_ROWS = 4, 2_048
 _DOUBT = 2  # repeats by chance that are presumed beside those seen
 
 
@@ -51,7 +51,7 @@ class Repeats(OnlyFieldsPickled):
         answers = sparse.csr_array((entries, (sets, columns)), (len(firsts), n_classes or 1))
         axes = np.random.default_rng(0).normal(0, X.shape[1] ** -0.5, (X.shape[1], _AXES))
         kept = np.flatnonzero(totals)
-        return cls(axes, _keys(X[firsts[kept]], axes), answers[kept], trust)
+        return cls(axes, _keys(X, axes)[firsts[kept]], answers[kept], trust)
 
     def recalled(self, X: Matrix, answers: Floats) -> Floats:
         """A model's answers for X, rows × classes or one amount, moved where a row is a repeat."""
@@ -68,4 +68,7 @@ class Repeats(OnlyFieldsPickled):
 
 
 def _keys(X: Matrix, axes: Floats) -> Floats:
-    return (X.toarray() if sparse.issparse(X) else X).clip(-FARTHEST, FARTHEST) @ axes
+    """A few rows at a time, since each is copied in float64."""
+    parts = (X[start : start + _PART_ROWS] for start in range(0, X.shape[0], _PART_ROWS))
+    dense = (part.toarray() if sparse.issparse(part) else part for part in parts)
+    return np.concatenate([part.clip(-FARTHEST, FARTHEST) @ axes for part in dense])

@@ -47,7 +47,7 @@ _LOCAL_SHARE = 0.9
 _MOVABLE_SLACK = 0.05  # of the violation: a neighbour that is farther from moving stays out
 _LATE_SHARE = 0.8  # of an update runs beside the next round
 # Multiply-adds: a smaller update does not repay being cut up, nor a shorter solve the extra rounds.
-_LEAST_LATE_WORK, _LATE_AFTER_WORK = 2e8, 1.5e10
+_LEAST_LATE_WORK, _LATE_AFTER_WORK = 2e8, 8e10
 
 
 class _Round(NamedTuple):
