@@ -28,6 +28,7 @@ _FEW_CLASSES, _MANY_CLASSES = 4, 25
 _TIME_WAS_UP = "the time was up"
 _PROCESS_WORK, _BACKGROUND_SAVING = 5e7, 1.7
 _FEWEST_PROCESS_ROWS = 16_384
+_ROWS_WORTH_PASSES = 4  # times the members' sample, from which the process passes over all rows
 _PROCESS_SHARE = 0.5  # of a time limit
 
 
@@ -75,7 +76,7 @@ class _Ensemble(GaussianProcess):
         work = _PROCESS_WORK / (_BACKGROUND_SAVING if len(job.sample.y) > 2 * size else 1)
         sample = job.sample.thinned(size, has_classes, job.rng)
         deadline = _PROCESS_SHARE * job.deadline + (1 - _PROCESS_SHARE) * time.monotonic()
-        rows = job.rows if job.sample.multiples.max() > 1 else None  # else the members see them all
+        rows = job.rows if job.sample.multiples.mean() > _ROWS_WORTH_PASSES else None
         own = job._replace(rows=rows, sample=sample, deadline=deadline, work=work)
         n_rows = EFFORTS[self.effort].held_out_rows / max(1, self._n_classes / _FEW_CLASSES)
         return own._replace(splits=own.splits_testing(n_rows))
