@@ -80,7 +80,8 @@ def test_the_advice_agrees_with_the_figures_in_every_state(has_amounts):
             before, after = figures("went from # to #", text) or 2 * figures("stayed at #", text)
             gain = sign * (after - before) / (before / 100 if has_amounts else 1)
             assert after == now
-            assert {"rising": gain > 0, "falling": gain < 0}.get(card.trend, abs(gain) <= 6)
+            most = 100 * found.worthwhile.measured + 1  # the figures are rounded
+            assert {"rising": gain > 0, "falling": gain < 0}.get(card.trend, abs(gain) <= most)
         if "Stop if" in text:
             assert figures("Stop if #", text) == [high if has_amounts else low]
 
