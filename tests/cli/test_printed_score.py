@@ -75,6 +75,19 @@ def test_where_later_rows_do_clearly_worse_their_score_leads(fit, flags):
         assert fit(frame, "--order", "sold", "--json").json["score"]["r2"] == score["r2"]
 
 
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_a_score_that_wanders_leads_even_where_later_rows_are_easier(fit, has_classes):
+    """The noise dies down over time, so shuffled rows understate the model."""
+    random = np.random.default_rng(0)
+    frame = noise(random, 600, 2).assign(sold=days(np.arange(600)))
+    amounts = frame["x0"] + random.normal(0, np.geomspace(3, 0.03, 600))
+    frame["label"] = amounts > 0 if has_classes else amounts
+    score, name = fit(frame, "--json").json["score"], "accuracy" if has_classes else "r2"
+    assert (score["held_out"], score["lower"]) == ("later", [])
+    assert score["shuffled"]["intervals"][name][1] < 0.97 < score["intervals"][name][1]
+    assert "changes from one stretch of time to the next" in fit(frame).out
+
+
 def test_where_nothing_drifts_the_shuffled_score_leads(fit):
     random = np.random.default_rng(0)
     frame = noise(random, 200, 2).assign(sold=days(np.arange(200)))

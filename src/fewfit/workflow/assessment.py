@@ -8,13 +8,14 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 from sklearn.base import clone
 
 from fewfit.common.messages import InputError, collecting_notices, recording_notices
 from fewfit.datasets import Dataset, Folds, LabelledData
 from fewfit.datasets.ranks import record_dates
 from fewfit.models import AutoModel
-from fewfit.scores import SCORES, Outcomes, intervals_of
+from fewfit.scores import SCORES, Outcomes, Scores, intervals_of
 from fewfit.scores.measures import mean_scores
 from fewfit.workflow.evaluation import Json, class_details, guesses_report
 from fewfit.workflow.leaks import telling_columns
@@ -28,6 +29,8 @@ _STRETCHES = 4  # the latest ones: an earlier one has too few rows before it to 
 _ENOUGH_ROWS, _ENOUGH_TO_COMPARE = 2_000, 500  # know an accuracy to about 2 points, and to 4
 _LEAST_SHARE = 0.05  # of a time limit, for a fold
 _COMPARED = ("r2", "rmse", "auc", "accuracy", "log_loss")
+_FALSE_ALARM = 0.01  # the chance that a steady score is taken for one that wanders
+_LEAST_LEAKED = 0.9  # AUC or rank correlation: a column that gives the answer away gives more
 
 
 def assess(
@@ -81,13 +84,16 @@ def _checked_score(
         if (report := tester.report(data, _ENOUGH_ROWS)) is None or not isinstance(data, Dataset):
             return report
         assert isinstance(unencoded, Dataset)
-        names = [use for use in model.columns_ if use.kind == "date" or use in model.choices.ignore]
+        ignored = model.choices.ignore
+        names = [use for use in model.columns_ if use.kind == "date" or use in ignored]
         is_shuffled = report["held_out"] == "shuffled"
         if is_shuffled and (dates := record_dates(data.table, names, data.target.rows)):
             dated = replace(data, units=replace(data.units, times=dates[1]))
             report = _with_later_rows(tester, dated, dates[0], report)
             data = dated if report["held_out"] == "later" else data
-        if suspects := telling_columns(data, data.features(model.choices), importances):
+        if _may_leak(report) and (
+            suspects := telling_columns(data, data.features(model.choices), importances)
+        ):
             report |= {"suspects": suspects, "without_suspects": None}
             if tester.has_time:
                 rest = replace(data, inputs=unencoded.inputs).encoded(
@@ -98,26 +104,42 @@ def _checked_score(
 
 
 def _with_later_rows(tester: "_Tester", data: Dataset, column: str, shuffled: Json) -> Json:
-    """The report on later rows if that is clearly worse, or else the shuffled one."""
+    """The report on later rows if that is clearly worse or wanders, or else the shuffled one."""
     folds = tester.folds(data, _ENOUGH_TO_COMPARE)
     if not (tested := _enough(folds, _ENOUGH_TO_COMPARE)):
         return shuffled
     latest = tester.summary(data, tested, ahead=False) | {"order": column}
-    if not (lower := [name for name in _COMPARED if _is_clearly_worse(name, latest, shuffled)]):
+    names = [n for n in _COMPARED if n in latest["intervals"] and n in shuffled["intervals"]]
+    lower = [name for name in names if _is_clearly_worse(name, latest, shuffled)]
+    each = [data.target.scores(fold.outcomes) for fold in tested]
+    if not (lower or any(_wanders(name, each, latest, shuffled) for name in names)):
         return shuffled | {"latest": latest}
     later = tester.summary(data, [*tested, *folds])
     return later | {"order": column, "lower": lower, "shuffled": shuffled}
 
 
 def _is_clearly_worse(name: str, report: Json, than: Json) -> bool:
-    if name not in report["intervals"] or name not in than["intervals"]:
-        return False
     better = int(not SCORES[name].is_error)  # the end of an interval
     reaches = (
         report["intervals"][name][better] - report[name],
         than["intervals"][name][1 - better] - than[name],
     )
     return bool((than[name] - report[name]) * (2 * better - 1) > math.hypot(*reaches))
+
+
+def _wanders(name: str, stretches: list[Scores], latest: Json, shuffled: Json) -> bool:
+    """Whether stretches of time lie farther from the shuffled score than their rows explain."""
+    pooled, other = (np.ptp(own["intervals"][name]) / 4 for own in (latest, shuffled))
+    apart = np.array([scores[name] - shuffled[name] for scores in stretches if name in scores])
+    variance = len(apart) * pooled**2 + other**2
+    return bool(apart @ apart > stats.chi2.isf(_FALSE_ALARM, len(apart)) * variance)
+
+
+def _may_leak(report: Json) -> bool:
+    if (outcomes := report["outcomes"]).n_classes:
+        return bool(report.get("auc", 1) >= _LEAST_LEAKED)
+    truth, predicted = stats.rankdata([outcomes.truth, outcomes.predicted], axis=1)
+    return bool(np.var(truth - predicted) <= 2 * (1 - _LEAST_LEAKED) * np.var(truth))  # Spearman
 
 
 def _enough(folds: Iterator[Fold], n_rows: float) -> list[Fold]:

@@ -49,10 +49,12 @@ def remarks(score: dict[str, Any]) -> Iterator[str]:
         are = "is a copy of another, and" if copies == 1 else "are copies of others; each"
         yield f"{copies:,} of these rows {are} was held out with its original."
     if shuffled := score.get("shuffled"):
+        verdict = f"{_quoted(shuffled)}, but the score changes from one stretch of time to the next"
+        if score["lower"]:
+            verdict = f"{_quoted(shuffled, score['lower'])}, which flatters the model"
         yield (
             f"These are later rows by {score['order']!r}, each predicted from the rows before it. "
-            f"Shuffled rows give {_quoted(shuffled, score['lower'])}, which flatters the model: "
-            "expect the scores above on rows to come."
+            f"Shuffled rows give {verdict}: expect the scores above on rows to come."
         )
     if latest := score.get("latest"):
         yield (
