@@ -32,6 +32,13 @@ class GuessedRows(NamedTuple):
     training: Indices  # those of the `TrainingSet`
 
 
+class Merged(NamedTuple):
+    """For each training row, the copies that it stands for, itself among them."""
+
+    counts: Indices
+    weights: Floats  # their sum
+
+
 class TrainingSet(NamedTuple):
     """The labelled rows' scaled features. A `RowSource` brings its own `y`."""
 
@@ -47,6 +54,7 @@ class TrainingSet(NamedTuple):
     units: Units | None = None  # of the rows of X; a `RowSource` has none
     guessed: GuessedRows | None = None
     prior_mean: PriorMean | None = None  # that a model has made of those
+    merged: Merged | None = None
 
     def without_copies(self) -> "TrainingSet":
         """With only the first of each row's copies, which takes the largest of their weights."""
@@ -61,7 +69,8 @@ class TrainingSet(NamedTuple):
         units = self.units.take(firsts)
         guessed = self.guessed and self.guessed._replace(training=self.guessed.training[firsts])
         X, y = self.X[firsts], self.y[firsts]
-        return self._replace(X=X, y=y, weights=weights, units=units, guessed=guessed)
+        merged = Merged(np.bincount(sets), np.bincount(sets, self.weights).astype(float))
+        return self._replace(X=X, y=y, weights=weights, units=units, guessed=guessed, merged=merged)
 
 
 @runtime_checkable

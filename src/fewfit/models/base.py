@@ -25,7 +25,7 @@ from fewfit.datasets import (
 from fewfit.datasets.ranks import with_units
 from fewfit.features import ColumnChoices, ColumnUse, Transform
 from fewfit.models import inspection, novelty
-from fewfit.models.methods import Fitted, Settings, fit_method
+from fewfit.models.methods import Fitted, Settings, fit_method, for_method
 from fewfit.models.repeats import Repeats
 
 
@@ -71,7 +71,7 @@ class AutoModel(BaseEstimator, ABC):
         (settings := Settings.of(self)).check(self.task)
         data = dataset_of(X, y, self.task, sample_weight, self.guesses)
         data = with_units(data.for_training(getattr(self, "positive", None)), groups, order)
-        training = data.training_set(self.choices)
+        training = for_method(settings, data.training_set(self.choices))
         self._adopt(data, training, fit_method(settings, training))
         return self
 

@@ -109,12 +109,14 @@ def _method_of(settings: Settings) -> Method:
     return _FIXED_SVM if is_fixed else METHODS[settings.method]
 
 
+def for_method(settings: Settings, training: TrainingSet) -> TrainingSet:
+    """The rows as the method takes them. A caller that keeps only these holds no row twice."""
+    settings.check(training.target.task, isinstance(training.X, RowSource))
+    return training.without_copies() if _method_of(settings).merges_copies else training
+
+
 def fit_method(settings: Settings, training: TrainingSet) -> Fitted:
-    task = training.target.task
-    settings.check(task, isinstance(training.X, RowSource))
-    method = _method_of(settings)
-    own = training.without_copies() if method.merges_copies else training
-    fitted = _guided(method, settings, own) if own.guessed else _fitted(method, settings, own)
+    fitted = (_guided if training.guessed else _fitted)(_method_of(settings), settings, training)
     if not isinstance(fitted.estimator, GaussianProcess):
         return fitted
     bounds = getattr(fitted.estimator, "tame_", UNBOUNDED)

@@ -37,14 +37,12 @@ class Repeats(OnlyFieldsPickled):
     def of(cls, training: TrainingSet, bounds: tuple[float, float]) -> "Repeats | None":
         """None without copies, or where the table was repeated as a whole. Only labels within the
         `bounds` are kept."""
-        X, y, units = training.X, training.y, training.units
-        if not isinstance(X, np.ndarray) or y is None or units is None or units.copies is None:
-            return None
-        if not np.ptp(sizes := np.unique(units.copies, return_counts=True)[1]):
+        X, y, merged = training.X, training.y, training.merged
+        if not isinstance(X, np.ndarray) or y is None or not (merged and np.ptp(merged.counts)):
             return None
         firsts, sets = distinct_rows(X, np.zeros(len(y), np.int64))
-        trust = (len(y) - len(sizes)) / (len(y) - len(firsts) + _DOUBT)
-        weights = (y == y.clip(*bounds)) * (1.0 if training.weights is None else training.weights)
+        trust = float((merged.counts.sum() - len(y)) / (merged.counts.sum() - len(firsts) + _DOUBT))
+        weights = (y == y.clip(*bounds)) * merged.weights
         totals, n_classes = np.bincount(sets, weights), len(training.target.classes)
         shares, columns = weights / np.maximum(totals, 1e-300)[sets], y if n_classes else 0 * sets
         entries = shares if n_classes else shares * y
