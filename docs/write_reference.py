@@ -4,10 +4,8 @@ import inspect
 import re
 from pathlib import Path
 
-import typer
-
 import fewfit
-from fewfit.cli.app import app
+from fewfit.cli.app import command_group
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """# Reference
@@ -37,7 +35,7 @@ INTERNAL_MEMBERS = {"classes", "codes_of", "importances_by", "positive_code"}
 
 def commands():
     """Each command with its own options. An option is described where it first appears."""
-    group = typer.main.get_command(app)
+    group = command_group()
     root = group.context_class(group, info_name="fewfit")
     shared, described = {}, set()
 

@@ -18,11 +18,10 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-import typer
 
 import fewfit
 from fewfit.cli import main
-from fewfit.cli.app import app
+from fewfit.cli.app import command_group
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 FROZEN = Path(__file__).resolve().with_name("interface.json")
@@ -81,7 +80,7 @@ def signatures():
 def flags():
     """For each command, its arguments by position and its options by every spelling."""
     found = {}
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in command_group().commands.items():
         found[name] = {}
         for position, each in enumerate(command.params):
             is_option = each.param_type_name == "option"

@@ -54,28 +54,31 @@ def _import_libraries() -> None:
         gc.enable()
 
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in _COMMANDS:
-    app.command(cls=_Command)(grouped(command))
-
-
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"fewfit {__version__}")
         raise typer.Exit
 
 
-@app.callback()
 def _fewfit(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Label a few rows, fit in seconds. Start with `fewfit demo`."""
+
+
+def command_group(wanted: str | None = None) -> Any:
+    """With the `wanted` command alone, if there is one: building the others would slow it."""
+    app = typer.Typer(
+        callback=_fewfit,
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for command in [own for own in _COMMANDS if own.__name__ == wanted] or _COMMANDS:
+        app.command(cls=_Command)(grouped(command))
+    return typer.main.get_command(app)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -87,7 +90,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = WarningPrinter()
-            status = typer.main.get_command(app).main(arguments, "fewfit", standalone_mode=False)
+            status = command_group(arguments[0]).main(arguments, "fewfit", standalone_mode=False)
         sys.stdout.flush()
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
