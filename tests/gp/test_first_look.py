@@ -96,3 +96,9 @@ def test_flags_get_effects_only_where_their_categories_share_errors():
     errors = rng.normal(size=12)[shops] + rng.normal(size=300)
     assert find_flag_effects(X, columns, errors[:, None]).features.tolist() == list(range(12))
     assert find_flag_effects(X, columns, rng.normal(size=(300, 1))) is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_categories_of_one_row_each_get_no_effects():
+    errors = np.random.default_rng(0).normal(size=(8, 1))
+    assert find_flag_effects(np.eye(8), np.zeros(8, int), errors) is None

@@ -49,7 +49,7 @@ def assert_comes_back_whole(model, path):
 @pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: schema.name)
 def test_a_schema_has_every_parameter_and_no_name_twice(schema):
     declared = sorted(field.attribute for field in schema.parameters)
-    assert declared == sorted(inspect.signature(schema.imported()).parameters)
+    assert declared == sorted(inspect.signature(schema.imported).parameters)
     for fields in (schema.parameters, schema.fitted):
         assert len({field.name for field in fields}) == len(fields)
     assert [other.name for other in SCHEMAS].count(schema.name) == 1

@@ -31,6 +31,7 @@ _WIDTH_SHARE = 0.7  # of an interval's weight follows its width; the rest is equ
 _STRETCHES, _TREND, _FLAG = 0.5, 1.0, 0.4
 _LEAST_COLUMN_VARIANCE = 0.01  # under it, a column of rare events is not magnified any further
 _BLOCK_STD = 0.4  # against a column's standard deviation of about 0.4, times √features
+_WHOLE = np.ones((1, 1))
 
 
 class FeatureLayout(NamedTuple):
@@ -171,7 +172,7 @@ def _member(values: Floats) -> _Piece:
     """One ramp that holds the sorted values with room to spare, so that it acts as a line."""
     low, high = float(values[0]), float(values[-1])
     span = high - low or 1.0
-    return _Piece(np.array([low - span, high + span]), np.ones((1, 1)), [MEMBER])
+    return _Piece(np.array([low - span, high + span]), _WHOLE, [MEMBER])
 
 
 def _block_diagonal(blocks: list[Floats], heights: Indices, widths: Indices) -> Matrix:

@@ -111,13 +111,13 @@ class Effects(NamedTuple):
 
 def find_effects(X: Matrix, features: Indices, errors: Floats) -> tuple[Indices, Floats]:
     """Those `features` whose equal values share errors, and the variance that they share."""
-    found = []
-    for feature in features:
-        column = dense_columns(X, feature[None])[:, 0]
-        _, numbers, counts = np.unique(column, return_inverse=True, return_counts=True)
-        if 2 * _BINS < len(counts) < 0.9 * len(column):
-            evidence, variance = _shared_variance(numbers, counts, errors)
-            found += [(evidence, feature, variance)] * (evidence > _LEAST_EVIDENCE)
+    found, columns = [], dense_columns(X, features).T
+    ordered = np.sort(columns)
+    n_values = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+    for at in np.flatnonzero((n_values > 2 * _BINS) & (n_values < 0.9 * len(errors))):
+        _, numbers, counts = np.unique(columns[at], return_inverse=True, return_counts=True)
+        evidence, variance = _shared_variance(numbers, counts, errors)
+        found += [(evidence, features[at], variance)] * (evidence > _LEAST_EVIDENCE)
     best = np.array(sorted(found)[-_MOST_FEATURES:]).reshape(-1, 3)
     return best[:, 1].astype(np.int64), best[:, 2]
 
@@ -150,7 +150,7 @@ def _shared_variance(
         products += sums**2 - second
         squares += 2 * (second**2 - fourth)
     total, error = products @ (1 / counts), np.sqrt(np.maximum(squares @ counts**-2.0, 1e-300))
-    return float(total / error), float(total / (counts - 1).sum() / errors.shape[1])
+    return float(total / error), float(total / max((counts - 1).sum(), 1) / errors.shape[1])
 
 
 def _matches(A: Floats, B: Floats) -> list[Floats]:

@@ -32,11 +32,11 @@ def _instance(*types: Any) -> ValueKind:
 ANYTHING = _instance(object)
 TEXT = _instance(str)
 FLAG = _instance(bool, np.bool_)
-INTEGER = _instance(Integral)
+INTEGER = _instance(int, Integral)  # a plain type is much quicker to test for
 
 
 def _is_finite(value: Any, context: Context) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)
+    return isinstance(value, (float, Real)) and math.isfinite(value)
 
 
 NUMBER = _is_finite

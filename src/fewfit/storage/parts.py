@@ -21,7 +21,7 @@ _BY_CLASS_NAME = {schema.class_name: schema for schema in SCHEMAS}
 def schema_of(value: Any) -> Schema | None:
     """The schema of exactly this value's class, if it has one."""
     schema = _BY_CLASS_NAME.get(type(value).__name__)
-    return schema if schema and type(value) is schema.imported() else None
+    return schema if schema and type(value) is schema.imported else None
 
 
 def store(value: Any) -> Stored:
@@ -54,7 +54,7 @@ def build(stored: Stored) -> Any:
         if unknown := held.keys() - {field.name for field in fields}:
             raise NewerFileError(f"a field {min(unknown)!r} of {stored.name!r}")
     arguments = {f.attribute: _held(f, stored.parameters, schema) for f in schema.parameters}
-    value = schema.imported()(**arguments)
+    value = schema.imported(**arguments)
     for field in schema.fitted if stored.fitted else ():
         if field.name not in stored.fitted and callable(field.default):
             vars(value)[field.attribute] = field.default(value)

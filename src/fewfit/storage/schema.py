@@ -7,6 +7,7 @@ that gives an older file its old answers. Any other change needs a step in `migr
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -54,6 +55,7 @@ class Schema:
     def class_name(self) -> str:
         return self.home.partition(":")[2]
 
+    @cached_property
     def imported(self) -> Any:
         """The class. It is imported only when met, so that loading a model stays quick."""
         return getattr(import_module(self.home.partition(":")[0]), self.class_name)

@@ -48,7 +48,8 @@ class JsonWriter:
         self._positions: dict[int, int] = {}
 
     def describe(self, value: Any) -> Any:
-        if value is None or type(value) in (bool, int, str):
+        kind = type(value)
+        if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
             return value
         if isinstance(value, np.generic):
             value = value.item()
@@ -58,7 +59,7 @@ class JsonWriter:
             return value
         if isinstance(value, list):
             return [self.describe(item) for item in value]
-        if type(value) is tuple:
+        if kind is tuple:
             return {"tuple": self.describe(list(value))}
         if isinstance(value, dict):
             return {"dict": [self.describe(list(pair)) for pair in value.items()]}
@@ -67,8 +68,8 @@ class JsonWriter:
         if sparse.issparse(value):
             matrix = sparse.csr_array(value)
             parts = [self._array(part) for part in (matrix.data, matrix.indices, matrix.indptr)]
-            kind = "csr_array" if isinstance(value, sparse.sparray) else "csr_matrix"
-            return {kind: parts, "shape": self.describe(list(matrix.shape))}
+            name = "csr_array" if isinstance(value, sparse.sparray) else "csr_matrix"
+            return {name: parts, "shape": self.describe(list(matrix.shape))}
         part = self._store(value)
         return {
             "class": part.name,

@@ -1,6 +1,7 @@
 """Tables to feature matrices."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Self
@@ -74,7 +75,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         def infer(name: str) -> tuple[Column, Any]:
             return infer_column(table, name, kinds.get(name), name in keep, self.n_labelled)
 
-        with workers(-1) as threads:
+        with _workers_for(table) as threads:
             inferred = _by_column(threads, infer, table.columns)
             self.columns_ = [column for column, _ in inferred]
             self.feature_names_in_ = np.array(table.columns, object)
@@ -87,7 +88,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_fitted(self, "columns_")
         table = self._with_foreign_mark(self._with_absent_keys(as_table(X)))
         names = table.needed([column.name for column in self._used])
-        with workers(-1 if len(table) > _BLOCK_ROWS else None) as threads:
+        with _workers_for(table) as threads:
             pairs = zip(self._used, names, strict=True)
             parsed = _by_column(threads, lambda pair: pair[0].parse(table, pair[1]), pairs)
             return self._features(parsed, len(table), threads)
@@ -140,6 +141,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         length = min(_BLOCK_ROWS, max(1_000, _BLOCK_CELLS // (edges[-1] or 1))) + 17
         threads.spans(fill, n_rows, length)
         return X
+
+
+def _workers_for(table: Table) -> AbstractContextManager[ThreadPool]:
+    """On short columns the time goes to Python, where threads only wait for each other."""
+    return workers(-1 if len(table) > _BLOCK_ROWS else None)
 
 
 def _by_column(
