@@ -51,6 +51,14 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
+def new_rows(estimator: Any, X: Any) -> Any:
+    """X as a float matrix that suits the fitted estimator."""
+    is_plain = type(X) is np.ndarray and X.dtype in FLOAT_MATRIX["dtype"] and X.size
+    if is_plain and X.shape[1:] == (estimator.n_features_in_,) and np.isfinite(X.sum()):
+        return X  # scikit-learn's checks take longer than one row's answer
+    return validate_data(estimator, X, reset=False, **FLOAT_MATRIX)
+
+
 def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     """scikit-learn's `validate_data`, with a refusal of texts that says what does read them."""
     try:

@@ -40,19 +40,16 @@ class Networks(NamedTuple):
         return "neural networks"
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
+        floors = [*[0.0] * (len(self.matrices) - 1), -np.inf]  # the last layer has no ReLU
+
         def span(start: int, stop: int) -> Floats:
             inputs = self.ramps.panels(X[start:stop])
             total = np.zeros((len(inputs), self.matrices[-1].shape[-1], PANEL))
             for network in range(len(self.matrices[0])):
                 values = inputs
-                for matrix, bias in zip(self.matrices, self.biases, strict=True):
-                    floor = -np.inf if matrix is self.matrices[-1] else 0.0
-                    values = _layer(
-                        values,
-                        np.ascontiguousarray(matrix[network]),
-                        bias[network].flatten(),
-                        floor,
-                    )
+                for matrix, bias, floor in zip(self.matrices, self.biases, floors, strict=True):
+                    own = np.ascontiguousarray(matrix[network])
+                    values = _layer(values, own, bias[network].flatten(), floor)
                 total += values
             return from_panels(total, stop - start) / len(self.matrices[0])
 
@@ -156,14 +153,11 @@ class _Learner:
             matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
         self._likelihood, self._rng, self._n_steps = likelihood, rng, 0
 
-    def layers(self) -> tuple[list[Floats], list[Floats]]:
-        return self._arrays[::2], self._arrays[1::2]
-
     def copied(self) -> list[Floats]:
         return [array.copy() for array in self._arrays]
 
     def step(self, Z: Floats, y: Floats, weights: Floats, rate: float) -> None:
-        (matrices, biases), inputs, gates = self.layers(), [Z], []
+        matrices, biases, inputs, gates = self._arrays[::2], self._arrays[1::2], [Z], []
         for matrix, bias in zip(matrices[:-1], biases[:-1], strict=True):
             hidden = inputs[-1] @ matrix + bias
             is_open = (hidden > 0) & (self._rng.random(hidden.shape, np.float32) > _DROPPED)

@@ -12,7 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from fewfit.common.arrays import Floats, Indices, Matrix, Split
-from fewfit.common.checks import FLOAT_MATRIX, check_fitted, draw_seed, unchanged_on_failure
+from fewfit.common.checks import (
+    FLOAT_MATRIX,
+    check_fitted,
+    draw_seed,
+    new_rows,
+    unchanged_on_failure,
+)
 from fewfit.common.labels import check_weights
 from fewfit.common.messages import InputError
 from fewfit.compute import partitions
@@ -118,10 +124,7 @@ class GaussianProcess(BaseEstimator, ABC):
 
     def _checked(self, X: Any) -> Matrix:
         check_fitted(self, "posterior_")
-        is_plain = type(X) is np.ndarray and X.dtype in FLOAT_MATRIX["dtype"] and X.size
-        if is_plain and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X.sum()):
-            return X  # scikit-learn's checks take longer than one row's answer
-        return validate_data(self, X, reset=False, **FLOAT_MATRIX)
+        return new_rows(self, X)
 
     def _sample_size(self) -> int:
         """The rows that a fit holds in memory."""
