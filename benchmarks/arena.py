@@ -4,8 +4,10 @@ The data folder has `arena/`. An error is 1 - AUC for two classes, the log loss 
 RMSE for amounts. A table's rank is the number of published methods with a lower error, plus a half.
 """
 
+import multiprocessing
 import warnings
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from benchmarks.common import arguments, geometric_mean, header, in_release, row
 
 CATBOOST = "CAT (default)"
 LEVEL = 0.9
+BESIDE_FIT = 4  # seconds, at most, in which CatBoost's process reads a table and predicts
 
 
 @cache
@@ -93,16 +96,37 @@ def run_catboost(path, has_classes, size=None, draw=0):
     return {"error": error_of(model, X_test, y_test, len(y)), "seconds": seconds}
 
 
+def import_catboost():
+    import_module("catboost")
+
+
 @cache
-def measured(model, release, *case):
+def catboost_process():
+    process = multiprocessing.get_context("spawn").Pool(1)
+    process.apply(import_catboost)
+    return process
+
+
+def capped_catboost(cap, *case):
+    """A fit that is stopped has no error, and counts as `cap` seconds, which favours CatBoost."""
+    try:
+        return catboost_process().apply_async(run_catboost, case).get(cap and cap + BESIDE_FIT)
+    except multiprocessing.TimeoutError:
+        catboost_process().terminate()
+        catboost_process.cache_clear()
+        return {"error": np.nan, "seconds": cap}
+
+
+@cache
+def measured(model, release, cap, *case):
     """`model` is an effort, "CatBoost", or "release" for the default of another checkout."""
     if model == "release":
         return in_release(release, warm_up, run_fewfit, *case)
-    return run_catboost(*case) if model == "CatBoost" else run_fewfit(*case, effort=model)
+    return capped_catboost(cap, *case) if model == "CatBoost" else run_fewfit(*case, effort=model)
 
 
 def results(options, model, cases):
-    found = [measured(model, options.release, *case) for case in cases]
+    found = [measured(model, options.release, options.cap, *case) for case in cases]
     return pd.DataFrame(found, [path.stem for path, *_ in cases])
 
 
@@ -162,16 +186,17 @@ def intervals(options):
 
 def speed(options):
     """One default CatBoost's time over fewfit's"""
-    header("model", "geometric mean", "least")
-    theirs = whole(options, "CatBoost")["seconds"]
+    header("model", "geometric mean", "least", "CatBoost was stopped")
+    theirs = whole(options, "CatBoost")
     for model in options.effort:
-        ratios = theirs / whole(options, model)["seconds"]
-        row(model, f"{geometric_mean(ratios):.1f}×", f"{ratios.min():.1f}× ({ratios.idxmin()})")
+        ratios = theirs["seconds"] / whole(options, model)["seconds"]
+        least = f"{ratios.min():.1f}× ({ratios.idxmin()})"
+        row(model, f"{geometric_mean(ratios):.1f}×", least, theirs["error"].isna().sum())
 
 
 def few_labels(options):
     """Random labels, here and on `tables/`: a peer's error and time over fewfit's"""
-    header("labels", "peer", "error", "time")
+    header("labels", "peer", "error", "time", "stopped")
     everyday = sorted(options.data.glob("tables/*/*.parquet"))[: 2 if options.quick else None]
     listed = [case[:2] for case in tables(options)]
     listed += [(path, path.parent.name == "classification") for path in everyday]
@@ -180,8 +205,9 @@ def few_labels(options):
             draws = range(1 if peer == "CatBoost" else options.draws)
             cases = [(*case, size, draw) for case in listed for draw in draws]
             ours, theirs = (results(options, model, cases) for model in ("auto", peer))
-            ratios = (geometric_mean(theirs[name] / ours[name]) for name in ("error", "seconds"))
-            row(f"{size:,}", peer, *(f"{ratio:.3f}" for ratio in ratios))
+            ratios = (theirs / ours)[["error", "seconds"]]
+            means = (f"{geometric_mean(own.dropna()):.3f}" for _, own in ratios.items())
+            row(f"{size:,}", peer, *means, theirs["error"].isna().sum())
 
 
 def warm_up():
@@ -195,4 +221,5 @@ if __name__ == "__main__":
     parser.add_argument("--half", nargs="+", default=["tune", "check"], choices=["tune", "check"])
     parser.add_argument("--effort", nargs="+", default=["auto"], choices=["fast", "auto", "full"])
     parser.add_argument("--draws", type=int, default=3, help="of few labels, beside --release")
+    parser.add_argument("--cap", type=float, help="seconds for each fit by CatBoost")
     run_tables(__doc__, [each_table, ranks, intervals, speed, few_labels], warm_up, parser)

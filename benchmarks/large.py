@@ -194,7 +194,7 @@ def exact(options):
     for problem in EXACT:
         problem = problem._replace(rows=QUICK_ROWS) if options.quick else problem
         X, y, X_test = problem.data(options.data)
-        settings = {"C": problem.C, "gamma": problem.gamma_d / X.shape[1]}
+        settings = problem.settings("SVC", X)
         model = fewfit.SVC(**settings).fit(X[:QUICK_ROWS], y[:QUICK_ROWS])
         seconds, shares = profiled_fit(model, X, y)
         objective, predicted = answers(model, X_test)

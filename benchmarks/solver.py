@@ -24,6 +24,7 @@ from benchmarks.common import (
 )
 
 TEST_ROWS, MOST_ROWS = 10_000, 20_000
+PAIRED_SECONDS = 8
 MODULES = {"fewfit": "fewfit", "scikit-learn": "sklearn.svm", "intelex": "sklearnex.svm"}
 
 
@@ -46,6 +47,10 @@ class Problem(NamedTuple):
         scaler = StandardScaler().fit(X)
         return scaler.transform(X), y, scaler.transform(X_test[:TEST_ROWS])
 
+    def settings(self, machine, X):
+        has_C = machine not in ("NuSVC", "OneClassSVM")
+        return {"gamma": self.gamma_d / X.shape[1]} | ({"C": self.C} if has_C else {})
+
 
 TWO_CLASSES = [
     Problem("letter", "ABCDEFGHIJKLM", 10, 2),
@@ -63,6 +68,12 @@ AMOUNTS = [
     for name in ("casp", "diamonds", "compactiv")
 ]
 FOR_NU = [each._replace(rows=MOST_ROWS) for each in TWO_CLASSES[:2] + TWO_CLASSES[6:7]]
+OTHER_MACHINES = [
+    ("SVR", AMOUNTS, {}),
+    ("NuSVR", AMOUNTS, {}),
+    ("NuSVC", FOR_NU, {"nu": 0.3}),
+    ("OneClassSVM", FOR_NU, {"nu": 0.3}),
+]
 
 
 def run(library, machine, settings, X, y, X_test):
@@ -73,9 +84,8 @@ def run(library, machine, settings, X, y, X_test):
     return model, predictions, fit, predict
 
 
-def fit_seconds(*task):
-    run("fewfit", *task)  # an earlier release may compile more than its warm-up reached
-    return run("fewfit", *task)[2]
+def fit_seconds(machine, settings, X, y):
+    return timed(getattr(import_module("fewfit"), machine)(**settings).fit, X, y)[1]
 
 
 def typical(function, *args):
@@ -115,19 +125,15 @@ def agreement(ours, theirs):
 
 def compare(options, machine, problems, **more):
     """Print a line for each problem, and return the speed-ups of `fit` over the peers."""
-    others, has_release = peers(machine), options.release and machine == "SVC"
-    fitted = [*others, "the release"] if has_release else others
-    names = [f"× {name}" for name in fitted] + ["predict, × scikit-learn"]
+    others = peers(machine)
+    names = [f"× {name}" for name in others] + ["predict, × scikit-learn"]
     header(f"`{machine}`", "rows × features", "fit", *names, "objective", "same predictions")
     ratios = []
     for problem in problems[: 2 if options.quick else None]:
         X, y, _ = data = problem.data(options.data)
-        settings = {"gamma": problem.gamma_d / X.shape[1], **more}
-        settings |= {} if machine in ("NuSVC", "OneClassSVM") else {"C": problem.C}
+        settings = problem.settings(machine, X) | more
         runs = [run(library, machine, settings, *data) for library in ("fewfit", *others)]
         models, predictions, fits, waits = zip(*runs, strict=True)
-        if has_release:
-            fits += (in_release(options.release, warm_up, fit_seconds, machine, settings, *data),)
         ratios.append([*(np.array(fits[1:]) / fits[0]), waits[1] / waits[0]])
         difference = ""
         if len(models[0].intercept_) == 1:
@@ -158,24 +164,33 @@ def all_classes(options):
 
 
 def other_machines(options):
-    compare(options, "SVR", AMOUNTS)
-    compare(options, "NuSVR", AMOUNTS)
-    compare(options, "NuSVC", FOR_NU, nu=0.3)
-    compare(options, "OneClassSVM", FOR_NU, nu=0.3)
+    for machine, problems, more in OTHER_MACHINES:
+        compare(options, machine, problems, **more)
 
 
 def release_only(options):
-    """`SVC.fit` beside the release alone, which takes a minute"""
-    header("problem", "fit", "× the release")
-    for problems in (TWO_CLASSES, ALL_CLASSES) if options.release else ():
+    """`fit` beside the release: the median ratio of runs that take turns"""
+    header("machine", "problem", "fit", "× the release")
+    groups = [("SVC", TWO_CLASSES, {}), ("SVC", ALL_CLASSES, {}), *OTHER_MACHINES]
+    for machine, problems, more in groups if options.release else ():
         ratios = []
         for problem in problems:
-            data = problem.data(options.data)
-            task = "SVC", {"C": problem.C, "gamma": problem.gamma_d / data[0].shape[1]}, *data
-            ours = fit_seconds(*task)
-            ratios.append(in_release(options.release, warm_up, fit_seconds, *task) / ours)
-            row(problem.file, f"{ours:.3f} s", f"{ratios[-1]:.2f}")
-        row("geometric mean", "", f"{geometric_mean(ratios):.2f}")
+            X, y, _ = problem.data(options.data)
+            task = machine, problem.settings(machine, X) | more, X, y
+            fit_seconds(*task), in_release(options.release, warm_up, fit_seconds, *task)
+            pairs = []
+            while len(pairs) < 3 or (len(pairs) < 15 and np.sum(pairs) < PAIRED_SECONDS):
+                ours = fit_seconds(*task)
+                pairs.append((ours, in_release(options.release, warm_up, fit_seconds, *task)))
+            ours, theirs = np.transpose(pairs)
+            ratios.append(np.median(theirs / ours))
+            row(
+                machine,
+                problem.file.split("/")[-1],
+                f"{np.median(ours):.3f} s",
+                f"{ratios[-1]:.2f}",
+            )
+        row(machine, "geometric mean", "", f"{geometric_mean(ratios):.2f}")
 
 
 def draw(ratios):
