@@ -117,7 +117,15 @@ def test_thresholds_allow_for_fewer_labels_and_for_stretches_of_time():
             (Outcomes.of_stretches, 1),
         )
     )
-    assert plain == wilson_interval(0.7, 400)
+    assert plain == pytest.approx([*stats.binomtest(280, 400).proportion_ci()])
     assert of_folds[0] == plain[0]
     assert plain[1] < of_folds[1] < plain[1] + 0.03
     assert np.ptp(in_time) > 3 * np.ptp(plain)
+
+
+@pytest.mark.parametrize("wrong", [0, 2, 150, 300])
+def test_a_thresholds_interval_is_scipys_exact_one(wrong):
+    truth = (np.arange(300) < wrong).astype(int)
+    outcomes = Outcomes(truth, 0 * truth, np.tile([0.995, 0.005], (300, 1)))
+    expected = stats.binomtest(300 - wrong, 300).proportion_ci(method="exact")
+    assert answer_table(outcomes)[-1]["accuracy_interval"] == pytest.approx([*expected])

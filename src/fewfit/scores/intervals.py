@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from fewfit.scores.measures import SCORES, Scores, by_name, scores_of, sought_class
 from fewfit.scores.outcomes import Outcomes
@@ -106,11 +106,18 @@ def answer_table(outcomes: Outcomes, trained_share: float = 1.0) -> list[dict[st
 
 
 def _share(hits: Any, outcomes: Outcomes, among: Any) -> tuple[float | None, list[float] | None]:
-    """The share of hits among some rows, and its interval."""
+    """The share of hits among some rows, and Clopper and Pearson's interval.
+
+    Wilson's would end too low where only a few rows miss, as at every high threshold.
+    """
     if not len(hits := hits[among]):
         return None, None
     units = None if outcomes.units is None else outcomes.units[among]
-    return float(hits.mean()), wilson_interval(float(hits.mean()), _effective_trials(hits, units))
+    share, trials = float(hits.mean()), _effective_trials(hits, units)
+    right, wrong = share * trials, (1 - share) * trials
+    low = special.betaincinv(right, wrong + 1, 0.025) if right else 0
+    high = special.betaincinv(right + 1, wrong, 0.975) if wrong else 1
+    return share, [float(low), float(high)]
 
 
 def _half_width_in_time(values: list[float], of_rows: float, ahead: bool) -> float:
