@@ -50,15 +50,15 @@ class Cells(OnlyFieldsPickled):
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
         Z = self.ramps.transform(X, threads)
         tasks = [
-            (cell, Shares._make(own[at : at + _TASK_ROWS] for own in shares))
-            for cell, shares in self.centres.shares(Z, threads).items()
-            for at in range(0, len(shares.rows), _TASK_ROWS)
+            (cell, Shares(rows[at : at + _TASK_ROWS], weights[at : at + _TASK_ROWS]))
+            for cell, (rows, weights) in self.centres.shares(Z, threads).items()
+            for at in range(0, len(rows), _TASK_ROWS)
         ]
 
         def answer(task: tuple[int, Shares]) -> Floats:
             cell, (rows, _) = task
-            coefficients = self.coefficients[self._span(cell)]
-            return self.means[cell] + rough.product(Z[rows], self._panels(cell), coefficients)
+            own, coefficients = Z.take(rows, axis=0), self.coefficients[self._span(cell)]
+            return self.means[cell] + rough.product(own, self._panels(cell), coefficients)
 
         answers = (threads if len(X) > _FEW_ROWS else ThreadPool(1)).map(answer, tasks)
         return _blended([shares for _, shares in tasks], answers, len(X), self.least_probability)
@@ -72,11 +72,12 @@ class Cells(OnlyFieldsPickled):
     @cached_property
     def _panels(self) -> Callable[[int], Floats]:
         size = len(self.members) // len(self.ends) * len(self.ramps.origin)
-        ramps, rows, members = self.ramps, self.rows, np.split(self.members, self.ends)
+        rows, members = self.rows, np.split(self.members, self.ends)
+        panels_of = self.ramps.panels_for(rows)
 
         @lru_cache(_CACHED_VALUES // size)
         def panels(cell: int) -> Floats:
-            return ramps.panels(rows.take(members[cell], axis=0))
+            return panels_of(rows.take(members[cell], axis=0))
 
         return panels
 

@@ -41,9 +41,10 @@ class Networks(NamedTuple):
 
     def predict(self, X: Floats, threads: ThreadPool) -> Floats:
         floors = [*[0.0] * (len(self.matrices) - 1), -np.inf]  # the last layer has no ReLU
+        panels = self.ramps.panels_for(X)
 
         def span(start: int, stop: int) -> Floats:
-            inputs = self.ramps.panels(X[start:stop])
+            inputs = panels(X[start:stop])
             total = np.zeros((len(inputs), self.matrices[-1].shape[-1], PANEL))
             for network in range(len(self.matrices[0])):
                 values = inputs

@@ -4,6 +4,7 @@ A *ramp* is a feature clipped to an interval: it is flat, rises, and is flat aga
 is a weighted sum of ramps.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,30 +33,31 @@ class Ramps(NamedTuple):
         """The coordinates of the rows of X. No row's result depends on the others."""
         if sparse.issparse(X):
             return self._transform_sparse(X)
-        Z = np.empty((len(X), len(self.origin)), np.float32)
+        Z, panels = np.empty((len(X), len(self.origin)), np.float32), self.panels_for(X)
 
         def fill(start: int, stop: int) -> None:
-            Z[start:stop] = from_panels(self.panels(X[start:stop]), stop - start)
+            Z[start:stop] = from_panels(panels(X[start:stop]), stop - start)
 
         step = max(_TASK_CELLS // max(X.shape[1], len(self.origin)), 4 * PANEL)
         (threads or ThreadPool(1)).spans(fill, len(X), step)
         return Z
 
-    def panels(self, X: Floats) -> Floats:
-        """The coordinates of dense rows, as `as_panels` would lay them out."""
+    def panels_for(self, X: Floats) -> Callable[[Floats], Floats]:
+        """The function from dense rows of X to their coordinates, laid out as by `as_panels`."""
         features, csr = self.features.astype(np.uint32), self.projection
         if features.max(initial=0) >= X.shape[1]:  # in an altered file; compiled loops do not check
             raise IndexError("A ramp reads a feature that the rows lack.")
-        return _panels(
-            np.array(X, np.float64, order="C"),
+        # The cuts are rounded as the cells were, so that a cell which made a cut lies on it.
+        cuts = np.array([self.lows, self.highs], X.dtype).astype(np.float64)
+        entries = csr.indptr.astype(np.uint32), csr.indices.astype(np.uint32)
+        terms = (
             features,
-            # The cuts are rounded as the cells were, so that a cell which made a cut lies on it.
-            np.array([self.lows, self.highs], X.dtype).astype(np.float64),
-            csr.indptr.astype(np.uint32),
-            csr.indices.astype(np.uint32),
+            cuts,
+            *entries,
             csr.data.astype(np.float32),
             self.origin.astype(np.float32),
         )
+        return lambda rows: _panels(np.array(rows, np.float64, order="C"), *terms)
 
     def scaled(self, factors: Floats) -> "Ramps":
         """The map with each coordinate multiplied by its factor."""
