@@ -115,6 +115,9 @@ class ThreadPool:
 
     def spans(self, function: Callable[[int, int], Result], n: int, step: int) -> list[Result]:
         """`function(start, stop)` over range(n) cut into pieces of `step`."""
+        if 0 < n <= step:
+            self.check()
+            return [function(0, n)]
         return self.map(lambda start: function(start, min(start + step, n)), range(0, n, step))
 
     def tasks(

@@ -21,6 +21,7 @@ from fewfit.compute.scaling import Scaler, sampled_rows
 from fewfit.features.embedded import EmbeddingEncoder
 from fewfit.features.encoders import ColumnUse, Encoder
 from fewfit.features.inputs import TextList, table_of
+from fewfit.tables import RecordEncoder, TableEncoder
 from fewfit.tables.table import Table, as_table, unnamed
 
 _SCALED_ROWS = 4_096  # at a time, in place: few enough to stay in cache
@@ -47,7 +48,8 @@ class Transform(OnlyFieldsPickled):
 
     def transform(self, X: Any) -> Matrix:
         """The scaled features."""
-        return self.scaler_.apply(self.encode(X).matrix)
+        row = self._records.features(X) if self._records else None
+        return self.scaler_.apply(self.encode(X).matrix if row is None else row)
 
     def scale_in_place(self, features: Matrix) -> Matrix:
         """`scaler_.apply` without a second copy, for features that nothing else refers to."""
@@ -95,6 +97,12 @@ class Transform(OnlyFieldsPickled):
         """For each feature, the position in `columns_` of the column that it comes from."""
         position, uses = {name: at for at, name in enumerate(self.columns_)}, self._uses()
         return np.repeat([position[use] for use in uses], [use.n_features for use in uses])
+
+    @cached_property
+    def _records(self) -> RecordEncoder | None:
+        first, *others = self.encoders_
+        is_table = isinstance(first, TableEncoder) and not others and self.has_names
+        return RecordEncoder(first.columns_) if is_table else None
 
     def _uses(self) -> list[ColumnUse]:
         """The columns that the encoders read, in the order of their features."""

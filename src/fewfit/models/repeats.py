@@ -55,7 +55,8 @@ class Repeats(OnlyFieldsPickled):
         """A model's answers for X, rows × classes or one amount, moved where a row is a repeat."""
         distances, places = self._index.query(_keys(X, self.axes), distance_upper_bound=TOLERANCE)
         rows, answers = np.flatnonzero(np.isfinite(distances)), answers.copy()
-        answers[rows] += self.trust * (self.answers[places[rows]].toarray() - answers[rows])
+        if len(rows):
+            answers[rows] += self.trust * (self.answers[places[rows]].toarray() - answers[rows])
         return answers
 
     @cached_property

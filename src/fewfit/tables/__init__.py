@@ -26,6 +26,7 @@ from fewfit.tables.reading import (
     spelling_of,
     stream_table,
 )
+from fewfit.tables.records import RecordEncoder
 from fewfit.tables.table import Spelling, Table, as_table, plain_columns
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "Column",
     "Labels",
     "ReadOptions",
+    "RecordEncoder",
     "Spelling",
     "Table",
     "TableEncoder",
