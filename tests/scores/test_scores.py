@@ -119,7 +119,7 @@ def test_thresholds_allow_for_fewer_labels_and_for_stretches_of_time():
     )
     assert plain == pytest.approx([*stats.binomtest(280, 400).proportion_ci()])
     assert of_folds[0] == plain[0]
-    assert plain[1] < of_folds[1] < plain[1] + 0.03
+    assert plain[1] < of_folds[1] < plain[1] + 0.05
     assert np.ptp(in_time) > 3 * np.ptp(plain)
 
 

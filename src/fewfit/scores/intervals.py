@@ -86,8 +86,8 @@ def threshold_table(outcomes: Outcomes, sought: int) -> list[dict[str, Any]]:
 def answer_table(outcomes: Outcomes, trained_share: float = 1.0) -> list[dict[str, Any]]:
     """For each threshold: the rows whose likeliest class reaches it, and how often it is right.
 
-    Models of folds had only a share of the labels, and errors fall about as fast as one over their
-    root. So each interval reaches as much higher, to hold for the model that has them all.
+    Models of folds had only a share of the labels, and errors can fall as fast as one over their
+    count. So each interval reaches as much higher, to hold for the model that has them all.
     """
     probabilities = np.asarray(outcomes.detail)
     is_right, best = probabilities.argmax(axis=1) == outcomes.truth, probabilities.max(axis=1)
@@ -100,7 +100,7 @@ def answer_table(outcomes: Outcomes, trained_share: float = 1.0) -> list[dict[st
         line["answered"], line["answered_interval"] = _share(is_answered, outcomes, slice(None))
         line["accuracy"], line["accuracy_interval"] = _share(is_right, outcomes, is_answered)
         for ends in filter(None, (line["answered_interval"], line["accuracy_interval"])):
-            ends[1] /= ends[1] + (1 - ends[1]) * trained_share**0.5
+            ends[1] /= ends[1] + (1 - ends[1]) * trained_share
         table.append(line)
     return table
 

@@ -29,7 +29,7 @@ _STRETCHES = 4  # the latest ones: an earlier one has too few rows before it to 
 _ENOUGH_ROWS, _ENOUGH_TO_COMPARE = 2_000, 500  # know an accuracy to about 2 points, and to 4
 _LEAST_SHARE = 0.05  # of a time limit, for a fold
 _COMPARED = ("r2", "rmse", "auc", "accuracy", "log_loss")
-_FALSE_ALARM = 0.01  # the chance that a steady score is taken for one that wanders
+_FALSE_ALARM = 0.01  # for each score, the chance that it is steady and taken to wander
 _LEAST_LEAKED = 0.9  # AUC or rank correlation: a column that gives the answer away gives more
 
 
