@@ -101,8 +101,9 @@ class Transform(OnlyFieldsPickled):
     @cached_property
     def _records(self) -> RecordEncoder | None:
         first, *others = self.encoders_
-        is_table = isinstance(first, TableEncoder) and not others and self.has_names
-        return RecordEncoder(first.columns_) if is_table else None
+        if others or not self.has_names or not isinstance(first, TableEncoder):
+            return None
+        return RecordEncoder(first.columns_)
 
     def _uses(self) -> list[ColumnUse]:
         """The columns that the encoders read, in the order of their features."""
