@@ -37,7 +37,7 @@ _NEWCOMER_SHARE = 0.02  # and this much of its set, since a round passes over al
 _KEPT_SHARE = 0.6  # of a full block stays for the next; without it, blocks undo each other
 _BLOCK_STEPS = 10_000  # after so many, fresh variables gain more than further steps
 _SMALLEST_NESTED = 1536  # a set that is hardly larger than its blocks saves nothing
-_LARGE_SET = 25_000  # variables: too many to update after every block
+_LARGE_SET = 25_000  # rows: too many to update after every block
 # The share of its violation to which a set is solved. One that lacks variables of the solution
 # would only be solved further for the next round to undo it.
 _NESTED_REDUCTION, _BLOCK_REDUCTION, _LOCAL_REDUCTION, _SETTLED_REDUCTION = 0.3, 0.2, 0.05, 0.02
@@ -108,7 +108,7 @@ class Decomposition:
                 late = None
                 continue
             self._report(status, is_outermost=not n_outside)
-            if 2 * _nested_size(status, len(positions)) < len(positions):
+            if 2 * self._nested_size(status, len(positions)) < len(positions):
                 round_ = self._nested_round(positions, state, status, goal)
             elif status.n_free > _LOCAL_FROM:
                 round_ = self._local_round(positions, state, status)
@@ -123,11 +123,19 @@ class Decomposition:
         limit = max(WHOLE_BLOCK, _WHOLE_BLOCK_PER_COST * self.gram.cost)
         return isinstance(self.gram, Computed) and n <= min(limit, _LARGEST_WHOLE_BLOCK)
 
+    def _nested_size(self, status: Status, n: int) -> int:
+        """Room for the free variables and for newcomers, more of them while many are violating."""
+        for_free = status.n_free * 3 // 2 + _SMALLEST_NESTED // 2
+        for_violating = min(status.n_free + 6 * status.n_violating, 4 * status.n_support)
+        if n > _LARGE_SET * (1 + self.shares_rows):
+            for_violating = min(for_violating, n // 3)
+        return max(_SMALLEST_NESTED, n // 8, for_free, for_violating)
+
     def _nested_round(
         self, positions: Indices, state: Floats, status: Status, enough: float
     ) -> _Round:
         """The free variables, and those nearest to joining them."""
-        size = _nested_size(status, len(positions))
+        size = self._nested_size(status, len(positions))
         chosen, rest = working_set(state, status, size, _free(state))
         nearly_done = status.violation < 100 * self.tol and status.n_free < _MANY_FREE
         settled = nearly_done or 10 * status.n_violating < status.n_free
@@ -239,15 +247,6 @@ class Decomposition:
 
 def _free(state: Floats) -> NDArray[np.bool_]:
     return (state[LOWER] < state[BETA]) & (state[BETA] < state[UPPER])
-
-
-def _nested_size(status: Status, n: int) -> int:
-    """Room for the free variables and for newcomers, more of them while many are violating."""
-    for_free = status.n_free * 3 // 2 + _SMALLEST_NESTED // 2
-    for_violating = min(status.n_free + 6 * status.n_violating, 4 * status.n_support)
-    if n > _LARGE_SET:
-        for_violating = min(for_violating, n // 3)
-    return max(_SMALLEST_NESTED, n // 8, for_free, for_violating)
 
 
 def _goal(status: Status, reduction: float, enough: float) -> float:
