@@ -30,6 +30,7 @@ EXACT = [
     Problem("census", ["50000+."], 1, 1, 100_000),
 ]
 WARM_ROWS, QUICK_ROWS, PREDICTED_ROWS = 2_000, 6_000, 20_000
+PAIRS = 3
 _thread = threading.local()
 
 
@@ -170,6 +171,17 @@ def exact_fit(settings, X, y, X_test):
     return seconds, *answers(model, X_test)
 
 
+def beside_release(options, *task):
+    """Our median seconds, and that of the release's over ours, in plain fits that take turns.
+    Then the release's `answers`."""
+    pairs = [
+        (exact_fit(*task), in_release(options.release, warm_up, exact_fit, *task))
+        for _ in range(1 if options.quick else PAIRS)
+    ]
+    ours, theirs = np.transpose([(new[0], old[0]) for new, old in pairs])
+    return np.median(ours), np.median(theirs / ours), *pairs[0][1][1:]
+
+
 def intelex_fit(settings, X, y):
     return timed(import_module("sklearnex.svm").SVC(cache_size=2000, **settings).fit, X, y)[1]
 
@@ -198,17 +210,15 @@ def exact(options):
         model = fewfit.SVC(**settings).fit(X[:QUICK_ROWS], y[:QUICK_ROWS])
         seconds, shares = profiled_fit(model, X, y)
         objective, predicted = answers(model, X_test)
-        some = X[:PREDICTED_ROWS]
-        passes = seconds / (timed(model.predict, some)[1] * len(X) / len(some))
         beside = ["", "", ""]
         if options.release:
-            old = in_release(options.release, warm_up, exact_fit, settings, X, y, X_test)
-            ratios.append(old[0] / seconds)
-            beside = (
-                f"{ratios[-1]:.2f}",
-                f"{objective / old[1] - 1:+.0e}",
-                f"{np.mean(predicted == old[2]):.2%}",
-            )
+            seconds, ratio, *old = beside_release(options, settings, X, y, X_test)
+            ratios.append(ratio)
+            agreed = np.mean(predicted == old[1])
+            beside = f"{ratio:.2f}", f"{objective / old[0] - 1:+.0e}", f"{agreed:.2%}"
+        some = X[:PREDICTED_ROWS]
+        a_pass = np.median([timed(model.predict, some)[1] for _ in range(PAIRS)])
+        passes = seconds / (a_pass * len(X) / len(some))
         intelex = beside_intelex(settings, X, y, seconds, options.cap)
         shape = f"{len(X):,} × {X.shape[1]}"
         row(problem.file, shape, f"{seconds:.1f} s", f"{passes:.1f}", *shares, *beside, intelex)
