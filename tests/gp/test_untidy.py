@@ -134,6 +134,27 @@ def test_every_category_counts(rng, n, n_shops, spell):
     assert score(X, y > 0, n) > roc_auc_score(y[n:] > 0, means) - 0.06
 
 
+@pytest.mark.parametrize(("n", "n_shops"), [(200, 140), (100, 70), (500, 400)])
+def test_categories_of_one_to_three_rows_are_no_id(rng, n, n_shops):
+    shops = rng.integers(n_shops, size=3 * n)
+    X = pd.DataFrame({"shop": list(map(hex, shops)), "x": rng.normal(size=3 * n)})
+    y = rng.normal(size=n_shops)[shops] + 0.1 * rng.normal(size=3 * n)
+    assert X["shop"][:n].nunique() > n / 2
+    means = pd.Series(y[:n]).groupby(shops[:n]).mean().reindex(shops[n:]).fillna(0)
+    assert score(X, y, n) > r2_score(y[n:], means) - 0.05
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_categories_count_where_one_of_them_dwarfs_the_rest(seed):
+    rng = np.random.default_rng(seed)
+    shops = rng.integers(100, size=600)
+    X = pd.DataFrame({"shop": list(map(hex, shops)), "x": rng.normal(size=600)})
+    y = rng.permutation(np.arange(1, 101) ** -1.5)[shops] * rng.normal(1, 0.1, 600)
+    known = pd.Series(y[:200]).groupby(shops[:200]).mean()
+    means = known.reindex(shops[200:]).fillna(y[:200].mean())
+    assert score(X, y, 200) > r2_score(y[200:], means) - 0.1
+
+
 def test_a_sharp_rule_from_a_hundred_labels(rng):
     X = rng.normal(size=(1_100, 4))
     assert score(X, 3.0 * (X[:, 0] > 0.4) + X[:, 1] + rng.normal(0, 0.1, 1_100), 100) > 0.93

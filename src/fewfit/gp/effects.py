@@ -20,6 +20,7 @@ UNSEEN = -1
 
 _BINS = 12  # as many as the ramps, which can tell so many values apart themselves
 _LEAST_EVIDENCE = 3.0  # standard errors
+_CLIPPED_SHARE = 0.1  # on each side
 _MOST_FEATURES = 12
 _LEAST_FLAGS = 6
 
@@ -140,6 +141,20 @@ def find_flag_effects(X: Floats, columns: Indices, errors: Floats) -> Linear | N
 
 def _shared_variance(
     numbers: Indices, counts: Indices, errors: Floats, n_bins: int = _BINS
+) -> tuple[float, float]:
+    """The evidence that errors of one category go together, and the variance that they share.
+
+    In a long tail, a few products make up the whole standard error. So clipped errors count too.
+    """
+    evidence, variance = _mean_product(numbers, counts, errors, n_bins)
+    if errors.shape[1] == 1 and 0 < evidence < _LEAST_EVIDENCE:
+        clipped = errors.clip(*np.quantile(errors, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE]))
+        evidence = _mean_product(numbers, counts, clipped, n_bins)[0]
+    return evidence, variance
+
+
+def _mean_product(
+    numbers: Indices, counts: Indices, errors: Floats, n_bins: int
 ) -> tuple[float, float]:
     """The mean product of two errors of one category, beyond ramps; after its z-score."""
     bins = ((np.cumsum(counts) - counts) * n_bins // len(numbers))[numbers]

@@ -200,7 +200,9 @@ def _is_wild(value: float, low: float, high: float) -> bool:
 def _categories(table: Table, name: str, keep: bool, n_labelled: int | None) -> tuple[Column, Any]:
     cells = table.cells[name]
     texts, positions = distinct(cells)
-    if not keep and (reason := _why_no_categories(cells, texts)):
+    sizes = np.bincount(positions)
+    reason = None if keep else _why_no_categories(cells, texts)
+    if reason and not (reason == IDENTIFIER and _values_recur(name, cells, sizes)):
         return _left_out(name, reason)
     if len(texts) > MAX_CATEGORIES:
         raise InputError(
@@ -209,7 +211,7 @@ def _categories(table: Table, name: str, keep: bool, n_labelled: int | None) -> 
         )
     keys = [category_of(text) for text in texts.to_pylist()]
     counts: Counter[str] = Counter()
-    for key, count in zip(keys, np.bincount(positions).tolist(), strict=True):
+    for key, count in zip(keys, sizes.tolist(), strict=True):
         counts[key] += count
     if len(counts) < 2:
         return _left_out(name, "constant")
@@ -231,6 +233,15 @@ def _why_no_categories(cells: pa.ChunkedArray, texts: pa.Array) -> str | None:
     if mostly_distinct or len(texts) > most_categories:
         return FREE_TEXT if words >= 3 else IDENTIFIER
     return None
+
+
+def _values_recur(name: str, cells: pa.ChunkedArray, sizes: Any) -> bool:
+    """Whether values with so many rows each are categories that a small table has few rows of.
+
+    By Good and Turing's estimate, most new rows will then have a known value.
+    """
+    n_once, filled = np.count_nonzero(sizes == 1), len(cells) - cells.null_count
+    return len(sizes) <= ENCODED_CATEGORIES and 2 * n_once < filled and not _ID_NAME.search(name)
 
 
 def _report_figures(name: str, texts: pa.Array) -> None:
