@@ -8,7 +8,8 @@ from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessR
 from sklearn.gaussian_process.kernels import Kernel
 
 from fewfit.compute.threads import ThreadPool
-from fewfit.gp import GPClassifier, GPRegressor, base
+from fewfit.gp import GPClassifier, GPRegressor, base, local
+from fewfit.gp.radial import Radial
 
 rng = np.random.default_rng(0)
 X, QUERIES = rng.normal(size=(120, 3)), rng.normal(size=(30, 3))
@@ -90,6 +91,19 @@ def test_fine_structure_is_fitted_on_every_row():
     assert model.score(rows[4_000:], y[4_000:]) > 0.95
     low, high = model.predict_interval(rows[4_000:])
     assert 0.85 < np.mean((low < y[4_000:]) & (y[4_000:] < high)) < 0.97
+
+
+@pytest.mark.parametrize(("noise", "is_kept"), [(0.0, True), (20.0, False)])
+def test_fine_structure_must_gain_beyond_the_blocks_of_its_trial(monkeypatch, noise, is_kept):
+    monkeypatch.setattr(local, "_BLOCK_ROWS", 100)
+    Z = np.zeros((1_600, 8), np.float32)
+    Z[:, 0] = np.linspace(0, 160, 1_600)
+    blocks = local._compact_groups(local._principal_components(Z), np.arange(1_600))
+    is_tried = np.isin(np.arange(1_600), blocks[::4])
+    errors = np.sin(Z[:, 0]) + ~is_tried * np.random.default_rng(0).normal(0, noise, 1_600)
+    short = Radial(None, np.ones(1), np.ones(1))
+    found = local._fit(Z, errors, np.full(1_600, 0.1), short, np.inf, ThreadPool(1))
+    assert (found is not None) == is_kept
 
 
 def test_held_out_values_are_those_of_a_fit_without_the_rows(monkeypatch):

@@ -76,7 +76,11 @@ def with_fine_structure(
 def _fit(
     Z: Floats, errors: Floats, noises: Floats, short: Radial, deadline: float, threads: ThreadPool
 ) -> LocalFit | None:
-    """Fit `errors` with the one term of `short`. None if a trial gains little, or time is up."""
+    """Fit `errors` with the one term of `short`. None if that gains little, or time is up."""
+
+    def gains(rows: Indices, left: Floats) -> bool:
+        after, before = np.square([left, errors[rows]]) @ (1 / noises[rows])
+        return bool(after < (1 - _LEAST_GAIN) * before)
 
     def factorise(rows: Indices) -> _Block:
         centred = Z[rows] - Z[rows].mean(axis=0)  # so that float32 resolves short distances
@@ -90,12 +94,11 @@ def _fit(
     made = dict(zip(tried, threads.map(factorise, [groups[at] for at in tried]), strict=True))
     rows = np.concatenate([block.rows for block in made.values()])
     left = np.concatenate([b.solve(errors[b.rows]).left_out_errors for b in made.values()])
-    if np.sum(left**2 / noises[rows]) >= (1 - _LEAST_GAIN) * np.sum(
-        errors[rows] ** 2 / noises[rows]
-    ):
+    if not gains(rows, left):
         return None
     blocks = threads.map(lambda at: made.get(at) or factorise(groups[at]), range(len(groups)))
-    return _sweep(Z, places, blocks, errors, short, deadline, threads)
+    found = _sweep(Z, places, blocks, errors, short, deadline, threads)
+    return found if found and gains(np.arange(len(Z)), found.left_out_errors) else None
 
 
 def _sweep(
