@@ -60,6 +60,18 @@ def test_trees_for_ordered_folds_learn_from_the_latest_rows_too():
     assert predicted[500:].mean() - predicted[:500].mean() > 0.5
 
 
+def test_trees_stop_once_they_cannot_come_near_the_process():
+    is_tested, y = np.arange(600) % 5 == 0, X.sum(axis=1)
+    training = training_of([(~is_tested, is_tested)], X, y / y.std())
+
+    def n_trees(process_loss):
+        own = training._replace(process_loss=process_loss)
+        style, seeded = boosting.RANDOM | {"learning_rate": 0.02}, np.random.default_rng(0)
+        return len(boosting.fit_trees(own, seeded, THREADS, [style], 1, 1e9).member.roots)
+
+    assert n_trees(1e-6) <= 100 < 200 < n_trees(0.1) == n_trees(np.inf)
+
+
 def test_one_cell_is_kernel_ridge_regression_also_without_a_fold(monkeypatch):
     monkeypatch.setattr(cells, "_RIDGES", (0.1,))
     is_tested = np.arange(600) % 5 == 0

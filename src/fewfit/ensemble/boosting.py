@@ -26,6 +26,7 @@ _FIXED: dict[str, Any] = {
     "lambda_l2": 3.0,
 }
 _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 100, 1_500, 30
+_NEGLIGIBLE = 1e-4  # of the labels' variance: a smaller gain does not renew the patience
 _UNHURRIED_ROUNDS = 500  # where fewer are affordable, each takes a longer step
 _ROWS_A_WORK, _TREE_ROWS = 5, 5_000  # rows in all trees together; what a tree costs without any
 _MOST_CLASSES = 8  # each class has trees of its own
@@ -77,6 +78,7 @@ def fit_trees(
     whole = lightgbm.Dataset(inputs, training.y, weight=training.weights, params=settings)
     whole.construct()
     margins = _MARGIN * np.abs(inputs[:: 1 + len(inputs) // 1_000]).mean(axis=0)
+    negligible = _NEGLIGIBLE * training.targets().var(axis=0).sum()
 
     def subsets(*masks: Mask) -> list[Any]:
         return [whole.subset(np.flatnonzero(mask)).construct() for mask in masks]
@@ -96,9 +98,11 @@ def fit_trees(
             report("Growing trees", done)
             booster.update()
             loss = sum(result[2] for result in booster.eval_valid()) or -done
-            if loss < least:
+            if loss < least - negligible:
                 least, best = loss, done
             if done >= best + _PATIENCE + best // 10 or time.monotonic() > training.deadline:
+                break
+            if done >= _FEWEST_ROUNDS and training.is_hopeless(loss, done / n_rounds):
                 break
         return _as_arrays(booster.model_to_string(best), margins, means)
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from fewfit.common.arrays import Floats, Matrix
 from fewfit.compute.threads import ThreadPool, workers
 from fewfit.ensemble.efforts import EFFORTS, candidates
-from fewfit.ensemble.members import Member, Training, learned_columns
+from fewfit.ensemble.members import Member, Training, learned_columns, loss_of
 from fewfit.ensemble.stacking import stack
 from fewfit.gp import GPClassifier, GPRegressor
 from fewfit.gp.base import GaussianProcess, sample_size
@@ -93,13 +93,14 @@ class _Ensemble(GaussianProcess):
         )
         places = rows.searchsorted(fit.job.sample.rows[held.places])
         X = widened(np.asarray(X, np.float32), fit.basis.covariance.contrasts)
-        training = Training(X, y, weights, n_classes, folds, places, *learned, job.deadline)
+        judged = (fit.job.sample.weights * fit.job.sample.multiples)[held.places]
+        loss = loss_of(n_classes).losses(held.means, y[places])[0] @ judged / judged.sum()
+        training = Training(X, y, weights, n_classes, folds, places, *learned, job.deadline, loss)
         if not (found := list(candidates(EFFORTS[self.effort], training, job.rng, job.threads))):
             self.reason_ = _TIME_WAS_UP
             return held.means
         answers = np.array([held.means, *(candidate.held_out for candidate in found)])
-        weights = (fit.job.sample.weights * fit.job.sample.multiples)[held.places]
-        shares = stack(answers, y[places], weights / weights.mean(), n_classes)
+        shares = stack(answers, y[places], judged / judged.mean(), n_classes)
         self.members_ = [own.member for own, share in zip(found, shares[1:], strict=True) if share]
         if not self.members_:
             self.reason_ = "no other member added anything on held-out rows"

@@ -10,10 +10,18 @@ from fewfit.common.arrays import Floats, Indices
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp.covariance import Covariance
 from fewfit.gp.effects import Effects
+from fewfit.gp.likelihoods import Likelihood, Normal, for_classes
 from fewfit.gp.radial import Radial
 from fewfit.gp.ramps import Ramps
 
 Mask = NDArray[np.bool_]
+
+_HOPELESS = 3.0
+
+
+def loss_of(n_classes: int) -> Likelihood:
+    """The one whose losses are the log loss, or for amounts the squared error."""
+    return for_classes(n_classes) if n_classes else Normal(0.5)
 
 
 class Member(Protocol):
@@ -39,6 +47,7 @@ class Training(NamedTuple):
     ramps: Ramps  # whose coordinates say which rows are near
     categorical: Indices  # the features whose values have effects of their own
     deadline: float
+    process_loss: float = np.inf  # its mean on held-out rows: the log loss, or the squared error
 
     @property
     def n_outputs(self) -> int:
@@ -47,6 +56,10 @@ class Training(NamedTuple):
     @property
     def trains_on_every_row(self) -> bool:
         return bool(np.any([is_trained for is_trained, _ in self.folds], axis=0).all())
+
+    def is_hopeless(self, loss: float, share_done: float) -> bool:
+        """Whether a held-out loss that fell as 1 / steps would end far above the process's."""
+        return loss * share_done > _HOPELESS * self.process_loss
 
     def held_out(self, members: Iterable[Member], X: Floats, threads: ThreadPool) -> Floats:
         """The answers for the judged rows of X, each from the member of its own fold."""

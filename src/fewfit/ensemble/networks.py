@@ -15,8 +15,8 @@ from fewfit.compute.jit import compiled
 from fewfit.compute.panels import PANEL, from_panels
 from fewfit.compute.simd import fma, load, maximum, minimum, repeat, splat, store
 from fewfit.compute.threads import ThreadPool
-from fewfit.ensemble.members import Candidate, Mask, Training
-from fewfit.gp.likelihoods import Likelihood, Normal, for_classes
+from fewfit.ensemble.members import Candidate, Mask, Training, loss_of
+from fewfit.gp.likelihoods import Likelihood
 from fewfit.gp.ramps import Ramps
 
 _WIDTH, _BATCH_ROWS, _FEWEST_BATCHES = 128, 256, 8
@@ -105,13 +105,13 @@ def fit_networks(
     ramps = training.ramps.scaled(factors / np.sqrt(np.mean(variances * factors**2) + 1e-30))
     sizes = len(factors), _WIDTH, _WIDTH, training.n_outputs
     affordable = int(work / (3 * _WIDTH * (sum(sizes) - _WIDTH)))  # rows, in all epochs
-    likelihood = for_classes(training.n_classes) if training.n_classes else Normal(1.0)
+    likelihood = loss_of(training.n_classes)
 
     def fit(task: tuple[tuple[Mask, Mask], np.random.Generator]) -> list[Floats]:
         (is_trained, is_tested), rng = task
         rows = rng.permutation(np.flatnonzero(is_trained))[: affordable // _FEWEST_EPOCHS]
         tested = rng.permutation(np.flatnonzero(is_tested))[:_TESTED_ROWS]
-        Z = ramps.transform(X[rows])
+        Z, shares = ramps.transform(X[rows]), weights[tested] / weights[tested].sum()
         network = _Learner(sizes, likelihood, rng)
         least, best, best_epoch = np.inf, network.copied(), 0
         n_epochs = min(affordable // len(rows), _MOST_EPOCHS)
@@ -123,9 +123,11 @@ def fit_networks(
                 rate = _RATE * min(1.0, 2 - 2 * (epoch + done / n_batches) / n_epochs)
                 network.step(Z[batch], y[rows[batch]], weights[rows[batch]], rate)
             f = mean_of([network.copied()]).predict(X[tested], threads)
-            if (loss := likelihood.losses(f, y[tested])[0] @ weights[tested]) < least:
+            if (loss := likelihood.losses(f, y[tested])[0] @ shares) < least:
                 least, best, best_epoch = loss, network.copied(), epoch
             if epoch > 1.5 * best_epoch + _PATIENCE or time.monotonic() > training.deadline:
+                break
+            if epoch >= _PATIENCE and training.is_hopeless(least, epoch / n_epochs):
                 break
         return best
 

@@ -17,7 +17,7 @@ from fewfit.common.progress import report
 from fewfit.compute.threads import ThreadPool
 from fewfit.gp import linalg
 from fewfit.gp.basis import Basis, Design
-from fewfit.gp.likelihoods import Likelihood
+from fewfit.gp.likelihoods import Likelihood, Normal
 from fewfit.gp.rows import Chunk, TrainingRows
 
 Objective = Callable[[Floats], tuple[float, Floats]]
@@ -130,11 +130,14 @@ def find_mode(
     leading, objective = min(leading, n_dense), model.objective(threads)
     for done in range(_HESSIANS):
         report("Fitting", done)
+        steps = _STEPS_A_HESSIAN
         if done or hessian is None:
             curvatures = _thinned(model.curvatures(beta), _HESSIAN_ROWS, rng)
             hessian = Hessian.of(model.design, curvatures, leading, threads)
-        beta, converged = _descend(objective, hessian, beta, _STEPS_A_HESSIAN, _TOLERANCE, deadline)
-        if converged or time.monotonic() > deadline:
+            if isinstance(model.likelihood, Normal):  # its Hessian is the same everywhere
+                steps *= _HESSIANS - done
+        beta, converged = _descend(objective, hessian, beta, steps, _TOLERANCE, deadline)
+        if converged or steps > _STEPS_A_HESSIAN or time.monotonic() > deadline:
             break
     assert hessian is not None
     return beta, hessian

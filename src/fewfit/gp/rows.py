@@ -158,4 +158,4 @@ def _sampled(chances: Floats, seed: int, chunk: Chunk) -> list[Sample]:
     draws = np.random.Generator(np.random.PCG64(seed).advance(chunk.first)).random(n)
     kept = np.flatnonzero((draws < chance) & (chunk.weights > 0))
     whole = Sample(*chunk[1:], 1 / np.maximum(chance, 1e-300), chunk.first + np.arange(n))
-    return [whole.take(kept)]
+    return [whole if len(kept) == n else whole.take(kept)]
