@@ -31,6 +31,16 @@ def test_a_repeat_is_recalled_in_python_a_file_and_onnx(kind, y, tmp_path):
     assert_allclose(outputs[-1], getattr(model, "predict_proba", model.predict)(X), atol=1e-3)
 
 
+def test_rows_far_out_in_a_long_tail_are_not_taken_for_each_other(tmp_path):
+    sizes = np.r_[np.random.default_rng(0).lognormal(size=300), 1e6, 2e6, 4e6][:, None]
+    rows, new = np.r_[:303, :60], np.array([[2e6], [3e6]])
+    model = AutoRegressor(random_state=0).fit(sizes[rows], 2 * sizes[rows, 0])
+    assert_allclose(model.predict(new), [4e6, 6e6], rtol=0.05)
+    export_model(model, "onnx", tmp_path / "model.onnx")
+    outputs = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"features": new})
+    assert_allclose(outputs[-1], model.predict(new), rtol=1e-4)
+
+
 def test_a_recalled_amount_lies_in_its_interval():
     model = AutoRegressor(random_state=0).fit(X[SOME_TWICE], AMOUNTS[SOME_TWICE])
     (low, high), predicted = model.predict_interval(X), model.predict(X)

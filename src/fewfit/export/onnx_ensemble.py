@@ -50,7 +50,9 @@ def _recalled(graph: Graph, x: str, model: Portable, answers: str) -> str:
     if not (repeats := model.repeats):
         return answers
     known = repeats.answers.toarray()[:, getattr(model.estimator, "classes_", [0])]
-    keys = graph("MatMul", graph.clip(x, -FARTHEST, FARTHEST), repeats.axes)
+    beyond = graph("Log", graph("Max", graph("Div", graph("Abs", x), FARTHEST), 1.0))
+    near = graph("Add", graph.clip(x, -FARTHEST, FARTHEST), graph("Mul", graph("Sign", x), beyond))
+    keys = graph("MatMul", near, repeats.axes)
     distances = graph.squared_distances(keys, repeats.keys)
     is_repeat = graph("Less", graph("ReduceMin", distances, axes=[1]), TOLERANCE**2)
     recalled = graph("Gather", known, graph("ArgMin", distances, axis=1, keepdims=0))

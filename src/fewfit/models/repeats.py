@@ -17,7 +17,8 @@ from fewfit.common.caching import OnlyFieldsPickled
 from fewfit.compute.duplicates import distinct_rows
 from fewfit.datasets import TrainingSet
 
-FARTHEST = 100.0  # scaled features are cut here, so that their rounding stays within the tolerance
+# Beyond this, a scaled feature counts by its logarithm, whose rounding stays within the tolerance.
+FARTHEST = 100.0
 TOLERANCE = 2e-5  # between the keys of one row, whatever precision it was scaled in
 
 _AXES, _PART_ROWS = 4, 2_048
@@ -70,4 +71,12 @@ def _keys(X: Matrix, axes: Floats) -> Floats:
     """A few rows at a time, since each is copied in float64."""
     parts = (X[start : start + _PART_ROWS] for start in range(0, X.shape[0], _PART_ROWS))
     dense = (part.toarray() if sparse.issparse(part) else part for part in parts)
-    return np.concatenate([part.clip(-FARTHEST, FARTHEST) @ axes for part in dense])
+    return np.concatenate([_compressed(part) @ axes for part in dense])
+
+
+def _compressed(X: Floats) -> Floats:
+    near = X.clip(-FARTHEST, FARTHEST)
+    if (is_far := near != X).any():
+        near = near.astype(np.float64)
+        near[is_far] += np.sign(X[is_far]) * np.log(np.abs(X[is_far]) / FARTHEST)
+    return near
