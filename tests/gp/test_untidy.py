@@ -155,6 +155,22 @@ def test_categories_count_where_one_of_them_dwarfs_the_rest(seed):
     assert score(X, y, 200) > r2_score(y[200:], means) - 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_large_misses_do_not_move_the_amounts_that_are_known_well(seed):
+    rng = np.random.default_rng(seed)
+    shops = rng.integers(110, size=800)
+    X = pd.DataFrame({"shop": list(map(hex, shops)), "x": rng.normal(size=800)})
+    y = rng.lognormal(size=110)[shops]
+    assert np.median(np.abs(fitted(X, y, 300).predict(X[300:]) - y[300:])) < 0.01
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
+def test_a_trend_may_bend_beyond_the_range_however_exact_it_was(rng, noise):
+    days = np.arange(450.0)
+    y = days - 0.2 * np.maximum(days - 300, 0) + rng.normal(0, noise, 450)
+    assert inside(fitted(days[:, None], y, 300), days[310:, None], y[310:]).mean() > 0.9
+
+
 def test_a_sharp_rule_from_a_hundred_labels(rng):
     X = rng.normal(size=(1_100, 4))
     assert score(X, 3.0 * (X[:, 0] > 0.4) + X[:, 1] + rng.normal(0, 0.1, 1_100), 100) > 0.93

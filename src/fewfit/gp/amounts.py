@@ -13,6 +13,7 @@ from fewfit.gp.wild import UNBOUNDED
 _BEND_A_SKEW = 1 / 6  # takes away about half of the skew; all of it costs squared error
 _MOST_MAGNIFIED = 0.4  # 1 + bend · u stays above 1 - this, for every standardised amount u
 _MARGIN = 1.0  # standard deviations beyond the labels, at which a bent scale ends
+_MOST_SHIFT = 1.0  # median errors
 _FARTHEST = 1e30
 _JUDGED_ROWS, _JUDGED_FEATURES = 2_000, 128
 _LINE_LEAVES = 0.2  # of the variance, at most, for a line to speak against a bend
@@ -76,10 +77,15 @@ class Warp(NamedTuple):
         return self.scale * np.exp(self.bend * np.clip(t, self.low, self.high))
 
     def mean_shift(self, t: Floats, predicted: Floats) -> float:
-        """The s that gives `amounts(predicted + s)` the mean of `amounts(t)`."""
+        """The s that gives `amounts(predicted + s)` the mean of `amounts(t)`, within a limit.
+
+        Where most rows are predicted well, a few large misses must not move them all.
+        """
         if not (self.bend and len(t)):
             return 0.0
-        return float(logsumexp(self.bend * t) - logsumexp(self.bend * predicted)) / self.bend
+        shift = float(logsumexp(self.bend * t) - logsumexp(self.bend * predicted)) / self.bend
+        most = _MOST_SHIFT * float(np.median(np.abs(t - predicted)))
+        return min(max(shift, -most), most)
 
 
 def choose_warp(X: Matrix, y: Floats, weights: Floats) -> Warp:

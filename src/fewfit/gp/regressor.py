@@ -76,9 +76,10 @@ class GPRegressor(RegressorMixin, GaussianProcess):
     def _reaches(self, X: Matrix, t: Floats, level: float) -> Floats:
         with serial_blas(), workers(self.n_jobs) as threads:
             variances = self.posterior_.variances(X, threads)
-        if self.extent_ is not None:
-            variances += self.extent_.drift(X)
-        return self.intervals_.reaches(X, t, variances, level)
+        drift = np.zeros(len(t)) if self.extent_ is None else self.extent_.drift(X)
+        reaches = self.intervals_.reaches(X, t, variances + drift, level)
+        # Small errors within the range may shrink the variances, but say nothing of the drift.
+        return np.maximum(reaches, ndtri(0.5 + level / 2) * np.sqrt(drift))
 
     def _fit(self, job: FitJob) -> None:
         job = self._on_the_latent_scale(job)
