@@ -25,6 +25,9 @@ class Linear(NamedTuple):
 
     def coordinates(self, X: Matrix) -> Floats:
         values = dense_columns(X, self.features).clip(self.lows, self.highs) - self.centre
+        scales = self.projection.diagonal()
+        if np.count_nonzero(scales) == np.count_nonzero(self.projection):
+            return (values * scales).astype(np.float32)  # as for the flags of many categories
         return (values @ self.projection).astype(np.float32)
 
     def matrix(self, A: Floats, B: Floats) -> Floats:
