@@ -8,7 +8,8 @@ from fewfit.common.messages import Notice
 from fewfit.tables import Batch, atomic, holds_labels, read_batch, write_batch
 from fewfit.tables.rewriting import same_cell
 
-pytestmark = pytest.mark.filterwarnings("error")
+# fewfit reads no merged ranges, and older versions of python-calamine have no such argument.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The default load_merged_cells")
 PICKED = [17, 3, 25, 8]
 
 

@@ -15,7 +15,8 @@ from fewfit.cluster.folder import Folder
 from fewfit.common.messages import Notice
 from fewfit.tables import ReadOptions, open_table, parquet_files, stream_table
 
-pytestmark = pytest.mark.filterwarnings("error")
+# fewfit reads no merged ranges, and older versions of python-calamine have no such argument.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The default load_merged_cells")
 
 
 def cells(table):

@@ -14,7 +14,8 @@ from fewfit import read_table
 from fewfit.common.messages import InputError, collecting_notices
 from fewfit.tables import TableEncoder, holds_labels, open_table, stream_table
 
-pytestmark = pytest.mark.filterwarnings("error")
+# fewfit reads no merged ranges, and older versions of python-calamine have no such argument.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The default load_merged_cells")
 N_ROWS = 40
 ODD_CELLS = ["", "?", "NA", "pending", "tbd", "inf", "-inf", "1e99", "3 lb", "2,5", "1:30", "$2k"]
 START = datetime.datetime(2021, 1, 1)
