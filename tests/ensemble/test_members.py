@@ -26,7 +26,8 @@ THREADS = ThreadPool(1)
 def training_of(folds, X=X, y=Y):
     covariance = GPRegressor(random_state=0).fit(X[:300], y[:300]).posterior_.prior
     judged = np.flatnonzero(sum(is_tested for _, is_tested in folds)) if folds else np.arange(1)
-    return Training(X, y, np.ones(len(y)), 0, folds, judged, *learned_columns(covariance), np.inf)
+    learned = learned_columns(covariance)
+    return Training(X, y, np.ones(len(y)), 0, folds, judged, *learned, np.inf, process_loss=np.inf)
 
 
 @pytest.mark.kernels

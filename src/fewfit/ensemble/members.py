@@ -47,7 +47,7 @@ class Training(NamedTuple):
     ramps: Ramps  # whose coordinates say which rows are near
     categorical: Indices  # the features whose values have effects of their own
     deadline: float
-    process_loss: float = np.inf  # its mean on held-out rows: the log loss, or the squared error
+    process_loss: float  # its mean on held-out rows: the log loss, or the squared error
 
     @property
     def n_outputs(self) -> int:

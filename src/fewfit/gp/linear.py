@@ -9,6 +9,8 @@ from fewfit.common.arrays import Floats, Indices, Matrix
 from fewfit.gp.covariance import Backward
 from fewfit.gp.rows import dense_columns
 
+_FEW_ROWS = 16  # whose product costs no more than a look at the projection
+
 
 class Linear(NamedTuple):
     """k(z, z′) = z·z′, where z = (clip(x[features], lows, highs) - centre) · projection.
@@ -25,9 +27,9 @@ class Linear(NamedTuple):
 
     def coordinates(self, X: Matrix) -> Floats:
         values = dense_columns(X, self.features).clip(self.lows, self.highs) - self.centre
-        scales = self.projection.diagonal()
-        if np.count_nonzero(scales) == np.count_nonzero(self.projection):
-            return (values * scales).astype(np.float32)  # as for the flags of many categories
+        # The flags of many categories have a diagonal projection.
+        if len(values) > _FEW_ROWS and _is_diagonal(self.projection):
+            return (values * self.projection.diagonal()).astype(np.float32)
         return (values @ self.projection).astype(np.float32)
 
     def matrix(self, A: Floats, B: Floats) -> Floats:
@@ -54,3 +56,7 @@ class Linear(NamedTuple):
 
     def product(self, centres: Floats, coefficients: Floats) -> Callable[..., Floats]:
         return lambda Z, threads: Z @ coefficients
+
+
+def _is_diagonal(matrix: Floats) -> bool:
+    return bool(np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()))

@@ -130,14 +130,14 @@ def find_mode(
     leading, objective = min(leading, n_dense), model.objective(threads)
     for done in range(_HESSIANS):
         report("Fitting", done)
-        steps = _STEPS_A_HESSIAN
+        is_last = False
         if done or hessian is None:
             curvatures = _thinned(model.curvatures(beta), _HESSIAN_ROWS, rng)
             hessian = Hessian.of(model.design, curvatures, leading, threads)
-            if isinstance(model.likelihood, Normal):  # its Hessian is the same everywhere
-                steps *= _HESSIANS - done
+            is_last = isinstance(model.likelihood, Normal)  # its Hessian is the same everywhere
+        steps = _STEPS_A_HESSIAN * (_HESSIANS - done if is_last else 1)
         beta, converged = _descend(objective, hessian, beta, steps, _TOLERANCE, deadline)
-        if converged or steps > _STEPS_A_HESSIAN or time.monotonic() > deadline:
+        if converged or is_last or time.monotonic() > deadline:
             break
     assert hessian is not None
     return beta, hessian

@@ -201,8 +201,7 @@ def _categories(table: Table, name: str, keep: bool, n_labelled: int | None) -> 
     cells = table.cells[name]
     texts, positions = distinct(cells)
     sizes = np.bincount(positions)
-    reason = None if keep else _why_no_categories(cells, texts)
-    if reason and not (reason == IDENTIFIER and _values_recur(name, cells, sizes)):
+    if not keep and (reason := _why_no_categories(name, cells, texts, sizes)):
         return _left_out(name, reason)
     if len(texts) > MAX_CATEGORIES:
         raise InputError(
@@ -221,27 +220,25 @@ def _categories(table: Table, name: str, keep: bool, n_labelled: int | None) -> 
     return column, column.codes(keys)[positions]
 
 
-def _why_no_categories(cells: pa.ChunkedArray, texts: pa.Array) -> str | None:
-    """Whether the different `texts` of the cells are IDs or free text."""
+def _why_no_categories(
+    name: str, cells: pa.ChunkedArray, texts: pa.Array, sizes: Any
+) -> str | None:
+    """Whether the different `texts` of the cells, with so many rows each, are IDs or free text."""
     filled = len(cells) - cells.null_count
     if pa.types.is_dictionary(cells.type):  # declared categories, which take more to overrule
-        return IDENTIFIER if len(texts) > max(_FEW_VALUES, 0.9 * filled) else None
-    head = [text for text in texts[:_PROBE_ROWS].to_pylist() if text]
-    words = float(np.mean([len(text.split()) for text in head])) if head else 0.0
-    mostly_distinct = len(texts) > max(_FEW_VALUES, filled / 2) or len(head) == filled > 5
-    most_categories = _PROBE_ROWS if words >= 8 else MAX_CATEGORIES if words >= 2 else np.inf
-    if mostly_distinct or len(texts) > most_categories:
-        return FREE_TEXT if words >= 3 else IDENTIFIER
-    return None
-
-
-def _values_recur(name: str, cells: pa.ChunkedArray, sizes: Any) -> bool:
-    """Whether values with so many rows each are categories that a small table has few rows of.
-
-    By Good and Turing's estimate, most new rows will then have a known value.
-    """
-    n_once, filled = np.count_nonzero(sizes == 1), len(cells) - cells.null_count
-    return len(sizes) <= ENCODED_CATEGORIES and 2 * n_once < filled and not _ID_NAME.search(name)
+        too_many = len(texts) > max(_FEW_VALUES, 0.9 * filled)
+    else:
+        head = [text for text in texts[:_PROBE_ROWS].to_pylist() if text]
+        words = float(np.mean([len(text.split()) for text in head])) if head else 0.0
+        mostly_distinct = len(texts) > max(_FEW_VALUES, filled / 2) or len(head) == filled > 5
+        most_categories = _PROBE_ROWS if words >= 8 else MAX_CATEGORIES if words >= 2 else np.inf
+        too_many = mostly_distinct or len(texts) > most_categories
+        if too_many and words >= 3:
+            return FREE_TEXT
+    # A small table has few rows of each category. If under half the rows have a value of their
+    # own, most new rows will have a known one, by Good and Turing's estimate.
+    values_recur = len(sizes) <= ENCODED_CATEGORIES and 2 * np.count_nonzero(sizes == 1) < filled
+    return IDENTIFIER if too_many and (not values_recur or _ID_NAME.search(name)) else None
 
 
 def _report_figures(name: str, texts: pa.Array) -> None:
