@@ -82,6 +82,18 @@ def test_a_long_tail_beside_a_column_that_nearly_equals_it(rng, n):
     assert np.all((low >= 0) & (low <= predicted) & (predicted <= high))
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["difference", "sum", "growth"])
+def test_a_trend_in_noisy_columns_goes_on(kind, seed):
+    rng, time = np.random.default_rng(seed), np.linspace(0, 300, 900)
+    sales, costs = np.outer([1, 0.6], time) + 20 * rng.normal(size=(2, 900))
+    if kind == "growth":
+        sales, costs = np.exp(time / 300) * rng.normal(1, 0.07, 900), rng.normal(0, 0.01, 900)
+    X, y = np.c_[sales, costs], sales - costs if kind == "difference" else sales + costs
+    y += rng.normal(size=900) * y[:600].std() / 3
+    assert score(X, y, 600) > RidgeCV().fit(X[:600], y[:600]).score(X[600:], y[600:]) - 0.1
+
+
 @pytest.mark.parametrize(("n", "slope", "weekly"), [(500, 1, 0), (1_500, -0.3, 30), (90, 2, 10)])
 def test_a_trend_goes_on_and_its_interval_widens(rng, n, slope, weekly):
     days = pd.date_range("2020-01-01", periods=n + n // 4)

@@ -13,10 +13,9 @@ _LEAST_GAIN, _LEAST_STEEP_GAIN = 1.0, 2.0  # in log evidence
 # In standard deviations: a feature that ends within the first has no tail, and one that passes the
 # second has a long one. An even spread ends at 1.73.
 _ABRUPT, _LONG_TAIL = 2.2, 4.5
-_TAIL_ROWS, _CUTS = (
-    2_000,
-    (0.002, 0.998),
-)  # from so many rows on, long tails have a line up to there
+_LIGHT_KURTOSIS = 3.2  # a normal tail has 3, and a noisy trend's less
+_TAIL_ROWS = 2_000  # from so many rows on, features with long tails have a line too
+_CUTS = 0.002, 0.998  # the quantiles at which a line stops in a heavy tail
 _EXACT = 0.02  # of the variance: a line that leaves less is followed anywhere
 _TAILS_LEAVE = 0.2  # of the squared error, at most, for a line to follow long tails
 _EXTREME_FEATURES = 64  # whose least and greatest rows are always looked at
@@ -57,8 +56,9 @@ def find_line(
     """For these `features` of all rows, judged on `rows`. None where ramps will do as well.
 
     Amounts get a line if it explains anything. It goes on past the training rows where a feature
-    ends without a tail, as time does, and along tails only if they prove to be on it. Log odds need
-    not go on rising, so classes get one only for slopes that ramps cannot learn.
+    has no tail, as time, or a light one, as a noisy trend. It follows heavier tails only if they
+    prove to be on it. Log odds need not go on rising, so classes get a line only for slopes that
+    ramps cannot learn.
     """
     lows, highs, reaches = far_bounds(values)
     values = values.clip(lows, highs)
@@ -79,11 +79,21 @@ def find_line(
     far = np.array([centre - reaches, centre + reaches])
     found = line(slice(None), *far)
     if found.unexplained > _EXACT:
-        ends = np.abs([lows - centre, highs - centre]) / np.maximum(values.std(axis=0), 1e-30)
+        ends, kurtoses = _tails(values)
         kept = ends.max(axis=0) < _LONG_TAIL
         kept |= len(values) > _TAIL_ROWS or found.ridge.steep_gain > _LEAST_STEEP_GAIN
         if not kept.any():
             return found if found.unexplained < _TAILS_LEAVE else None
-        cut = line(kept, *np.where(ends < _ABRUPT, far, np.quantile(values, _CUTS, axis=0)))
+        goes_on = (ends < _ABRUPT) | ((ends < _LONG_TAIL) & (kurtoses < _LIGHT_KURTOSIS))
+        cut = line(kept, *np.where(goes_on, far, np.quantile(values, _CUTS, axis=0)))
         found = found if found.unexplained < _TAILS_LEAVE * cut.unexplained else cut
     return found if found.ridge.gain > _LEAST_GAIN else None
+
+
+def _tails(values: Floats) -> tuple[Floats, Floats]:
+    """For the low and the high side of each feature: where it ends, in standard deviations, and
+    its fourth moment if it were mirrored to the other side."""
+    scores = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-30)
+    fourths = np.square(np.square(scores))
+    kurtoses = [2 * np.mean(fourths * side, axis=0) for side in (scores < 0, scores > 0)]
+    return np.abs([scores.min(axis=0), scores.max(axis=0)]), np.array(kurtoses)
