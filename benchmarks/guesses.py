@@ -84,12 +84,16 @@ class Case(NamedTuple):
             return (r2_score(y, guesses),)
         return np.mean(y == guesses), roc_auc_score(y, guesses == max(y))
 
-    def useless(self):
-        """The guesses shuffled; all of one class; and a rule that has no bearing on the labels."""
+    def useless(self, rows):
+        """The guesses shuffled; all of one class; and a rule that has no bearing on the labels.
+
+        The one class is among the labels of `rows`, since guesses that name none are refused.
+        """
         rng, X = np.random.default_rng(self.seed), pd.DataFrame(self.X).select_dtypes("number")
+        known = self.guesses[np.isin(self.guesses, self.y[rows])]
         kinds = {
             "shuffled": rng.permutation(self.guesses),
-            "one class": np.full(len(X), pd.Series(self.guesses).mode()[0]),
+            "one class": np.full(len(X), pd.Series(known).mode()[0]),
         }
         if len(classes := np.unique(self.y)) == 2:
             codes = pd.Series(self.y == classes[1], X.index)
@@ -195,7 +199,7 @@ def useless(options):
         for case in cases(options, name):
             score, count = (case.scores, 50) if name in CLASS_RULES else (case.accuracy, 100)
             alone = np.array(score(rows := case.random(count), None))
-            changes.append([score(rows, own) - alone for own in case.useless().values()])
+            changes.append([score(rows, own) - alone for own in case.useless(rows).values()])
         row(name.rpartition("/")[2], *map(mean, zip(*changes, strict=True)))
 
 

@@ -77,6 +77,7 @@ def test_guessed_amounts_that_are_no_numbers_are_announced():
     ("guesses", "labels", "task", "message"),
     [
         (["x", "y"] * 5, "ab", "classification", r"\('x', 'y'\) name no class \('a', 'b'\)"),
+        (["x"] * 10, "ab", "classification", "or label a row of a class that they name"),
         ([None] * 4, "ab", "classification", "all empty"),
         (["a"] * 4, [], "classification", "every guess is 'a'"),
         (["x", "y"] * 5, [1.5, 2.5], "regression", "name no amount"),

@@ -236,11 +236,13 @@ class Guesses:
         if n_empty == len(self.table):
             raise InputError(f"{where} are all empty; fill some in, or leave them out.")
         if not len(guessed.rows):
-            wanted = f"class ({listing(target.classes, 5)})" if target.classes else "class"
+            wanted, mend = "amount" if isinstance(target, Amounts) else "class", ""
+            if target.classes:
+                wanted += f" ({listing(target.classes, 5)})"
+                mend = ", or label a row of a class that they name"
             raise InputError(
-                f"{where} ({listing(self.names.classes, 5)}) name no "
-                f"{'amount' if isinstance(target, Amounts) else wanted}; write them as the labels "
-                "are written."
+                f"{where} ({listing(self.names.classes, 5)}) name no {wanted}; write them as the "
+                f"labels are written{mend}."
             )
         remarks = [f"{where} are empty in {_rows(n_empty)}, which teach nothing."] * bool(n_empty)
         if n_odd := len(self.table) - n_empty - len(guessed.rows):
