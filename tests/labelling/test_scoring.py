@@ -43,6 +43,12 @@ def test_the_advice_compares_with_half_the_labels(
     assert Score(has_amounts, checks, curve, curve[0], None, baseline, Outlook(now)).trend == trend
 
 
+@pytest.mark.parametrize(("gain", "trend"), [(0.04, "expected"), (0.03, "level")])
+def test_an_amount_is_not_level_while_the_model_sees_a_gain(gain, trend):
+    curve = [Point(80, 100, 0, 1), Point(160, 99, 0, 1)]
+    assert Score(True, 40, curve, curve[0], None, 200, Outlook(99, gain)).trend == trend
+
+
 @pytest.mark.parametrize(
     ("now", "shift", "may_take_off"),
     [([0.9, 0.9], 0.08, True), ([0.9, 0.9], 0.03, False), ([0.9, 0.1], 0.08, False)],

@@ -25,7 +25,7 @@ class Worthwhile(NamedTuple):
 
 
 FOR_CLASSES = Worthwhile(0.02, 0.015)  # in accuracy
-FOR_AMOUNTS = Worthwhile(0.08, 0.045)  # as a share of the error
+FOR_AMOUNTS = Worthwhile(0.08, 0.035)  # as a share of the error
 
 
 class Score(NamedTuple):
