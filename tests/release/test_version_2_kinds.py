@@ -56,7 +56,8 @@ def test_a_model_answers_the_command_as_it_did(line, run, request):
         request.getfixturevalue("embed_extra")
     texts = run(line), ANSWERS["commands"][line]
     printed, expected = (pd.read_csv(io.StringIO(text), keep_default_na=False) for text in texts)
-    pd.testing.assert_frame_equal(printed, expected, **TOLERANCE)
+    # A column of exact zeros is read as integers, and one of rounding errors is not.
+    pd.testing.assert_frame_equal(printed, expected, check_dtype=False, **TOLERANCE)
 
 
 @pytest.mark.parametrize("name", ["train-svm", "sparse-weighted"])
