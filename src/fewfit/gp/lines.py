@@ -6,7 +6,7 @@ import numpy as np
 
 from fewfit.common.arrays import Floats, Indices
 from fewfit.gp.linear import Linear
-from fewfit.gp.ridge import Ridge, fit_ridge
+from fewfit.gp.ridge import Ridge, fit_ridge, standardised
 from fewfit.gp.wild import far_bounds
 
 _LEAST_GAIN, _LEAST_STEEP_GAIN = 1.0, 2.0  # in log evidence
@@ -93,7 +93,7 @@ def find_line(
 def _tails(values: Floats) -> tuple[Floats, Floats]:
     """For the low and the high side of each feature: where it ends, in standard deviations, and
     its fourth moment if it were mirrored to the other side."""
-    scores = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-30)
+    scores = standardised(values)
     fourths = np.square(np.square(scores))
     kurtoses = [2 * np.mean(fourths * side, axis=0) for side in (scores < 0, scores > 0)]
     return np.abs([scores.min(axis=0), scores.max(axis=0)]), np.array(kurtoses)
